@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/run-ready
+	$(BIN)/liptrace demo
+
+test: .venv/test-ready
+	$(BIN)/pytest -n auto
+
+lint: .venv/test-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/run-ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test-ready: .venv/run-ready
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@

@@ -1,0 +1,1 @@
+"""Lip tracks, lip features and lip sync from talking video."""

@@ -1,0 +1,1 @@
+"""Value types, the clock, errors, saving, weights and the thread budget."""

@@ -1,0 +1,56 @@
+"""liptrace's own files: plain arrays and one JSON header in an `.npz`. Nothing is unpickled."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from liptrace.core.arrays import Array
+from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.files import atomic_output
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Archive:
+    """`kind` says which type the file holds; `meta` holds that type's settings and names."""
+
+    kind: str
+    meta: Mapping[str, Any]
+    arrays: Mapping[str, Array]
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    """What every saved file says about itself."""
+    from importlib.metadata import version
+
+    return {"kind": kind, "format_version": FORMAT_VERSION, "liptrace": version("liptrace")}
+
+
+def write_archive(path: AnyPath, archive: Archive) -> None:
+    header = json.dumps({**stamp(archive.kind), "meta": archive.meta})
+    with atomic_output(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, header=np.array(header), **archive.arrays)
+
+
+def check_format_version(path: AnyPath, header: Mapping[str, Any]) -> None:
+    if header["format_version"] > FORMAT_VERSION:
+        raise InputError(path, f"was saved by a newer liptrace ({header['liptrace']}); upgrade")
+
+
+def read_archive(path: AnyPath) -> Archive:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            arrays = dict(file)
+        header = json.loads(arrays.pop("header").item())
+        check_format_version(path, header)
+        return Archive(header["kind"], header["meta"], arrays)
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror or error}") from error
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(path, "is not a file saved by liptrace, or is damaged") from error

@@ -1,0 +1,32 @@
+"""Names for the array types, and small array helpers that every layer needs."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+
+
+def runs_of(mask: Array) -> list[tuple[int, int]]:
+    """Start and stop indices of each run of true values."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
+
+
+class Rows:
+    """A growing array. A list of small arrays would cost several times the memory."""
+
+    def __init__(self, row_shape: tuple[int, ...] = (), dtype: type = np.float32) -> None:
+        self._row_shape = row_shape
+        self._dtype: np.dtype[Any] = np.dtype(dtype)
+        self._bytes = bytearray()
+
+    def append(self, rows: Array | float) -> None:
+        """Adds one row, or a block of rows."""
+        self._bytes += np.asarray(rows, self._dtype).tobytes()
+
+    def array(self) -> Array:
+        """All rows, without a copy; nothing can be appended while the result is alive."""
+        return np.frombuffer(self._bytes, self._dtype).reshape(-1, *self._row_shape)

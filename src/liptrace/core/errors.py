@@ -1,0 +1,34 @@
+"""Every error that liptrace raises on purpose. Each prints as one line."""
+
+from os import PathLike
+from typing import TypeAlias
+
+AnyPath: TypeAlias = str | PathLike[str]
+
+
+class LiptraceError(Exception):
+    """The root of liptrace's errors."""
+
+
+class UsageError(LiptraceError, ValueError):
+    """A setting that cannot be honoured, whatever the input."""
+
+
+class FileError(LiptraceError):
+    """A file that cannot be used, and why."""
+
+    def __init__(self, path: AnyPath, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path = path
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
+
+
+class InputError(FileError):
+    """An input that is missing, unreadable, beyond the limits or lacks what the job needs."""
+
+
+class OutputError(FileError):
+    """An output that cannot be written."""

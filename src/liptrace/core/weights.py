@@ -1,0 +1,27 @@
+"""Loads the shipped networks."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from liptrace.core.arrays import Array
+
+WEIGHTS_FOLDER = Path(__file__).parent.parent / "weights"
+
+
+@cache
+def network(name: str) -> Callable[[Array], list[Array]]:
+    """A shipped network as a function from its one input to its outputs."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    # These nets take well under a millisecond: more threads would only fight the decoder.
+    options.intra_op_num_threads = 1
+    # The arena would keep the largest picture's buffers for good.
+    options.enable_cpu_mem_arena = False
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(
+        WEIGHTS_FOLDER / f"{name}.onnx", options, providers=["CPUExecutionProvider"]
+    )
+    outputs = [output.name for output in session.get_outputs()]
+    return lambda values: session.run(outputs, {"input": values})

@@ -1,0 +1,1 @@
+"""Correlation analysis: arrays in, arrays out."""

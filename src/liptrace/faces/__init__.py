@@ -1,0 +1,1 @@
+"""Face detection, landmark models and tracking."""

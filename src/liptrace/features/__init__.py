@@ -1,0 +1,1 @@
+"""Sound and lip features, on one clock."""

@@ -1,0 +1,1 @@
+"""The public functions that take a path. They only wire the layers above together."""

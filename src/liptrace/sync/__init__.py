@@ -1,0 +1,1 @@
+"""Match scores over time and lag, and from them offset, drift, steps and speakers."""
