@@ -1,0 +1,124 @@
+"""Log-mel spectra and MFCCs (Sargin et al., section 2.1), from a stream of sound."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from liptrace.core.arrays import Floats, Rows
+from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ, Sound
+from liptrace.features.dct import cosine_basis
+
+BAND_COUNT = 40
+MFCC_COUNT = 13
+WINDOW_SAMPLES = SAMPLE_RATE_HZ * 25 // 1000
+HOP_SAMPLES = SAMPLE_RATE_HZ // FEATURE_RATE_HZ
+FFT_SAMPLES = 512
+# 80 dB under the rounding noise of 16-bit sound: only digital silence reaches it.
+POWER_FLOOR = 1e-16
+
+# Batches of one fixed shape round alike however the sound was cut. Stacks of 16 windows keep each
+# matrix product too small for BLAS to wake its threads.
+_BATCH_SHAPE = (6, 16)
+_BATCH_WINDOWS = _BATCH_SHAPE[0] * _BATCH_SHAPE[1]
+_BATCH_SAMPLES = (_BATCH_WINDOWS - 1) * HOP_SAMPLES + WINDOW_SAMPLES
+# The periodic Hann window is symmetric about a whole sample, so its centre lies on the grid.
+_WINDOW = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
+_MEL_KNEE_HZ = 700
+
+
+@dataclass(frozen=True, eq=False)
+class MelSpectrogram:
+    """`times` is (m,) window centres, k/100 s. `log_mel` is (m, 40) and `log_energy` (m,).
+
+    Both are float32 natural logs of power, for samples that run from -1 to 1.
+    """
+
+    times: Floats
+    log_mel: Floats
+    log_energy: Floats
+
+
+class MelAnalyser:
+    """Takes sound piece by piece, and holds under a second of it at a time.
+
+    There is one window for each grid time at which there is sound. Beyond its ends lies silence.
+    """
+
+    def __init__(self) -> None:
+        self._first_step: int | None = None
+        self._end_sample = 0
+        self._waiting: Floats = np.zeros(0, np.float32)
+        self._log_mel = Rows((BAND_COUNT,))
+        self._log_energy = Rows()
+
+    def push(self, sound: Sound) -> None:
+        if self._first_step is None:
+            self._first_step = _step_at_or_after(sound.first_sample)
+            window_start = self._first_step * HOP_SAMPLES - WINDOW_SAMPLES // 2
+            self._waiting = np.zeros(sound.first_sample - window_start, np.float32)
+        self._end_sample = sound.first_sample + len(sound.samples)
+        self._analyse(sound.samples)
+
+    def finish(self) -> MelSpectrogram:
+        self._analyse(np.zeros(_BATCH_SAMPLES + WINDOW_SAMPLES, np.float32))
+        steps = np.arange(self._first_step or 0, _step_at_or_after(self._end_sample))
+        return MelSpectrogram(
+            steps / FEATURE_RATE_HZ,
+            self._log_mel.array()[: len(steps)],
+            self._log_energy.array()[: len(steps)],
+        )
+
+    def _analyse(self, samples: Floats) -> None:
+        waiting = np.concatenate([self._waiting, samples], dtype=np.float32)
+        while len(waiting) >= _BATCH_SAMPLES:
+            windows = sliding_window_view(waiting[:_BATCH_SAMPLES], WINDOW_SAMPLES)[::HOP_SAMPLES]
+            # A microphone's constant offset would drown the energy of a quiet recording.
+            windows = (windows - windows.mean(axis=1, keepdims=True)) * _WINDOW
+            spectra = np.fft.rfft(windows, FFT_SAMPLES).reshape(*_BATCH_SHAPE, -1)
+            self._log_mel.append(_floored_log((spectra.real**2 + spectra.imag**2) @ _filters()))
+            self._log_energy.append(_floored_log(np.einsum("ij,ij->i", windows, windows)))
+            waiting = waiting[_BATCH_WINDOWS * HOP_SAMPLES :]
+        self._waiting = waiting.copy()
+
+
+def mel_spectrogram(samples: Floats, first_sample: int = 0) -> MelSpectrogram:
+    """The spectrogram of (n,) mono samples at 16 kHz, the first at `first_sample` on the clock."""
+    analyser = MelAnalyser()
+    analyser.push(Sound(first_sample, samples))
+    return analyser.finish()
+
+
+def mfcc(spectrogram: MelSpectrogram) -> Floats:
+    """(m, 13) float32: the log energy, then cepstral coefficients 1 to 12."""
+    cepstra = spectrogram.log_mel @ cosine_basis(BAND_COUNT)[:MFCC_COUNT].T.astype(np.float32)
+    cepstra[:, 0] = spectrogram.log_energy
+    return cepstra
+
+
+def band_centres_hz() -> Floats:
+    """(40,): where each band's triangle peaks."""
+    return _MEL_KNEE_HZ * np.expm1(_band_spacing() * np.arange(1, BAND_COUNT + 1))
+
+
+def _band_spacing() -> float:
+    """On HTK's mel scale, less its constant factor."""
+    return np.log1p(SAMPLE_RATE_HZ / 2 / _MEL_KNEE_HZ) / (BAND_COUNT + 1)
+
+
+@cache
+def _filters() -> Floats:
+    """(FFT bins, 40): triangles of height 1 on the mel scale."""
+    bins_hz = np.fft.rfftfreq(FFT_SAMPLES, 1 / SAMPLE_RATE_HZ)
+    in_bands = np.log1p(bins_hz / _MEL_KNEE_HZ) / _band_spacing()
+    distances = np.abs(in_bands[:, None] - np.arange(1, BAND_COUNT + 1))
+    return np.maximum(1 - distances, 0).astype(np.float32)
+
+
+def _floored_log(power: Floats) -> Floats:
+    return np.log(np.maximum(power, POWER_FLOOR))
+
+
+def _step_at_or_after(sample: int) -> int:
+    return -(-sample // HOP_SAMPLES)
