@@ -1,0 +1,92 @@
+"""From a decoded picture to the displayed one: rotation, mirroring, pixel aspect and levels."""
+
+import av
+import cv2
+import numpy as np
+from av.sidedata.sidedata import Type as SideDataType
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from liptrace.core.arrays import Array, Floats
+from liptrace.core.frame import Frame
+from liptrace.media.info import UPRIGHT, Orientation, VideoInfo
+
+LUMA_FIRST_FORMATS = ("yuv", "gray", "nv")
+
+
+def orientation_of(picture: av.VideoFrame) -> Orientation:
+    """The picture's display matrix, to the nearest quarter turn."""
+    matrix = picture.side_data.get(SideDataType.DISPLAYMATRIX)
+    if matrix is None:
+        return UPRIGHT
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    if abs(a) >= abs(b):
+        return (-1 if a < 0 else 1, 0), (0, -1 if d < 0 else 1)
+    return (0, -1 if b < 0 else 1), (-1 if c < 0 else 1, 0)
+
+
+def turned(size: tuple[int, int], orientation: Orientation) -> tuple[int, int]:
+    return size if orientation[0][0] else (size[1], size[0])
+
+
+def to_stored_matrix(video: VideoInfo, stored_size: tuple[int, int]) -> Floats:
+    scale = np.divide(stored_size, turned(video.size, video.orientation))
+    matrix = np.eye(3)
+    matrix[:2, :2] = scale[:, None] * video.orientation
+    matrix[:2, 2] = (np.subtract(stored_size, 1) - matrix[:2, :2] @ np.subtract(video.size, 1)) / 2
+    return matrix
+
+
+def _luma_bits(pixels: av.VideoFormat) -> int | None:
+    """The depth of a first plane that NumPy can view as it is."""
+    bits = pixels.components[0].bits
+    is_plain = not pixels.is_big_endian and "msb" not in pixels.name and bits <= 16
+    return bits if is_plain and pixels.name.startswith(LUMA_FIRST_FORMATS) else None
+
+
+def _levels(picture: av.VideoFrame, bits: int) -> tuple[float, float]:
+    is_full_range = picture.color_range == ColorRange.JPEG or (
+        picture.color_range != ColorRange.MPEG and picture.format.name.startswith(("yuvj", "gray"))
+    )
+    return (0, 2**bits - 1) if is_full_range else (16 << (bits - 8), 235 << (bits - 8))
+
+
+class Display:
+    """Shows one stream's pictures, all at the size of its first."""
+
+    def __init__(self, video: VideoInfo) -> None:
+        self._video = video
+        self._reformatter = VideoReformatter()
+        self._kind: tuple[object, ...] = ()
+
+    def frame(self, time_s: float, picture: av.VideoFrame) -> Frame:
+        kind = (picture.width, picture.height, picture.format.name, picture.color_range)
+        if kind != self._kind:
+            self._kind = kind
+            self._bits = _luma_bits(picture.format)
+            self._levels = _levels(picture, self._bits) if self._bits else (0, 255)
+            self._to_stored = to_stored_matrix(self._video, kind[:2])
+        if self._bits is None:
+            picture = self._reformatter.reformat(
+                picture, format="gray", dst_color_range=ColorRange.JPEG, threads=1
+            )
+        plane = picture.planes[0]
+        step = 2 if self._bits and self._bits > 8 else 1
+        luma: Array = np.ndarray(
+            (plane.height, plane.width),
+            np.uint16 if step == 2 else np.uint8,
+            memoryview(plane).toreadonly(),  # Later pictures are predicted from these bytes.
+            offset=max(0, -plane.line_size * (plane.height - 1)),
+            strides=(plane.line_size, step),
+        )
+        return Frame(time_s, luma, self._video.size, self._to_stored, self._levels)
+
+    def rgb(self, picture: av.VideoFrame) -> Array:
+        """(rows, columns, 3) of uint8, which the caller may paint on."""
+        (xx, xy), (yx, yy) = self._video.orientation
+        width, height = turned(self._video.size, self._video.orientation)
+        converted = self._reformatter.reformat(picture, width, height, "rgb24", threads=1)
+        pixels: Array = converted.to_ndarray()
+        if self._video.orientation == UPRIGHT:
+            return pixels.copy()
+        pixels = pixels[:: yx + yy, :: xx + xy]
+        return pixels.copy() if xx else cv2.transpose(pixels)

@@ -1,0 +1,64 @@
+"""An audio stream as analysis hears it: one channel at 16 kHz."""
+
+from collections.abc import Iterator
+
+import av
+import numpy as np
+
+from liptrace.core.arrays import Floats
+from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
+from liptrace.media.samples import SampleReader
+from liptrace.media.timeline import Packet, Timeline
+
+MEMORY_PER_BLOCK = 0.8
+CANCELLING_CORRELATION = -0.5
+
+
+class Downmix:
+    """A weighted sum that favours the centre, and turns round channels that would cancel."""
+
+    def __init__(self, layout: av.AudioLayout) -> None:
+        share = 1 / layout.nb_channels
+        weights = [1 if channel.name == "FC" else share for channel in layout.channels]
+        self._weights = np.array(weights, np.float32)
+        self._products = np.zeros((layout.nb_channels, layout.nb_channels))
+
+    def __call__(self, block: Floats) -> Floats:
+        if len(block) == 1:
+            return block[0]
+        # einsum, since BLAS would wake its own threads for this.
+        self._products = MEMORY_PER_BLOCK * self._products + np.einsum("in,jn->ij", block, block)
+        levels = np.sqrt(np.diag(self._products))
+        loudest = np.argmax(levels * np.abs(self._weights))
+        agreement = self._products[loudest] * np.sign(self._weights * self._weights[loudest])
+        self._weights[agreement < CANCELLING_CORRELATION * levels * levels[loudest]] *= -1
+        return np.einsum("i,in->n", self._weights, block)
+
+
+class MonoReader:
+    def __init__(self, timeline: Timeline, track: int) -> None:
+        self._reader = SampleReader(timeline, track)
+        self.stream = self._reader.stream
+        # FFmpeg's resampler holds its delay back: output sample 0 is at input sample 0.
+        self._resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ, threads=1)
+        self._downmix: Downmix | None = None
+        self._next_sample = 0
+
+    def read(self, packet: "Packet | None") -> Iterator[Sound]:
+        """The pieces that this packet completes. None ends the stream."""
+        for first_sample, block in self._reader.read(packet):
+            if self._downmix is None:
+                self._downmix = Downmix(self._reader.layout)
+                self._next_sample = round(first_sample * SAMPLE_RATE_HZ / self._reader.rate_hz)
+            mono = self._downmix(block).astype(np.float32)
+            sound = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
+            sound.sample_rate = self._reader.rate_hz
+            yield from self._resample(sound)
+        if packet is None:
+            yield from self._resample(None)
+
+    def _resample(self, sound: av.AudioFrame | None) -> Iterator[Sound]:
+        if parts := [part.to_ndarray()[0] for part in self._resampler.resample(sound) if part]:
+            piece = Sound(self._next_sample, np.concatenate(parts))
+            self._next_sample += len(piece.samples)
+            yield piece

@@ -1,0 +1,71 @@
+"""Photos, read by Pillow: FFmpeg does not apply their EXIF orientation."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from liptrace.core.arrays import Array
+from liptrace.core.errors import InputError
+from liptrace.media.source import open_file
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+PHOTO_HEAD = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM....\0\0\0\0|P[1-6]\s"
+    rb"|\0\0\0\x0cjP  |....ftyp(avif|heic|heix|mif1)",
+    re.DOTALL,
+)
+EXIF_ORIENTATION = 0x0112
+SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+
+
+@contextmanager
+def _open_photo(path: Path) -> Iterator["Image"]:
+    from PIL import Image
+
+    with open_file(path) as file, warnings.catch_warnings(action="ignore"):
+        try:
+            with Image.open(file) as image:
+                yield image
+        except Image.DecompressionBombError as error:
+            limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
+            raise InputError(path, f"is beyond the limit of {limit} megapixels") from error
+        except (OSError, ValueError, SyntaxError, EOFError) as error:
+            cause = "is a damaged picture, or of a kind that cannot be read (such as HEIC)"
+            raise InputError(path, cause) from error
+
+
+def photo_header(path: Path) -> tuple[tuple[int, int], str]:
+    """The displayed (width, height), and the format's name."""
+    with _open_photo(path) as image:
+        width, height = image.size
+        # Pillow turns a TIFF by itself.
+        if (
+            image.format != "TIFF"
+            and image.getexif().get(EXIF_ORIENTATION) in SIDEWAYS_ORIENTATIONS
+        ):
+            width, height = height, width
+        return (width, height), str(image.format).lower()
+
+
+def read_photo(path: Path, mode: str) -> Array:
+    """The displayed picture as uint8, in Pillow's mode "L" or "RGB"."""
+    from PIL import Image, ImageOps
+
+    with _open_photo(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            # Pillow's own conversion clips deep grey values instead of scaling them.
+            values = np.nan_to_num(np.asarray(image, np.float32)).clip(0)
+            white = 65535 if image.mode.startswith("I;16") else float(values.max()) or 1
+            image = Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
+        elif image.has_transparency_data:
+            paper = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(paper, image.convert("RGBA"))
+        return np.array(image.convert(mode))

@@ -1,0 +1,72 @@
+"""Decodes a video stream into pictures with strictly increasing clock times."""
+
+import heapq
+import math
+from collections import deque
+from collections.abc import Iterator
+from typing import cast
+
+import av
+from av.codec.context import ThreadType
+
+from liptrace.core.threads import thread_budget
+from liptrace.media.info import VideoInfo
+from liptrace.media.timeline import Packet, Timeline
+
+MOST_B_FRAMES_IN_A_ROW = 16
+# Each thread holds pictures of its own, and small ones decode faster than threads start.
+MOST_THREADS = 8
+LEAST_PIXELS_FOR_THREADS = 200_000
+
+
+class PictureReader:
+    def __init__(self, timeline: Timeline, video: VideoInfo) -> None:
+        self.stream = cast(av.VideoStream, timeline.container.streams[video.stream_index])
+        self._clock = timeline.clocks[video.stream_index]
+        self._period_s = 1 / video.rate_hz
+        self._codec = self.stream.codec_context
+        is_large = math.prod(video.size) >= LEAST_PIXELS_FOR_THREADS
+        self._codec.thread_count = min(thread_budget(), MOST_THREADS) if is_large else 1
+        self._codec.thread_type = ThreadType.AUTO
+        # AVI stores no presentation times: its nth picture shown takes its nth packet's slot.
+        self._has_slots = timeline.format == "avi"
+        self._is_out_of_order = self._has_slots and self._codec.has_b_frames
+        self._waiting: deque[av.VideoFrame] = deque()
+        self._waiting_times_s: list[float] = []
+        self._latest_stamp_s = -self._period_s
+        self._shown_s = -math.inf
+        self._has_met_key_frame = False
+
+    def read(self, packet: "Packet | None") -> Iterator[tuple[float, av.VideoFrame]]:
+        """The (time, picture) pairs that this packet completes. None ends the stream."""
+        for picture in self._decode(packet):
+            if picture.is_corrupt:
+                self._clock.lost_s += self._period_s
+            if picture.pts is None:
+                stamp_s = self._latest_stamp_s + self._period_s
+            else:
+                stamp_s = self._clock.seconds(picture.pts)
+            self._is_out_of_order |= stamp_s < self._shown_s
+            self._latest_stamp_s = max(self._latest_stamp_s, stamp_s)
+            self._waiting.append(picture)
+            heapq.heappush(self._waiting_times_s, stamp_s)
+        held = MOST_B_FRAMES_IN_A_ROW if self._is_out_of_order and packet is not None else 0
+        while len(self._waiting) > held:
+            time_s, picture = heapq.heappop(self._waiting_times_s), self._waiting.popleft()
+            # A player never shows a picture whose time has passed.
+            if time_s > self._shown_s:
+                self._shown_s = time_s
+                yield time_s, picture
+
+    def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
+        if packet is not None:
+            self._has_met_key_frame |= packet.is_keyframe
+            if self._has_slots:
+                packet.pts = packet.dts
+        try:
+            return self._codec.decode(packet)
+        except av.FFmpegError:
+            # A capture that starts between key frames is not damaged.
+            if self._has_met_key_frame:
+                self._clock.lost_s += self._period_s
+            return []

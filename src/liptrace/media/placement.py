@@ -1,0 +1,65 @@
+"""Lays stamped pieces of sound end to end, so that a sample's index tells its time."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from liptrace.core.arrays import Floats
+
+# Timestamps rounded to milliseconds stay within this of the sample count.
+ROUNDING_S = 0.001
+# A larger disagreement is a hole or an overlap; a smaller one is two clocks drifting apart.
+SHORTEST_HOLE_S = 0.005
+# A disagreement counts only if this many pieces share it: timestamps jitter.
+WITNESSES = 8
+
+
+class Placer:
+    """Takes (channels, n) pieces with their times, and gives pieces that touch."""
+
+    def __init__(self, rate_hz: int) -> None:
+        self._rate_hz = rate_hz
+        self._waiting: deque[Floats] = deque()
+        # How far each waiting piece's timestamp is ahead of the count of samples before it.
+        self._leads: deque[int] = deque()
+        self._count = 0
+        self._last_lead = 0
+        self._applied_lead = 0
+        self.first_sample: int | None = None
+
+    def add(self, time_s: float | None, samples: Floats) -> Iterator[Floats]:
+        if time_s is not None:
+            self._last_lead = round(time_s * self._rate_hz) - self._count
+        self._count += samples.shape[1]
+        self._waiting.append(samples)
+        self._leads.append(self._last_lead)
+        if len(self._waiting) >= WITNESSES:
+            yield from self._place_next()
+
+    def finish(self) -> Iterator[Floats]:
+        while self._waiting:
+            yield from self._place_next()
+
+    def _place_next(self) -> Iterator[Floats]:
+        if self.first_sample is None:
+            self.first_sample = self._applied_lead = max(self._leads[0], 0)
+        agreed_lead = min(max(self._applied_lead, min(self._leads)), max(self._leads))
+        gap = agreed_lead - self._applied_lead
+        self._leads.popleft()
+        samples = self._waiting.popleft()
+        channels, length = samples.shape
+        if abs(gap) <= ROUNDING_S * self._rate_hz:
+            gap = 0
+        elif abs(gap) < min(SHORTEST_HOLE_S * self._rate_hz, length / 4):
+            places = np.linspace(0, length - 1, length + gap)
+            stretched = [np.interp(places, np.arange(length), row) for row in samples]
+            samples = np.array(stretched, samples.dtype)
+        elif gap > 0:
+            for start in range(0, gap, self._rate_hz // 2):
+                yield np.zeros((channels, min(gap - start, self._rate_hz // 2)), samples.dtype)
+        else:
+            gap = max(gap, -length)
+            samples = samples[:, -gap:]
+        self._applied_lead += gap
+        yield samples

@@ -1,0 +1,137 @@
+"""Says what a file holds, or why it cannot be used."""
+
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from liptrace.core.arrays import Floats
+from liptrace.core.errors import AnyPath, InputError
+from liptrace.media.display import orientation_of, turned
+from liptrace.media.info import UPRIGHT, AudioTrack, MediaInfo, VideoInfo
+from liptrace.media.photo import PHOTO_HEAD, photo_header
+from liptrace.media.source import open_container, open_file, read_head
+from liptrace.media.timeline import Packet, is_cover_art, readable_packets
+
+__all__ = ["AudioTrack", "MediaInfo", "VideoInfo", "probe"]
+
+MAX_SIDE_PX = 10_000
+MAX_RATE_HZ = 500
+MAX_DURATION_H = 48
+
+FALLBACK_RATE_HZ = 25.0
+PACKETS_FOR_RATE = 60
+PACKETS_TO_FIND_PICTURE = 1000
+STILL_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
+
+
+def probe(path: AnyPath) -> MediaInfo:
+    path = Path(path)
+    with open_file(path) as file:
+        if PHOTO_HEAD.match(read_head(file)):
+            size, codec = photo_header(path)
+            return MediaInfo(path, 0.0, VideoInfo(size, FALLBACK_RATE_HZ, codec), is_photo=True)
+        with open_container(path, file) as container:
+            return _describe(path, container)
+
+
+def _describe(path: Path, container: InputContainer) -> MediaInfo:
+    duration_s = max(container.duration or 0, 0) / av.time_base or None
+    if duration_s and duration_s > MAX_DURATION_H * 3600:
+        length = f"lasts {duration_s / 3600:.0f} hours"
+        raise InputError(path, f"{length}, beyond the limit of {MAX_DURATION_H} hours")
+    sounds = container.streams.audio
+    tracks = tuple(_describe_audio(number, stream) for number, stream in enumerate(sounds))
+    default = max(tracks, key=lambda track: _audio_rank(track, sounds[track.number]), default=None)
+    videos = [stream for stream in container.streams.video if not is_cover_art(stream)]
+    if not videos and not tracks:
+        raise InputError(path, "holds neither picture nor sound")
+    video = _describe_video(path, container, max(videos, key=_video_rank)) if videos else None
+    return MediaInfo(path, duration_s, video, tracks, default.number if default else None)
+
+
+def _tag(stream: Stream, *names: str) -> str | None:
+    """The first of these tags, as one printable line."""
+    tags = {name.lower(): text for name, text in stream.metadata.items()}
+    text = next((tags[name] for name in names if name in tags), "")
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split()) or None
+
+
+def _describe_audio(number: int, stream: av.AudioStream) -> AudioTrack:
+    language = _tag(stream, "language")
+    names = _tag(stream, "title", "name"), None if language == "und" else language
+    if not (codec := stream.codec_context):
+        return AudioTrack(number, *names, None, 0, 0)
+    return AudioTrack(number, *names, codec.codec.canonical_name, codec.channels, codec.sample_rate)
+
+
+def _audio_rank(track: AudioTrack, stream: Stream) -> tuple[bool, ...]:
+    is_aside = stream.disposition & (Disposition.comment | Disposition.visual_impaired)
+    return track.channels > 0, Disposition.default in stream.disposition, not is_aside
+
+
+def _video_rank(stream: av.VideoStream) -> tuple[int, ...]:
+    if not (codec := stream.codec_context):
+        return ()
+    # Some writers store a cover as a one-picture track, with no mark on it.
+    is_moving = codec.name not in STILL_CODECS and stream.frames != 1
+    return is_moving, Disposition.default in stream.disposition, codec.width * codec.height
+
+
+def _check_size(path: Path, size: tuple[int, int]) -> None:
+    if max(size) > MAX_SIDE_PX:
+        shape = f"is {size[0]}x{size[1]} pixels"
+        raise InputError(path, f"{shape}, beyond the limit of {MAX_SIDE_PX} pixels a side")
+
+
+def _describe_video(path: Path, container: InputContainer, stream: av.VideoStream) -> VideoInfo:
+    if not (codec := stream.codec_context):
+        raise InputError(path, "has video in a codec with no decoder")
+    width, height = codec.width, codec.height
+    _check_size(path, (width, height))
+    rate_hz = float(stream.average_rate or stream.guessed_rate or 0)
+    packets_needed = 1 if 0 < rate_hz <= MAX_RATE_HZ else PACKETS_FOR_RATE
+    # Only a decoded picture tells its rotation.
+    picture = None
+    ticks: list[int] = []
+    for packet in islice(readable_packets(container, [stream]), PACKETS_TO_FIND_PICTURE):
+        if picture is None and (packet.is_keyframe or not ticks):
+            picture = _decode_alone(stream, packet)
+        ticks.append(packet.pts or 0)
+        if picture and len(ticks) >= packets_needed:
+            break
+    if packets_needed > 1:
+        rate_hz = _measured_rate_hz(np.array(ticks) * float(stream.time_base or 0))
+    if rate_hz > MAX_RATE_HZ:
+        rate = f"has {rate_hz:.0f} frames a second"
+        raise InputError(path, f"{rate}, beyond the limit of {MAX_RATE_HZ}")
+    orientation = UPRIGHT
+    if picture:
+        width, height, orientation = picture.width, picture.height, orientation_of(picture)
+    if not width or not height:
+        raise InputError(path, "is damaged: none of its pictures can be decoded")
+    size = turned((max(round(width * (stream.sample_aspect_ratio or 1)), 1), height), orientation)
+    _check_size(path, size)
+    return VideoInfo(size, rate_hz, codec.codec.canonical_name, stream.index, orientation)
+
+
+def _decode_alone(stream: av.VideoStream, packet: Packet) -> av.VideoFrame | None:
+    codec = stream.codec_context
+    if not codec.is_open:
+        codec.thread_count = 1
+    pictures = []
+    with suppress(av.FFmpegError):
+        pictures = codec.decode(packet) or codec.decode(None)
+    if codec.is_open:
+        codec.flush_buffers()
+    return pictures[0] if pictures else None
+
+
+def _measured_rate_hz(times_s: Floats) -> float:
+    """For files whose nominal rate is missing, or is only their clock's resolution."""
+    span_s = float(np.ptp(times_s)) if len(times_s) else 0.0
+    return (len(times_s) - 1) / span_s if span_s else FALLBACK_RATE_HZ

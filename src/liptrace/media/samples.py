@@ -1,0 +1,97 @@
+"""Decodes an audio stream into blocks of samples that touch, at its own rate and layout."""
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+
+import av
+import numpy as np
+
+from liptrace.core.arrays import Array, Floats
+from liptrace.media.placement import Placer
+from liptrace.media.timeline import Packet, Timeline
+
+BLOCK_S = 0.5
+# Float files may pass full scale, but anything beyond this is damage, and would overflow later.
+LOUDEST_SAMPLE = 2.0**16
+
+
+def _as_floats(sound: av.AudioFrame) -> Floats:
+    """(channels, n), full scale at 1, in a type wide enough to lose nothing."""
+    values: Array = sound.to_ndarray()
+    if sound.format.is_packed:
+        values = values.reshape(sound.samples, -1).T
+    if values.dtype.kind == "f":
+        return values
+    scaled = values.astype(np.result_type(values, np.float32)) / 2 ** (8 * values.itemsize - 1)
+    return scaled - 1 if values.dtype.kind == "u" else scaled
+
+
+class SampleReader:
+    """`rate_hz` and `layout` are those of the first sound decoded; later changes are converted."""
+
+    def __init__(self, timeline: Timeline, track: int) -> None:
+        self.stream = timeline.container.streams.audio[track]
+        self._clock = timeline.clocks[self.stream.index]
+        self._codec = self.stream.codec_context
+        self._codec.thread_count = 1
+        self.rate_hz, self.layout = self._codec.sample_rate, self._codec.layout
+        self._kind: tuple[int, str, str] | None = None
+        self._converter: av.AudioResampler | None = None
+        self._placer = Placer(self.rate_hz)
+        self._pieces: list[Floats] = []
+        self._pending = 0
+        self._delivered = 0
+
+    def read(self, packet: "Packet | None") -> Iterator[tuple[int, Floats]]:
+        """The (first sample, block) pairs that this packet completes. None ends the stream."""
+        try:
+            sounds = self._codec.decode(packet)
+        except av.FFmpegError:
+            sounds = []
+            if packet is not None:
+                self._clock.lost_s += (packet.duration or 0) * self._clock.tick_s
+        for sound in sounds:
+            yield from self._place(self._conform(sound))
+        if packet is None:
+            yield from self._place(self._flush_converter())
+            yield from self._gather(self._placer.finish())
+            if self._pending:
+                yield self._take_block()
+
+    def _conform(self, sound: av.AudioFrame) -> list[av.AudioFrame]:
+        kind = (sound.sample_rate, sound.layout.name, sound.format.name)
+        sounds = []
+        if self._kind is None:
+            self.rate_hz, self.layout = sound.sample_rate, sound.layout
+            self._placer = Placer(self.rate_hz)
+        elif kind != self._kind:
+            sounds = self._flush_converter()
+            if kind[:2] != (self.rate_hz, self.layout.name):
+                self._converter = av.AudioResampler("flt", self.layout, self.rate_hz, threads=1)
+        self._kind = kind
+        sound.time_base = self.stream.time_base or Fraction(1)
+        return sounds + (self._converter.resample(sound) if self._converter else [sound])
+
+    def _flush_converter(self) -> list[av.AudioFrame]:
+        converter, self._converter = self._converter, None
+        return converter.resample(None) if converter else []
+
+    def _place(self, sounds: list[av.AudioFrame]) -> Iterator[tuple[int, Floats]]:
+        for sound in sounds:
+            time_s = None if sound.time is None else sound.time - self._clock.origin_s
+            yield from self._gather(self._placer.add(time_s, _as_floats(sound)))
+
+    def _gather(self, pieces: Iterable[Floats]) -> Iterator[tuple[int, Floats]]:
+        for piece in pieces:
+            self._pieces.append(piece)
+            self._pending += piece.shape[1]
+            if self._pending >= BLOCK_S * self.rate_hz:
+                yield self._take_block()
+
+    def _take_block(self) -> tuple[int, Floats]:
+        block = np.concatenate(self._pieces, axis=1)
+        block[~(np.abs(block) <= LOUDEST_SAMPLE)] = 0
+        first_sample = (self._placer.first_sample or 0) + self._delivered
+        self._delivered += self._pending
+        self._pieces, self._pending = [], 0
+        return first_sample, block

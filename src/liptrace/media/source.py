@@ -1,0 +1,74 @@
+"""Opens one local file, by its content, and nothing that it may point to."""
+
+import io
+import re
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from liptrace.core.errors import InputError
+
+HEAD_BYTES = 512
+READ_BUFFER_BYTES = 1 << 17
+PLAYLIST_HEAD = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(#EXTM3U|ffconcat |file\s+\S|\[playlist\]|v=0\s|# VobSub|(<\?xml.*)?<MPD)",
+    re.DOTALL,
+)
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[io.FileIO]:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError(path, "is a folder, not a file")
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(path, "is a pipe or a device, not a file")
+        if status.st_size == 0:
+            raise InputError(path, "is empty")
+        file = io.FileIO(path)
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise InputError(path, "does not exist") from error
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}") from error
+    with file:
+        # FFmpeg would take a suffix, a "%d" or a "scheme:" in the name as a hint.
+        file.name = ""
+        yield file
+
+
+def read_head(file: io.FileIO) -> bytes:
+    head = file.read(HEAD_BYTES)
+    file.seek(0)
+    return head
+
+
+def open_container(path: Path, file: io.FileIO) -> InputContainer:
+    head = read_head(file)
+    if PLAYLIST_HEAD.match(head):
+        raise InputError(path, "is a playlist that points to other files; name a recording itself")
+    try:
+        return av.open(
+            file,
+            "r",
+            # With no protocol allowed, no demuxer can open a second file or a host.
+            container_options={"protocol_whitelist": "none"},
+            metadata_errors="surrogateescape",
+            buffer_size=READ_BUFFER_BYTES,
+        )
+    except (av.FFmpegError, OSError) as error:
+        if head[4:8] == b"ftyp":
+            cause = "is a truncated or damaged MP4 or MOV file: its index cannot be read"
+        else:
+            cause = "is not a video, sound or picture file, or is too damaged to open"
+        raise InputError(path, cause) from error
+
+
+@contextmanager
+def open_input(path: Path) -> Iterator[InputContainer]:
+    with open_file(path) as file, open_container(path, file) as container:
+        yield container

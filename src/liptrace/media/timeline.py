@@ -1,0 +1,180 @@
+"""A file's packets on the one clock, with broken timestamps mended and losses counted."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import av
+from av.container import InputContainer
+from av.format import Flags as FormatFlags
+from av.stream import Disposition, Stream
+
+Packet: TypeAlias = "av.Packet[Any]"
+
+MOST_READ_ERRORS_IN_A_ROW = 100
+LONGEST_STEP_BACK_S = 0.5
+# A longer pause in every stream at once is a broken or restarted clock, not a stall.
+LONGEST_STALL_S = 900.0
+LONGEST_BROADCAST_STALL_S = 10.0
+TRUNCATION_TOLERANCE_S = 0.25
+# More than a cluster's header lies between two Matroska blocks only if the demuxer skipped damage.
+MOST_BYTES_BETWEEN_BLOCKS = 256
+FORMATS_WITH_TRUE_DURATION = ("mov", "matroska", "avi", "flv", "flac")
+
+
+def is_cover_art(stream: Stream) -> bool:
+    return bool(stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails))
+
+
+def format_of(container: "av.container.Container") -> str:
+    return container.format.name.partition(",")[0]
+
+
+def readable_packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
+    """Packets with data in them, reading on past errors while that gets anywhere."""
+    errors = 0
+    while errors < MOST_READ_ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(list(streams)):
+                if packet.size:
+                    errors = 0
+                    yield packet
+                elif packet.dts is None and packet.pts is None and packet.pos is None:
+                    break  # PyAV's mark for the end of the file.
+            return
+        except (av.FFmpegError, OSError):
+            errors += 1
+
+
+@dataclass
+class StreamClock:
+    """One stream's progress. `end_s` is where its packets so far end, on the clock."""
+
+    tick_s: float
+    origin_s: float
+    is_timed: bool
+    shift_s: float = 0.0
+    end_s: float | None = None
+    shown_until_s: float = 0.0
+    lost_s: float = 0.0
+    follows_damage: bool = False
+
+    def seconds(self, ticks: int) -> float:
+        return ticks * self.tick_s - self.origin_s
+
+
+class Timeline:
+    """Reads every stream whichever are wanted, so that all passes over a file agree on times."""
+
+    def __init__(self, container: InputContainer) -> None:
+        self.container = container
+        self.format = format_of(container)
+        timed = [
+            stream
+            for stream in container.streams
+            if stream.type in ("video", "audio") and not is_cover_art(stream)
+        ]
+        starts_s = [s.start_time * _tick_s(s) for s in timed if s.start_time is not None]
+        self.origin_s = min(starts_s, default=0.0)
+        self.clocks = [
+            StreamClock(_tick_s(s), self.origin_s, s in timed) for s in container.streams
+        ]
+        is_broadcast = FormatFlags.ts_discont in FormatFlags(container.format.flags)
+        self._longest_stall_s = LONGEST_BROADCAST_STALL_S if is_broadcast else LONGEST_STALL_S
+        self._shift_s = 0.0
+        self._next_byte: int | None = None
+        self.reached_s = 0.0
+
+    def seek(self, stream: Stream, time_s: float) -> None:
+        """Goes to a key frame near that time. Call it before `packets`."""
+        self.container.seek(round((time_s + self.origin_s) / _tick_s(stream)), stream=stream)
+        self._longest_stall_s = float("inf")
+
+    def packets(self) -> Iterator[Packet]:
+        """Every packet. `clocks[packet.stream.index].seconds` reads its timestamps."""
+        for packet in readable_packets(self.container, list(self.container.streams)):
+            clock = self.clocks[packet.stream_index]
+            if self.format == "matroska":
+                self._notice_skipped_bytes(packet)
+            if not clock.is_timed:
+                clock.shift_s = self._shift_s
+            elif packet.dts is not None:
+                self._follow(
+                    clock, clock.seconds(packet.dts), (packet.duration or 0) * clock.tick_s
+                )
+            if clock.shift_s:
+                shift_packet(packet, round(clock.shift_s / clock.tick_s))
+            if packet.pts is not None:
+                end_s = clock.seconds(packet.pts + (packet.duration or 0))
+                clock.shown_until_s = max(clock.shown_until_s, end_s)
+            clock.follows_damage |= packet.is_corrupt
+            yield packet
+
+    def _notice_skipped_bytes(self, packet: Packet) -> None:
+        if packet.pos is None or packet.pos < 0:
+            return
+        if self._next_byte and packet.pos - self._next_byte > MOST_BYTES_BETWEEN_BLOCKS:
+            for clock in self.clocks:
+                clock.follows_damage = True
+        # Laced packets share one position.
+        self._next_byte = max(packet.pos, self._next_byte or 0) + packet.size
+        if packet.has_sidedata("matroska_block_additional"):
+            self._next_byte = None
+
+    def _follow(self, clock: StreamClock, stamp_s: float, duration_s: float) -> None:
+        expected_s = self.reached_s if clock.end_s is None else clock.end_s
+        time_s = stamp_s + clock.shift_s
+        goes_back = (
+            clock.end_s is not None and time_s < expected_s - duration_s - LONGEST_STEP_BACK_S
+        )
+        if goes_back or time_s > self.reached_s + self._longest_stall_s:
+            # Streams that jump together must get one shift, or they would lose their sync.
+            for shift_s in {other.shift_s for other in self.clocks if other.is_timed} - {
+                clock.shift_s
+            }:
+                if abs(stamp_s + shift_s - expected_s) < LONGEST_BROADCAST_STALL_S:
+                    break
+            else:
+                shift_s = expected_s - stamp_s
+            self._shift_s = clock.shift_s = shift_s
+        elif clock.follows_damage and time_s - expected_s > duration_s / 2:
+            clock.lost_s += time_s - expected_s
+        clock.follows_damage = False
+        clock.end_s = stamp_s + clock.shift_s + duration_s
+        self.reached_s = max(self.reached_s, clock.end_s)
+
+    def lost_s(self, stream: Stream) -> float:
+        """Seconds of a stream that were damaged or cut off, once the packets have run out."""
+        clock = self.clocks[stream.index]
+        if not self._is_truncated():
+            return clock.lost_s
+        return clock.lost_s + max(self._declared_end_s(stream) - clock.shown_until_s, 0.0)
+
+    def _is_truncated(self) -> bool:
+        if self.format not in FORMATS_WITH_TRUE_DURATION or self._shift_s:
+            return False
+        streams = [s for s in self.container.streams if self.clocks[s.index].is_timed]
+        declared_s = max(map(self._declared_end_s, streams))
+        shown = [s for s in self.container.streams if s in streams or s.type == "subtitle"]
+        reached_s = max(self.clocks[stream.index].shown_until_s for stream in shown)
+        return declared_s - reached_s > TRUNCATION_TOLERANCE_S
+
+    def _declared_end_s(self, stream: Stream) -> float:
+        clock = self.clocks[stream.index]
+        if self.format == "avi" and stream.type == "video":
+            # FFmpeg shortens an AVI's duration to fit the file's size, but not its frame count.
+            return clock.seconds(stream.frames)
+        if self.format == "mov" and stream.duration:
+            return clock.seconds((stream.start_time or 0) + stream.duration)
+        return (self.container.duration or 0) / av.time_base - max(self.origin_s, 0.0)
+
+
+def shift_packet(packet: Packet, ticks: int) -> None:
+    if packet.pts is not None:
+        packet.pts += ticks
+    if packet.dts is not None:
+        packet.dts += ticks
+
+
+def _tick_s(stream: Stream) -> float:
+    return float(stream.time_base or 1)
