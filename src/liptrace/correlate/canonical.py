@@ -230,7 +230,7 @@ def _whitener(correlation: Floats, regularization: float) -> Floats:
 
 
 def _complete(rows: Floats) -> Array:
-    return np.isfinite(rows).all(axis=1)
+    return np.all(np.isfinite(rows), axis=1)
 
 
 def _chunks(count: int, size: int = _CHUNK_ROWS) -> Iterator[slice]:

@@ -1,0 +1,92 @@
+"""Canonical correlation analysis as a scikit-learn estimator."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from liptrace.core.arrays import Floats
+from liptrace.core.errors import UsageError
+from liptrace.correlate.canonical import Moments, canonical_pairs
+
+
+class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Closed-form CCA between (n, dx) `X` and (n, dy) `y`.
+
+    `n_components` is min(dx, dy) unless given. `regularization` is added to the diagonal of each
+    side's correlation matrix. Fitting sets (k,) `correlations_`, descending; (dx, k) `x_weights_`
+    and (dy, k) `y_weights_`; `x_mean_` and `y_mean_`. Rows with NaN, which is how liptrace marks
+    what is missing, are left out of the fit and transform to NaN.
+    """
+
+    moments_: Moments
+    correlations_: Floats
+    x_weights_: Floats
+    y_weights_: Floats
+    x_mean_: Floats
+    y_mean_: Floats
+
+    def __init__(self, n_components: int | None = None, regularization: float = 0.0) -> None:
+        self.n_components = n_components
+        self.regularization = regularization
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        return self._solve(self._moments_of(X, y, reset=True))
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Adds rows to those already seen. The result is that of one fit to them all."""
+        started = hasattr(self, "moments_")
+        moments = self._moments_of(X, y, reset=not started)
+        if started:
+            moments += self.moments_
+        if moments.count >= 2:
+            return self._solve(moments)
+        self.moments_ = moments
+        return self
+
+    def transform(self, X: ArrayLike, y: object = None) -> Floats:
+        """The (n, k) canonical variates of `X` alone, as a `Pipeline` needs. `y` is ignored."""
+        check_is_fitted(self, "correlations_")
+        rows = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
+        return (rows - self.x_mean_) @ self.x_weights_
+
+    def transform_y(self, y: ArrayLike) -> Floats:
+        """The (n, k) canonical variates of `y`."""
+        check_is_fitted(self, "correlations_")
+        rows = _columns(y)
+        if rows.shape[1] != len(self.y_mean_):
+            raise UsageError(f"y has {rows.shape[1]} columns, not {len(self.y_mean_)} as fitted")
+        return (rows - self.y_mean_) @ self.y_weights_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        return tags
+
+    def _moments_of(self, X: ArrayLike, y: ArrayLike | None, *, reset: bool) -> Moments:
+        if y is None:
+            raise UsageError("CCA requires y to be passed, but the target y is None")
+        rows = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
+        return Moments.of(rows, _columns(y))
+
+    def _solve(self, moments: Moments) -> Self:
+        pairs = canonical_pairs(moments, regularization=self.regularization)
+        most = len(pairs.correlations)
+        count = most if self.n_components is None else self.n_components
+        if not isinstance(count, Integral) or not 1 <= count <= most:
+            raise UsageError(f"n_components must be from 1 to {most} here, not {count!r}")
+        self.moments_ = moments
+        self.correlations_ = pairs.correlations[:count]
+        self.x_weights_, self.y_weights_ = pairs.x_weights[:, :count], pairs.y_weights[:, :count]
+        self.x_mean_, self.y_mean_ = pairs.x_mean, pairs.y_mean
+        self._n_features_out = count
+        return self
+
+
+def _columns(y: ArrayLike) -> Floats:
+    rows = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite="allow-nan")
+    return rows.reshape(len(rows), -1)
