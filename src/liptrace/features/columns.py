@@ -1,0 +1,33 @@
+"""The name and unit of every feature column."""
+
+from liptrace.core.features import Column
+from liptrace.features.contour import DISTANCE_NAMES
+from liptrace.features.measures import MEASURE_NAMES, MEASURE_POWERS
+from liptrace.features.mfcc import MFCC_COUNT
+from liptrace.features.pose import POSE_NAMES
+from liptrace.features.settings import FeatureSettings
+
+
+def feature_columns(settings: FeatureSettings, length_unit: str) -> dict[str, tuple[Column, ...]]:
+    """The columns of each group that `settings` asks for."""
+    measures = [
+        Column(f"lips_{name}", length_unit if power == 1 else f"{length_unit}{power}")
+        for name, power in zip(MEASURE_NAMES, MEASURE_POWERS, strict=True)
+    ]
+    columns = {
+        "mfcc": [Column(f"mfcc_{index or 'energy'}", "ln") for index in range(MFCC_COUNT)],
+        "shape": [Column(f"shape_{name}", length_unit) for name in DISTANCE_NAMES],
+        "intensity": [
+            Column(f"intensity_{index}", "grey") for index in range(settings.intensity_count)
+        ],
+        "flow": [
+            Column(f"flow_{axis}_{index}", f"{length_unit}_per_s")
+            for axis in "xy"
+            for index in range(settings.flow_count)
+        ],
+        "lips": measures + [Column(f"{name}_velocity", f"{unit}_per_s") for name, unit in measures],
+        "pose": [Column(f"pose_{name}", "deg") for name in POSE_NAMES],
+        "confidence": [Column("confidence")],
+        "face": [Column("face")],
+    }
+    return {group: tuple(columns[group]) for group in settings.groups}

@@ -1,0 +1,63 @@
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from liptrace.features.flow import flow_between_frames, lucas_kanade
+from liptrace.features.head_motion import estimate_motion, move_points
+from tests.features.faces import texture
+
+SIZE = 96
+GRID = np.stack(np.meshgrid(np.arange(SIZE), np.arange(SIZE)), -1).astype(np.float32)
+seeds = st.integers(0, 2**32 - 1)
+
+
+def warped_pair(seed, reach_px):
+    """Two images, and where equation 1 takes each pixel of the first."""
+    a = np.random.default_rng(seed).uniform(-1, 1, (6, 2)) * np.array(reach_px)[:, None]
+    x, y = np.split(GRID / (SIZE - 1) * 2 - 1, 2, axis=-1)
+    shift = a[0] + a[1] * x + a[2] * y + a[3] * x**2 + a[4] * x * y + a[5] * y**2
+    scene = texture((SIZE + 40, SIZE + 40), seed, 2.5)
+    first = cv2.remap(scene, (GRID + shift + 20).astype(np.float32), None, cv2.INTER_LANCZOS4)
+    return first, scene[20:-20, 20:-20].copy(), shift
+
+
+def motion_error_px(motion, shift):
+    return np.linalg.norm(move_points(motion, GRID, (SIZE, SIZE)) - GRID - shift, axis=-1)
+
+
+@given(seeds)
+def test_head_motion_recovers_a_quadratic_warp(seed):
+    first, second, shift = warped_pair(seed, [4, 2, 2, 1, 1, 1])
+    assert motion_error_px(estimate_motion(first, second), shift).max() < 0.1
+
+
+def test_head_motion_ignores_an_occluder_a_change_of_light_and_what_is_masked():
+    first, second, shift = warped_pair(1, [3, 1, 1, 1, 1, 1])
+    second[15:40, 20:50] = 20
+    second[55:85, 25:70] = np.roll(second, 1, axis=0)[55:85, 25:70]
+    mask = np.ones(first.shape, bool)
+    mask[50:90, 20:75] = False
+    assert motion_error_px(estimate_motion(first, second * 0.85 + 9, mask), shift).max() < 0.1
+
+
+def test_blank_images_do_not_move():
+    blank = np.full((40, 48), 90, np.float32)
+    np.testing.assert_allclose(estimate_motion(blank, blank), 0, atol=1e-3)
+    assert not estimate_motion(blank, blank, blank < 0).any()
+    assert not lucas_kanade(blank, blank + 5).any()
+
+
+@given(seeds)
+def test_flow_recovers_a_smooth_warp(seed):
+    first, second, shift = warped_pair(seed, [3, 1, 1, 0.5, 0.5, 0.5])
+    errors = np.linalg.norm(lucas_kanade(first, second) - shift, axis=-1)
+    assert errors[10:-10, 10:-10].mean() < 0.1
+
+
+def test_interpolated_flow_travels_with_its_pixels():
+    flow = 0.1 * (GRID - 48)
+    found = flow_between_frames(flow, np.array([0, 0.5, 1]))
+    for field, fraction in zip(found, [0, 0.5, 1], strict=True):
+        assert field == pytest.approx(flow / (1 + 0.1 * fraction), abs=0.01)

@@ -1,0 +1,22 @@
+import numpy as np
+import pandas
+
+from liptrace.core.features import Column, Features
+from liptrace.formats.feature_csv import write_feature_csv
+from liptrace.formats.table import write_csv
+
+
+def test_pandas_reads_back_every_value(tmp_path):
+    values = np.random.default_rng(0).normal(size=(2500, 2)).astype(np.float32)
+    values[3, 1] = np.nan
+    columns = {"lips": (Column("lips_opening", "mm"), Column("ratio"))}
+    features = Features(36_000 + np.arange(2500) / 100, {"lips": values}, columns)
+    write_feature_csv(tmp_path / "lips.csv", features)
+    table = pandas.read_csv(tmp_path / "lips.csv")
+    assert list(table) == ["time_s", "lips_opening_mm", "ratio"]
+    np.testing.assert_allclose(table, features.to_pandas(), rtol=1e-7)
+
+
+def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
+    write_csv(tmp_path / "t.csv", None, [["=1+1", "@", 'a,"b"', -1.5, np.float32("nan"), None, -3]])
+    assert (tmp_path / "t.csv").read_text() == '\'=1+1,\'@,"a,""b""",-1.5,,,-3\n'
