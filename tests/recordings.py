@@ -121,6 +121,7 @@ def write_clip(
     video_codec=None,
     video_options=None,
     video_tags=None,
+    video_metadata=None,
     pixel_format="yuv420p",
     full_range=False,
     frame_rate=None,
@@ -170,6 +171,7 @@ def write_clip(
                 thread_count=1,
                 **(video_tags or {}),
             )
+            stream.metadata.update(video_metadata or {})
             if pixel_aspect:
                 stream.codec_context.sample_aspect_ratio = pixel_aspect
             if rotation or mirrored:

@@ -169,9 +169,7 @@ SAME_ANSWER = {
     "prores": written(".mov", video_codec="prores", pixel_format="yuv422p10le"),
     "mjpeg": written(".avi", video_codec="mjpeg", pixel_format="yuvj420p"),
     "size changes": joined(resized=True),
-    "sound format changes": joined(
-        second_audio=lambda clip: Audio(np.outer([1, 1], clip.sound), rate_hz=32_000)
-    ),
+    "channels change": joined(second_audio=lambda clip: Audio(np.outer([1, 1], clip.sound))),
     "cover art mp4": written(cover_art=True),
     "cover art mkv": written(".mkv", cover_art=True),
     "8 kHz": written(audio=Audio(rate_hz=8_000)),

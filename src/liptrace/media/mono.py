@@ -7,7 +7,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
-from liptrace.media.samples import SampleReader
+from liptrace.media.samples import SampleReader, as_audio_frame
 from liptrace.media.timeline import Packet, Timeline
 
 MEMORY_PER_BLOCK = 0.8
@@ -50,10 +50,8 @@ class MonoReader:
             if self._downmix is None:
                 self._downmix = Downmix(self._reader.layout)
                 self._next_sample = round(first_sample * SAMPLE_RATE_HZ / self._reader.rate_hz)
-            mono = self._downmix(block).astype(np.float32)
-            sound = av.AudioFrame.from_ndarray(mono[None], "flt", "mono")
-            sound.sample_rate = self._reader.rate_hz
-            yield from self._resample(sound)
+            mono = self._downmix(block)[None]
+            yield from self._resample(as_audio_frame(mono, "mono", self._reader.rate_hz))
         if packet is None:
             yield from self._resample(None)
 

@@ -1,6 +1,6 @@
 """Decodes a video stream into pictures with strictly increasing clock times."""
 
-import heapq
+import bisect
 import math
 from collections import deque
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from liptrace.media.info import VideoInfo
 from liptrace.media.timeline import Packet, Timeline
 
 MOST_B_FRAMES_IN_A_ROW = 16
+LONGEST_REORDERING_S = 1.0
 # Each thread holds pictures of its own, and small ones decode faster than threads start.
 MOST_THREADS = 8
 LEAST_PIXELS_FOR_THREADS = 200_000
@@ -22,6 +23,7 @@ LEAST_PIXELS_FOR_THREADS = 200_000
 class PictureReader:
     def __init__(self, timeline: Timeline, video: VideoInfo) -> None:
         self.stream = cast(av.VideoStream, timeline.container.streams[video.stream_index])
+        self._timeline = timeline
         self._clock = timeline.clocks[video.stream_index]
         self._period_s = 1 / video.rate_hz
         self._codec = self.stream.codec_context
@@ -33,7 +35,7 @@ class PictureReader:
         self._is_out_of_order = self._has_slots and self._codec.has_b_frames
         self._waiting: deque[av.VideoFrame] = deque()
         self._waiting_times_s: list[float] = []
-        self._latest_stamp_s = -self._period_s
+        self._last_stamp_s = -self._period_s
         self._shown_s = -math.inf
         self._has_met_key_frame = False
 
@@ -41,22 +43,34 @@ class PictureReader:
         """The (time, picture) pairs that this packet completes. None ends the stream."""
         for picture in self._decode(packet):
             if picture.is_corrupt:
-                self._clock.lost_s += self._period_s
-            if picture.pts is None:
-                stamp_s = self._latest_stamp_s + self._period_s
-            else:
-                stamp_s = self._clock.seconds(picture.pts)
-            self._is_out_of_order |= stamp_s < self._shown_s
-            self._latest_stamp_s = max(self._latest_stamp_s, stamp_s)
-            self._waiting.append(picture)
-            heapq.heappush(self._waiting_times_s, stamp_s)
-        held = MOST_B_FRAMES_IN_A_ROW if self._is_out_of_order and packet is not None else 0
+                self._timeline.report_loss(self.stream, self._period_s)
+            self._admit(picture)
+        held = 0 if packet is None else MOST_B_FRAMES_IN_A_ROW if self._is_out_of_order else 1
         while len(self._waiting) > held:
-            time_s, picture = heapq.heappop(self._waiting_times_s), self._waiting.popleft()
+            time_s, picture = self._waiting_times_s.pop(0), self._waiting.popleft()
             # A player never shows a picture whose time has passed.
             if time_s > self._shown_s:
                 self._shown_s = time_s
                 yield time_s, picture
+
+    def _admit(self, picture: av.VideoFrame) -> None:
+        if picture.pts is None:
+            stamp_s = self._last_stamp_s + self._period_s
+        else:
+            stamp_s = self._clock.seconds(picture.pts)
+        step_back_s = self._last_stamp_s - stamp_s if self._waiting else 0.0
+        if step_back_s <= LONGEST_REORDERING_S or self._has_slots:
+            self._is_out_of_order |= step_back_s > 0
+        elif stamp_s > self._shown_s:
+            # One wild timestamp must not hide every picture until its time comes.
+            self._waiting_times_s[-1] = max(stamp_s - self._period_s, (stamp_s + self._shown_s) / 2)
+            self._waiting_times_s.sort()
+        else:
+            self._timeline.report_loss(self.stream, self._period_s)
+            return
+        self._last_stamp_s = stamp_s
+        self._waiting.append(picture)
+        bisect.insort(self._waiting_times_s, stamp_s)
 
     def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
         if packet is not None:
@@ -68,5 +82,5 @@ class PictureReader:
         except av.FFmpegError:
             # A capture that starts between key frames is not damaged.
             if self._has_met_key_frame:
-                self._clock.lost_s += self._period_s
+                self._timeline.report_loss(self.stream, self._period_s)
             return []

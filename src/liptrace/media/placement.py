@@ -15,6 +15,13 @@ SHORTEST_HOLE_S = 0.005
 WITNESSES = 8
 
 
+def silence(channels: int, length: int, rate_hz: int) -> Iterator[Floats]:
+    """In pieces of half a second at most, however long it is."""
+    most = max(rate_hz // 2, 1)
+    for start in range(0, length, most):
+        yield np.zeros((channels, min(length - start, most)), np.float32)
+
+
 class Placer:
     """Takes (channels, n) pieces with their times, and gives pieces that touch."""
 
@@ -26,6 +33,7 @@ class Placer:
         self._count = 0
         self._last_lead = 0
         self._applied_lead = 0
+        self._overlap = 0
         self.first_sample: int | None = None
 
     def add(self, time_s: float | None, samples: Floats) -> Iterator[Floats]:
@@ -56,10 +64,9 @@ class Placer:
             stretched = [np.interp(places, np.arange(length), row) for row in samples]
             samples = np.array(stretched, samples.dtype)
         elif gap > 0:
-            for start in range(0, gap, self._rate_hz // 2):
-                yield np.zeros((channels, min(gap - start, self._rate_hz // 2)), samples.dtype)
+            yield from silence(channels, gap, self._rate_hz)
         else:
-            gap = max(gap, -length)
-            samples = samples[:, -gap:]
+            self._overlap -= gap
         self._applied_lead += gap
-        yield samples
+        yield samples[:, self._overlap :]
+        self._overlap = max(self._overlap - samples.shape[1], 0)

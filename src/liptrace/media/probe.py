@@ -133,5 +133,6 @@ def _decode_alone(stream: av.VideoStream, packet: Packet) -> av.VideoFrame | Non
 
 def _measured_rate_hz(times_s: Floats) -> float:
     """For files whose nominal rate is missing, or is only their clock's resolution."""
-    span_s = float(np.ptp(times_s)) if len(times_s) else 0.0
-    return (len(times_s) - 1) / span_s if span_s else FALLBACK_RATE_HZ
+    steps_s = np.sort(np.diff(np.sort(times_s)))
+    usual_s = steps_s[: len(steps_s) - len(steps_s) // 10]  # Without the stalls.
+    return 1 / float(usual_s.mean()) if usual_s.any() else FALLBACK_RATE_HZ

@@ -15,7 +15,7 @@ BLOCK_S = 0.5
 LOUDEST_SAMPLE = 2.0**16
 
 
-def _as_floats(sound: av.AudioFrame) -> Floats:
+def as_floats(sound: av.AudioFrame) -> Floats:
     """(channels, n), full scale at 1, in a type wide enough to lose nothing."""
     values: Array = sound.to_ndarray()
     if sound.format.is_packed:
@@ -26,11 +26,21 @@ def _as_floats(sound: av.AudioFrame) -> Floats:
     return scaled - 1 if values.dtype.kind == "u" else scaled
 
 
+def as_audio_frame(
+    block: Floats, layout: str, rate_hz: int, first_sample: int | None = None
+) -> av.AudioFrame:
+    packed: Array = np.ascontiguousarray(block.T, np.float64).reshape(1, -1)
+    sound = av.AudioFrame.from_ndarray(packed, "dbl", layout)
+    sound.sample_rate, sound.time_base, sound.pts = rate_hz, Fraction(1, rate_hz), first_sample
+    return sound
+
+
 class SampleReader:
     """`rate_hz` and `layout` are those of the first sound decoded; later changes are converted."""
 
     def __init__(self, timeline: Timeline, track: int) -> None:
         self.stream = timeline.container.streams.audio[track]
+        self._timeline = timeline
         self._clock = timeline.clocks[self.stream.index]
         self._codec = self.stream.codec_context
         self._codec.thread_count = 1
@@ -49,8 +59,12 @@ class SampleReader:
         except av.FFmpegError:
             sounds = []
             if packet is not None:
-                self._clock.lost_s += (packet.duration or 0) * self._clock.tick_s
+                self._timeline.report_loss(self.stream, (packet.duration or 0) * self._clock.tick_s)
+        # MPEG-TS stamps only some packets, and FFmpeg's guesses go wrong after a change of rate.
+        is_guessed = self._timeline.format == "mpegts" and packet is not None and packet.pos is None
         for sound in sounds:
+            if is_guessed and self._converter:
+                sound.pts = None
             yield from self._place(self._conform(sound))
         if packet is None:
             yield from self._place(self._flush_converter())
@@ -79,7 +93,7 @@ class SampleReader:
     def _place(self, sounds: list[av.AudioFrame]) -> Iterator[tuple[int, Floats]]:
         for sound in sounds:
             time_s = None if sound.time is None else sound.time - self._clock.origin_s
-            yield from self._gather(self._placer.add(time_s, _as_floats(sound)))
+            yield from self._gather(self._placer.add(time_s, as_floats(sound)))
 
     def _gather(self, pieces: Iterable[Floats]) -> Iterator[tuple[int, Floats]]:
         for piece in pieces:

@@ -51,12 +51,16 @@ def open_container(path: Path, file: io.FileIO) -> InputContainer:
     head = read_head(file)
     if PLAYLIST_HEAD.match(head):
         raise InputError(path, "is a playlist that points to other files; name a recording itself")
+    # With no protocol allowed, no demuxer can open a second file or a host.
+    options = {"protocol_whitelist": "none"}
+    if head[8:12] == b"AVI " and int.from_bytes(head[4:8], "little") + 8 == path.stat().st_size:
+        # Read a whole AVI by its index: counting chunks would lose time at each damaged one.
+        options["fflags"] = "+sortdts"
     try:
         return av.open(
             file,
             "r",
-            # With no protocol allowed, no demuxer can open a second file or a host.
-            container_options={"protocol_whitelist": "none"},
+            container_options=options,
             metadata_errors="surrogateescape",
             buffer_size=READ_BUFFER_BYTES,
         )

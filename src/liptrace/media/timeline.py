@@ -1,7 +1,9 @@
 """A file's packets on the one clock, with broken timestamps mended and losses counted."""
 
+import math
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import av
@@ -12,11 +14,15 @@ from av.stream import Disposition, Stream
 Packet: TypeAlias = "av.Packet[Any]"
 
 MOST_READ_ERRORS_IN_A_ROW = 100
-LONGEST_STEP_BACK_S = 0.5
+LONGEST_PLAIN_GAP_S = 0.5
+LONGEST_STEP_BACK_S = 5.0
 # A longer pause in every stream at once is a broken or restarted clock, not a stall.
 LONGEST_STALL_S = 900.0
 LONGEST_BROADCAST_STALL_S = 10.0
 TRUNCATION_TOLERANCE_S = 0.25
+DAMAGE_REACH_S = 1.0
+# A packet with no duration is taken to last as long as the one before, up to this.
+LONGEST_GUESS_S = 0.1
 # More than a cluster's header lies between two Matroska blocks only if the demuxer skipped damage.
 MOST_BYTES_BETWEEN_BLOCKS = 256
 FORMATS_WITH_TRUE_DURATION = ("mov", "matroska", "avi", "flv", "flac")
@@ -24,10 +30,6 @@ FORMATS_WITH_TRUE_DURATION = ("mov", "matroska", "avi", "flv", "flac")
 
 def is_cover_art(stream: Stream) -> bool:
     return bool(stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails))
-
-
-def format_of(container: "av.container.Container") -> str:
-    return container.format.name.partition(",")[0]
 
 
 def readable_packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
@@ -48,16 +50,18 @@ def readable_packets(container: InputContainer, streams: Sequence[Stream]) -> It
 
 @dataclass
 class StreamClock:
-    """One stream's progress. `end_s` is where its packets so far end, on the clock."""
+    """One stream's progress. `recent_s` and `duration_s` are of its last packets."""
 
     tick_s: float
     origin_s: float
     is_timed: bool
     shift_s: float = 0.0
-    end_s: float | None = None
+    recent_s: deque[float] = field(default_factory=lambda: deque(maxlen=2))
+    duration_s: float = 0.0
     shown_until_s: float = 0.0
     lost_s: float = 0.0
-    follows_damage: bool = False
+    last_gap_s: float = 0.0
+    last_gap_end_s: float = 0.0
 
     def seconds(self, ticks: int) -> float:
         return ticks * self.tick_s - self.origin_s
@@ -68,7 +72,7 @@ class Timeline:
 
     def __init__(self, container: InputContainer) -> None:
         self.container = container
-        self.format = format_of(container)
+        self.format = container.format.name.partition(",")[0]
         timed = [
             stream
             for stream in container.streams
@@ -81,14 +85,19 @@ class Timeline:
         ]
         is_broadcast = FormatFlags.ts_discont in FormatFlags(container.format.flags)
         self._longest_stall_s = LONGEST_BROADCAST_STALL_S if is_broadcast else LONGEST_STALL_S
+        self._most_back_s = LONGEST_PLAIN_GAP_S if is_broadcast else LONGEST_STEP_BACK_S
+        if self.format == "mov":
+            self._most_back_s = math.inf  # Each cut in an edit list steps back to a key frame.
         self._shift_s = 0.0
+        self._known_shifts_s = deque([0.0], maxlen=4)
         self._next_byte: int | None = None
-        self.reached_s = 0.0
+        self._suspect_until_s = -math.inf
+        self._reached_s = 0.0
 
     def seek(self, stream: Stream, time_s: float) -> None:
         """Goes to a key frame near that time. Call it before `packets`."""
         self.container.seek(round((time_s + self.origin_s) / _tick_s(stream)), stream=stream)
-        self._longest_stall_s = float("inf")
+        self._longest_stall_s = math.inf
 
     def packets(self) -> Iterator[Packet]:
         """Every packet. `clocks[packet.stream.index].seconds` reads its timestamps."""
@@ -107,41 +116,71 @@ class Timeline:
             if packet.pts is not None:
                 end_s = clock.seconds(packet.pts + (packet.duration or 0))
                 clock.shown_until_s = max(clock.shown_until_s, end_s)
-            clock.follows_damage |= packet.is_corrupt
+            if packet.is_corrupt:
+                # A clean splice raises this flag too: only a gap or the decoder proves a loss.
+                packet.is_corrupt = False
+                self._notice_damage()
             yield packet
+
+    def packets_of(self, stream: Stream) -> Iterator["Packet | None"]:
+        """One stream's packets, then the None that flushes its decoder."""
+        yield from (packet for packet in self.packets() if packet.stream is stream)
+        yield None
+
+    def report_loss(self, stream: Stream, lost_s: float) -> None:
+        """For decoders, which find damage that the container does not show."""
+        self.clocks[stream.index].lost_s += lost_s
+        self._notice_damage()
+
+    def _notice_damage(self) -> None:
+        """Gaps just before or after a sign of damage are losses; any others are stalls."""
+        self._suspect_until_s = self._reached_s + DAMAGE_REACH_S
+        for clock in self.clocks:
+            if clock.last_gap_end_s > self._reached_s - DAMAGE_REACH_S:
+                clock.lost_s, clock.last_gap_s = clock.lost_s + clock.last_gap_s, 0.0
 
     def _notice_skipped_bytes(self, packet: Packet) -> None:
         if packet.pos is None or packet.pos < 0:
             return
         if self._next_byte and packet.pos - self._next_byte > MOST_BYTES_BETWEEN_BLOCKS:
-            for clock in self.clocks:
-                clock.follows_damage = True
+            self._notice_damage()
         # Laced packets share one position.
         self._next_byte = max(packet.pos, self._next_byte or 0) + packet.size
         if packet.has_sidedata("matroska_block_additional"):
             self._next_byte = None
 
     def _follow(self, clock: StreamClock, stamp_s: float, duration_s: float) -> None:
-        expected_s = self.reached_s if clock.end_s is None else clock.end_s
-        time_s = stamp_s + clock.shift_s
-        goes_back = (
-            clock.end_s is not None and time_s < expected_s - duration_s - LONGEST_STEP_BACK_S
-        )
-        if goes_back or time_s > self.reached_s + self._longest_stall_s:
-            # Streams that jump together must get one shift, or they would lose their sync.
-            for shift_s in {other.shift_s for other in self.clocks if other.is_timed} - {
-                clock.shift_s
-            }:
-                if abs(stamp_s + shift_s - expected_s) < LONGEST_BROADCAST_STALL_S:
-                    break
+        expected_s = clock.recent_s[-1] + clock.duration_s if clock.recent_s else self._reached_s
+        gap_s = stamp_s + clock.shift_s - expected_s
+        old_shift_s = clock.shift_s
+        if abs(gap_s) > LONGEST_PLAIN_GAP_S:
+            self._shift_s = clock.shift_s = self._mend(clock, stamp_s, expected_s - stamp_s)
+        if clock.duration_s and gap_s > clock.duration_s / 2 and clock.shift_s == old_shift_s:
+            if expected_s < self._suspect_until_s:
+                clock.lost_s += gap_s
             else:
-                shift_s = expected_s - stamp_s
-            self._shift_s = clock.shift_s = shift_s
-        elif clock.follows_damage and time_s - expected_s > duration_s / 2:
-            clock.lost_s += time_s - expected_s
-        clock.follows_damage = False
-        clock.end_s = stamp_s + clock.shift_s + duration_s
-        self.reached_s = max(self.reached_s, clock.end_s)
+                clock.last_gap_s, clock.last_gap_end_s = gap_s, expected_s + gap_s
+        clock.recent_s.append(stamp_s + clock.shift_s)
+        clock.duration_s = duration_s or min(
+            clock.recent_s[-1] - clock.recent_s[0], LONGEST_GUESS_S
+        )
+        self._reached_s = max(self._reached_s, stamp_s + clock.shift_s + duration_s)
+
+    def _mend(self, clock: StreamClock, stamp_s: float, seamless_shift_s: float) -> float:
+        """The shift for a stream whose timestamps have jumped."""
+        time_s = stamp_s + clock.shift_s
+        # Two packets back, since the last one alone may have been wrong.
+        back_s = min(clock.recent_s, default=time_s) - time_s
+        is_break = time_s > self._reached_s + self._longest_stall_s or back_s > self._most_back_s
+        # Streams that jump together must get one shift, or they would lose their sync.
+        known_s = min(self._known_shifts_s, key=lambda shift_s: abs(shift_s - seamless_shift_s))
+        reach_s = LONGEST_BROADCAST_STALL_S if is_break else LONGEST_PLAIN_GAP_S
+        if known_s != clock.shift_s and abs(known_s - seamless_shift_s) <= reach_s:
+            return known_s
+        if not is_break:
+            return clock.shift_s
+        self._known_shifts_s.append(seamless_shift_s)
+        return seamless_shift_s
 
     def lost_s(self, stream: Stream) -> float:
         """Seconds of a stream that were damaged or cut off, once the packets have run out."""
@@ -161,9 +200,9 @@ class Timeline:
 
     def _declared_end_s(self, stream: Stream) -> float:
         clock = self.clocks[stream.index]
-        if self.format == "avi" and stream.type == "video":
+        if self.format == "avi" and (videos := self.container.streams.video):
             # FFmpeg shortens an AVI's duration to fit the file's size, but not its frame count.
-            return clock.seconds(stream.frames)
+            return self.clocks[videos[0].index].seconds(videos[0].frames)
         if self.format == "mov" and stream.duration:
             return clock.seconds((stream.start_time or 0) + stream.duration)
         return (self.container.duration or 0) / av.time_base - max(self.origin_s, 0.0)

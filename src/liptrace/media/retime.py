@@ -1,0 +1,130 @@
+"""Writes a copy of a recording with its sound moved, and all else as it was."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from av.stream import Disposition
+
+from liptrace.core.errors import InputError, OutputError, UsageError
+from liptrace.core.offsets import OffsetCurve
+from liptrace.media.belongings import Belongings, muxer_options
+from liptrace.media.containers import CONTAINERS, check_suffix
+from liptrace.media.info import MediaInfo
+from liptrace.media.output import Output, Progress, open_output
+from liptrace.media.soundtrack import Soundtrack, WrittenTrack
+from liptrace.media.source import open_input
+from liptrace.media.survey import Extent, survey
+
+RETIMED_SUFFIXES = frozenset(CONTAINERS)
+MOST_OFFSET_H = 48
+
+
+@dataclass(frozen=True)
+class Retimed:
+    """`tracks` are the output's, in its order. `left_out` names streams that nothing can copy."""
+
+    tracks: tuple[WrittenTrack, ...]
+    left_out: tuple[str, ...] = ()
+
+    @property
+    def moved(self) -> tuple[WrittenTrack, ...]:
+        return tuple(track for track in self.tracks if track.is_moved)
+
+
+def write_retimed(
+    info: MediaInfo,
+    target: Path,
+    curve: OffsetCurve,
+    *,
+    tracks: Sequence[int] | None = None,
+    external: MediaInfo | None = None,
+    on_progress: Progress | None = None,
+) -> Retimed:
+    """The new sound at clock time t is the old at `curve.sound_times_s(t)`; none is heard twice.
+
+    All audio tracks move, or those in `tracks`. With `external`, its default track moves instead,
+    and comes first. A `.wav` target gets one moved track alone.
+    """
+    check_suffix(target, RETIMED_SUFFIXES)
+    if info.is_photo:
+        raise InputError(info.path, "is a photo, which has no sound to move")
+    if not all(abs(segment.offset_ms) <= MOST_OFFSET_H * 3.6e6 for segment in curve.segments):
+        raise UsageError(f"an offset must be a number, within {MOST_OFFSET_H} hours")
+    if external and tracks:
+        raise UsageError("a separate recording moves alone: the camera's tracks cannot be chosen")
+    is_wav = target.suffix.lower() == ".wav"
+    moving = [] if external else _moving_tracks(info, tracks, only_default=is_wav)
+    if is_wav and len(moving) > 1:
+        raise OutputError(target, "a .wav file holds one track; choose one")
+    extents = survey(info)
+    with open_input(info.path) as source:
+        options = muxer_options(source, target)
+    with open_output(target, options) as output:
+        tracks_added = _Tracks(output, info, extents, curve, moving, external)
+        if is_wav:
+            tracks_added.add_moving()
+        else:
+            belongings = Belongings(output, info)
+            tracks_added.add_among(belongings)
+        output.write(on_progress)
+    if is_wav:
+        return Retimed(tuple(tracks_added.written))
+    belongings.check_survival()
+    return Retimed(tuple(tracks_added.written), tuple(belongings.left_out))
+
+
+def _moving_tracks(info: MediaInfo, chosen: Sequence[int] | None, only_default: bool) -> list[int]:
+    if chosen:
+        return sorted({info.require_audio(number).number for number in chosen})
+    default = info.require_audio(None).number
+    return [default] if only_default else [t.number for t in info.audio_tracks if t.codec]
+
+
+class _Tracks:
+    """Adds the audio tracks to an output, and remembers how each was written."""
+
+    def __init__(
+        self,
+        output: Output,
+        info: MediaInfo,
+        extents: list[Extent],
+        curve: OffsetCurve,
+        moving: list[int],
+        external: MediaInfo | None,
+    ) -> None:
+        self._output, self._info, self._extents = output, info, extents
+        self._curve, self._moving, self._external = curve, moving, external
+        self.written: list[WrittenTrack] = []
+
+    def add_moving(self) -> None:
+        self._add_external()
+        for number in self._moving:
+            self._add_own(number)
+
+    def add_among(self, belongings: Belongings) -> None:
+        """Keeps the source's order of streams."""
+        sounds = [stream for stream in belongings.streams if stream.type == "audio"]
+        for stream in belongings.streams:
+            if stream in sounds[:1]:
+                self._add_external()
+            if stream in sounds and stream.codec_context:
+                self._add_own(sounds.index(stream))
+            else:
+                belongings.add(stream)
+        if not sounds:
+            self._add_external()
+
+    def _add_external(self) -> None:
+        if external := self._external:
+            number = external.require_audio(None).number
+            track = Soundtrack(self._output, external, number, survey(external))
+            end_s = self._extents[self._info.require_video().stream_index].end_s
+            self.written.append(track.fit(self._curve, end_s))
+            track.stream.disposition = Disposition.default
+
+    def _add_own(self, number: int) -> None:
+        track = Soundtrack(self._output, self._info, number, self._extents)
+        self.written.append(track.move(self._curve) if number in self._moving else track.keep())
+        if self._external:
+            track.stream.disposition &= ~Disposition.default
