@@ -199,6 +199,7 @@ def test_everything_else_survives(suffix, clip, tmp_path):
         ({"rotation": 180}, ".ts", "rotation"),
         ({"metadata": {"title": "Talk"}}, ".ts", "tag 'title'"),
         ({"audio": Audio(codec="flac")}, ".ts", "lossless"),
+        ({"video_codec": "mpeg4"}, ".ts", "readable"),
         ({}, ".webm", "h264 video"),
         ({}, ".avi", "times"),
         ({}, ".gif", "must end in"),

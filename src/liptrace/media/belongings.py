@@ -5,9 +5,11 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import AttachmentStream, Stream
 
+from liptrace.core.errors import InputError
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, copied_packets
 from liptrace.media.probe import probe
@@ -28,6 +30,7 @@ ITUNES_TAGS = frozenset(
 QUICKTIME_TAGS = frozenset(("comment", "creation_time", "timecode", "title"))
 # The muxer compares these ticks with other streams', and adds blank subtitles if theirs are finer.
 MOV_TEXT_TICK_S = Fraction(1, 192_000)
+ASPECT_TOLERANCE = 0.005
 # QuickTime tells variants of these apart by their four-letter tag alone.
 CODECS_NEEDING_THEIR_TAG = ("hevc", "prores")
 
@@ -84,7 +87,7 @@ class Belongings:
         if not self._is_same_family and output.kind.family == "avi":
             raise output.cannot_hold("the times of the source's frames")
         if not self._is_same_family and self._timeline.format == "avi" and codec.has_b_frames:
-            raise output.cannot_hold("B-frames from an AVI file, which have no times")
+            raise output.cannot_hold("B-frames from an AVI file, which have no times", ".avi")
         copy = self._copies[stream.index] = output.add_copy_of(stream)
         assert isinstance(copy, av.VideoStream)
         for name in [name for name in output.container.metadata if name.lower() == "timecode"]:
@@ -135,17 +138,19 @@ class Belongings:
 
     def check_survival(self) -> None:
         """Muxers drop what they cannot hold without a word, so the finished file is asked."""
+        try:
+            before, after = self._info.video, probe(self._output.target).video
+        except InputError as error:
+            raise self._output.cannot_hold("the source's video in a readable form") from error
         with open_input(self._output.target) as written:
             lost = self._expected - _inventory(written)
         if lost:
             raise self._output.cannot_hold(f"the source's {', '.join(lost)}")
-        before, after = self._info.video, probe(self._output.target).video
-        if (
-            before
-            and after
-            and (before.size, before.orientation) != (after.size, after.orientation)
-        ):
-            raise self._output.cannot_hold("the source's rotation or pixel aspect")
+        if before and after and before.orientation != after.orientation:
+            raise self._output.cannot_hold("the source's rotation", ".mp4")
+        # PyAV cannot write an aspect that only Matroska's header held. A rounding one may go.
+        if before and after and not np.allclose(before.size, after.size, rtol=ASPECT_TOLERANCE):
+            raise self._output.cannot_hold("the source's pixel aspect", ".mp4")
 
 
 def _inventory(container: InputContainer) -> Counter[str]:

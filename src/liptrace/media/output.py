@@ -40,9 +40,10 @@ class Output:
         """A pass of its own for one supply: sound may be taken minutes away from its picture."""
         return Timeline(self._inputs.enter_context(open_input(info.path)))
 
-    def cannot_hold(self, what: str) -> OutputError:
-        advice = "try the source's own suffix, or .mkv"
-        return OutputError(self.target, f"a {self.target.suffix} file cannot hold {what}; {advice}")
+    def cannot_hold(self, what: str, better: str | None = None) -> OutputError:
+        better = better or (".mov" if self.kind.muxer == "matroska" else ".mkv")
+        cause = f"a {self.target.suffix} file cannot hold {what}; try {better}"
+        return OutputError(self.target, cause)
 
     def add_copy_of(self, source: Stream) -> Stream:
         try:
