@@ -202,7 +202,6 @@ def test_everything_else_survives(suffix, clip, tmp_path):
         ({"video_codec": "mpeg4"}, ".ts", "readable"),
         ({}, ".webm", "h264 video"),
         ({}, ".avi", "times"),
-        ({}, ".gif", "must end in"),
     ],
 )
 def test_what_cannot_be_held_is_refused(options, suffix, cause, clip, tmp_path):

@@ -3,7 +3,8 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,7 @@ def stamp(kind: str) -> dict[str, Any]:
     """What every saved file says about itself."""
     from importlib.metadata import version
 
-    return {"kind": kind, "format_version": FORMAT_VERSION, "liptrace": version("liptrace")}
+    return {"file": kind, "format_version": FORMAT_VERSION, "liptrace": version("liptrace")}
 
 
 def write_archive(path: AnyPath, archive: Archive) -> None:
@@ -43,14 +44,20 @@ def check_format_version(path: AnyPath, header: Mapping[str, Any]) -> None:
         raise InputError(path, f"was saved by a newer liptrace ({header['liptrace']}); upgrade")
 
 
-def read_archive(path: AnyPath) -> Archive:
+@contextmanager
+def reading_saved(path: AnyPath) -> Iterator[None]:
+    """Turns whatever goes wrong with a missing, foreign or damaged file into one line."""
     try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-        header = json.loads(arrays.pop("header").item())
-        check_format_version(path, header)
-        return Archive(header["kind"], header["meta"], arrays)
+        yield
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror or error}") from error
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(path, "is not a file saved by liptrace, or is damaged") from error
+
+
+def read_archive(path: AnyPath) -> Archive:
+    with reading_saved(path), np.load(path, allow_pickle=False) as file:
+        arrays = dict(file)
+        header = json.loads(arrays.pop("header").item())
+        check_format_version(path, header)
+        return Archive(header["file"], header["meta"], arrays)

@@ -32,3 +32,7 @@ class InputError(FileError):
 
 class OutputError(FileError):
     """An output that cannot be written."""
+
+
+class DamageWarning(UserWarning):
+    """Part of an input could not be read; the result is from the rest."""

@@ -6,15 +6,24 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from liptrace.core.errors import AnyPath, OutputError
+from liptrace.core.errors import AnyPath, OutputError, UsageError
 
 
-def check_output(path: AnyPath, *, inputs: Iterable[AnyPath] = (), replace: bool = True) -> None:
+def check_suffix(path: AnyPath, allowed: Iterable[str]) -> str:
+    """The lower-case suffix that chooses an output's format."""
+    if (suffix := Path(path).suffix.lower()) not in allowed:
+        raise UsageError(f"{path}: the name must end in one of {' '.join(sorted(allowed))}")
+    return suffix
+
+
+def check_output(
+    path: AnyPath, *, inputs: Iterable[AnyPath | None] = (), replace: bool = True
+) -> None:
     """Refuses a target that could not or must not be written. Call it before any long work."""
     target = Path(path).absolute()
     try:
         if target.exists():
-            if any(Path(source).exists() and target.samefile(source) for source in inputs):
+            if any(s and Path(s).exists() and target.samefile(s) for s in inputs):
                 raise OutputError(path, "is an input, and inputs are never overwritten")
             if not target.is_file():
                 raise OutputError(path, "is a folder or a device, not a file")
@@ -31,7 +40,7 @@ def check_output(path: AnyPath, *, inputs: Iterable[AnyPath] = (), replace: bool
 
 @contextmanager
 def atomic_output(path: AnyPath) -> Iterator[Path]:
-    """Yields a scratch path beside `path`, with its suffix, and renames it if the block succeeds."""
+    """Yields a scratch path beside `path`, with its suffix, and renames it on success."""
     target = Path(path).absolute()
     scratch = target.with_name(f".liptrace-{secrets.token_hex(6)}{target.suffix}")
     new_folders: list[Path] = []
@@ -47,4 +56,6 @@ def atomic_output(path: AnyPath) -> Iterator[Path]:
                 folder.rmdir()
         if isinstance(error, OSError):
             raise OutputError(path, f"cannot be written: {error.strerror or error}") from error
+        if isinstance(error, OutputError) and error.path == scratch:
+            raise OutputError(path, error.cause) from error
         raise

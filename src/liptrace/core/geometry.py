@@ -22,6 +22,6 @@ def similarity(factor: complex, shift: complex) -> Floats:
 
 
 def crop_matrix(centre: complex, across: complex, size: tuple[int, int]) -> Floats:
-    """Maps a (width, height) crop into the picture. `across` runs from its left edge to its right."""
+    """Maps a (width, height) crop into the picture. `across` runs from left to right edge."""
     factor = across / size[0]
     return similarity(factor, centre - factor * complex(size[0] - 1, size[1] - 1) / 2)

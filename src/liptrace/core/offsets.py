@@ -39,3 +39,12 @@ class OffsetCurve:
 
     def sound_times_s(self, picture_times_s: Floats) -> Floats:
         return picture_times_s - self.offset_ms_at(picture_times_s) / 1000
+
+    def extremes_ms(self) -> tuple[float, float]:
+        """The lowest and the highest offset within the segments."""
+        ends = [
+            s.offset_ms + side * self.drift_ms_per_s * (s.end_s - s.start_s) / 2
+            for s in self.segments
+            for side in (-1, 1)
+        ]
+        return min(ends), max(ends)

@@ -6,6 +6,8 @@ from typing import Any
 
 from liptrace.core.errors import UsageError
 
+LIP_ROLES = ("outer_upper_lip", "outer_lower_lip", "inner_upper_lip", "inner_lower_lip")
+
 
 @dataclass(frozen=True)
 class PointScheme:

@@ -43,6 +43,15 @@ class Track:
         return np.hstack([np.fmin.reduce(self.landmarks, 1), np.fmax.reduce(self.landmarks, 1)])
 
 
+def faces_by_frame(tracks: Sequence[Track]) -> dict[int, list[Track]]:
+    """The tracks on screen in each frame that has any."""
+    shown: dict[int, list[Track]] = {}
+    for track in tracks:
+        for frame in range(track.first_frame, track.first_frame + len(track)):
+            shown.setdefault(frame, []).append(track)
+    return shown
+
+
 def tracks_to_archive(tracks: Sequence[Track], settings: Mapping[str, Any]) -> Archive:
     described = [
         {"id": track.id, "first_frame": track.first_frame, "scheme": track.scheme.to_json()}

@@ -1,8 +1,10 @@
 """Loads the shipped networks."""
 
+import json
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from liptrace.core.arrays import Array
 
@@ -25,3 +27,9 @@ def network(name: str) -> Callable[[Array], list[Array]]:
     )
     outputs = [output.name for output in session.get_outputs()]
     return lambda values: session.run(outputs, {"input": values})
+
+
+@cache
+def calibration(name: str) -> dict[str, Any]:
+    """The constants that turn a network's outputs into probabilities."""
+    return json.loads((WEIGHTS_FOLDER / f"{name}.json").read_text(encoding="utf-8"))

@@ -2,9 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-
-from liptrace.core.errors import OutputError
 
 PCM = ("pcm_s16le", "pcm_s24le", "pcm_s32le", "pcm_f32le", "pcm_f64le")
 BIG_ENDIAN_PCM = tuple(name.replace("le", "be") for name in PCM)
@@ -54,8 +51,3 @@ CONTAINERS = {
     ".mpeg": MPEG,
     ".wav": ContainerKind("wav", "wav", PCM, {"rf64": "auto"}),
 }
-
-
-def check_suffix(target: Path, suffixes: frozenset[str]) -> None:
-    if target.suffix.lower() not in suffixes:
-        raise OutputError(target, f"must end in one of {' '.join(sorted(suffixes))}")

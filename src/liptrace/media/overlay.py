@@ -18,7 +18,6 @@ from av.video.reformatter import (
 from liptrace.core.arrays import Array
 from liptrace.core.errors import InputError, OutputError
 from liptrace.core.threads import thread_budget
-from liptrace.media.containers import check_suffix
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, Progress, open_output
 from liptrace.media.soundtrack import Soundtrack
@@ -47,7 +46,6 @@ def write_overlay(
 ) -> None:
     """Frames keep their times and the sound stays in sync. An odd side gains a last pixel."""
     info.require_video()
-    check_suffix(target, VIDEO_SUFFIXES | PICTURE_SUFFIXES if info.is_photo else VIDEO_SUFFIXES)
     if target.suffix.lower() in PICTURE_SUFFIXES:
         _write_picture(info, target, draw)
         return

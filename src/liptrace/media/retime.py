@@ -9,7 +9,7 @@ from av.stream import Disposition
 from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.core.offsets import OffsetCurve
 from liptrace.media.belongings import Belongings, muxer_options
-from liptrace.media.containers import CONTAINERS, check_suffix
+from liptrace.media.containers import CONTAINERS
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, Progress, open_output
 from liptrace.media.soundtrack import Soundtrack, WrittenTrack
@@ -46,13 +46,10 @@ def write_retimed(
     All audio tracks move, or those in `tracks`. With `external`, its default track moves instead,
     and comes first. A `.wav` target gets one moved track alone.
     """
-    check_suffix(target, RETIMED_SUFFIXES)
     if info.is_photo:
         raise InputError(info.path, "is a photo, which has no sound to move")
     if not all(abs(segment.offset_ms) <= MOST_OFFSET_H * 3.6e6 for segment in curve.segments):
         raise UsageError(f"an offset must be a number, within {MOST_OFFSET_H} hours")
-    if external and tracks:
-        raise UsageError("a separate recording moves alone: the camera's tracks cannot be chosen")
     is_wav = target.suffix.lower() == ".wav"
     moving = [] if external else _moving_tracks(info, tracks, only_default=is_wav)
     if is_wav and len(moving) > 1:

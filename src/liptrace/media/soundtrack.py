@@ -36,6 +36,11 @@ class WrittenTrack:
     codec: str
     is_external: bool = False
 
+    def describe(self) -> str:
+        name = "the separate sound" if self.is_external else f"audio track {self.number}"
+        how = "its packets kept" if self.is_copied else f"written again as {self.codec}"
+        return f"{name}: {'moved' if self.is_moved else 'not moved'}, {how}"
+
 
 class Soundtrack:
     """One track of a source, on its way to an output. Call one of `keep`, `move` and `fit`."""

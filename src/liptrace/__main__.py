@@ -1,0 +1,3 @@
+from liptrace.cli.main import main
+
+main()

@@ -1,0 +1,37 @@
+"""Notices when a small picture suddenly becomes another."""
+
+import math
+
+import cv2
+import numpy as np
+
+from liptrace.core.arrays import Floats
+
+# A change counts as sudden when it is this many times the usual one.
+SUDDEN = 4.0
+MEMORY = 0.8
+# Grey levels. Keeps a blank picture's noise from counting as a pattern.
+LEAST_CONTRAST = 3.0
+
+
+class ChangeWatch:
+    """Compares each thumbnail's pattern with the last: 0 is the same, and 1 unrelated."""
+
+    def __init__(self, least_change: float) -> None:
+        self._least_change = least_change
+        self._last: Floats | None = None
+        self._usual = least_change / SUDDEN
+        self.change = 0.0
+
+    def is_sudden(self, thumbnail: Floats) -> bool:
+        mean, deviation = (value.item() for value in cv2.meanStdDev(thumbnail))
+        pattern = (thumbnail - mean) * np.float32(1 / math.hypot(deviation, LEAST_CONTRAST))
+        last, self._last = self._last, pattern
+        if last is None:
+            return False
+        self.change = cv2.norm(pattern, last, cv2.NORM_L2SQR) / (2 * pattern.size)
+        # However wild the motion, an unrelated picture is a cut.
+        is_sudden = self.change > min(max(self._least_change, SUDDEN * self._usual), 0.45)
+        if not is_sudden:
+            self._usual += (1 - MEMORY) * (self.change - self._usual)
+        return is_sudden

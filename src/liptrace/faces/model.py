@@ -1,0 +1,28 @@
+"""What the tracker asks of a face model."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from liptrace.core.arrays import Floats
+from liptrace.core.frame import Frame
+from liptrace.core.scheme import PointScheme
+from liptrace.faces.crops import Pose
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    """One face in one frame. `points` is (points, 2), with NaN lips while the mouth is hidden."""
+
+    points: Floats
+    confidence: float
+    pose: Pose
+
+
+class FaceModel(Protocol):
+    scheme: PointScheme
+
+    def find(self, frame: Frame, known: list[Pose], *, thorough: bool) -> list[Fit]:
+        """The faces other than the known ones. Only a thorough search must find the smallest."""
+
+    def follow(self, frame: Frame, previous: Fit) -> Fit | None:
+        """The face of the frame before, or None where it is lost."""

@@ -1,0 +1,51 @@
+"""Takes the jitter out of a track, with no lag, and leaves real movement as it was measured."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from liptrace.core.arrays import Floats
+from liptrace.core.scheme import LIP_ROLES
+from liptrace.core.track import Track
+
+WINDOW_S = 0.07
+# Movement from the local mean that noise alone explains, as a share of the lips' width.
+LIP_NOISE = 0.007
+OTHER_NOISE = 0.03
+CHUNK_FRAMES = 1024
+
+
+def smooth(track: Track) -> Track:
+    if len(track) < 3:
+        return track
+    scheme = track.scheme
+    is_lip = np.zeros(scheme.point_count, bool)
+    is_lip[[index for role in LIP_ROLES for index in scheme.roles.get(role, ())]] = True
+    sized_by = track.landmarks[:, is_lip] if is_lip.any() else track.landmarks
+    width_px = np.nanmedian(np.ptp(sized_by, axis=1).max(axis=1))
+    landmarks = np.empty_like(track.landmarks)
+    for part, noise in ((is_lip, LIP_NOISE), (~is_lip, OTHER_NOISE)):
+        if part.any():
+            landmarks[:, part] = _steady(track.times, track.landmarks[:, part], noise * width_px)
+    return replace(track, landmarks=landmarks)
+
+
+def _steady(times: Floats, points: Floats, noise_px: float) -> Floats:
+    """Each frame is its neighbours' mean where it differs from that by noise, and itself beyond."""
+    reach = max(round(2 * WINDOW_S / float(np.median(np.diff(times)))), 1)
+    is_known = np.isfinite(points.sum(axis=(1, 2)))
+    steadied = np.empty_like(points)
+    for start in range(0, len(times), CHUNK_FRAMES):
+        rows = np.arange(start, min(start + CHUNK_FRAMES, len(times)))
+        wanted = rows[:, None] + np.arange(-reach, reach + 1)
+        near = wanted.clip(0, len(times) - 1)
+        weights = np.exp(-0.5 * ((times[near] - times[rows, None]) / WINDOW_S) ** 2)
+        weights *= is_known[near] & (near == wanted)
+        # A neighbour with no partner on the other side would pull the mean off its time.
+        weights = np.minimum(weights, weights[:, ::-1]) + 1e-30
+        weights /= weights.sum(axis=1, keepdims=True)
+        mean = np.einsum("nk,nkpc->npc", weights.astype(points.dtype), np.nan_to_num(points[near]))
+        movement = points[rows] - mean
+        excess = (movement**2).sum(axis=2).mean(axis=1) / noise_px**2
+        steadied[rows] = mean + movement * np.clip((excess - 1) / 3, 0, 1)[:, None, None]
+    return steadied

@@ -1,0 +1,95 @@
+"""Rough fixes on the offset, which say where, and along which slopes, to look closely."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from liptrace.core.arrays import Floats
+from liptrace.sync.evidence import Evidence
+from liptrace.sync.signals import STEP_RATE_HZ, Steps
+
+SPAN_BLOCKS = 24
+# 25 against 23.976 frames a second is 4.3%.
+STEEPEST_SLOPE = 0.05
+TRIED_SLOPES = sorted(np.linspace(-STEEPEST_SLOPE, STEEPEST_SLOPE, 21), key=abs)
+LEAST_HEIGHT = 14.0
+# Where drift may have led while nothing was seen, the search widens by up to this much.
+MOST_WIDENING_STEPS = 30 * STEP_RATE_HZ
+MOST_PAIRED_ANCHORS = 300
+LOCATING_STEPS = 30 * STEP_RATE_HZ
+LOCATING_PIECES = 8
+
+
+class Anchor(NamedTuple):
+    step: float
+    lag: float
+    slope: float
+
+
+def find_anchors(evidence: Evidence, centre: float, reach: int) -> list[Anchor]:
+    """The best straight line through each span that has a clear one, sought near the last."""
+    anchors: list[Anchor] = []
+    breaks = np.flatnonzero(np.diff(evidence.block_steps) > 5 * STEP_RATE_HZ) + 1
+    for run in np.split(np.arange(len(evidence)), breaks):
+        for span in np.array_split(run, max(round(len(run) / SPAN_BLOCKS), 1)):
+            steps = evidence.block_steps[span]
+            last = anchors[-1] if anchors else Anchor(0, centre, 0)
+            widening = min(STEEPEST_SLOPE * (steps[-1] - last.step), MOST_WIDENING_STEPS)
+            wide = reach + round(widening)
+            table = evidence.table(round(last.lag), wide, slice(span[0], span[-1] + 1))
+            lines = np.array([sheared_sum(table, s * (steps - steps.mean())) for s in TRIED_SLOPES])
+            # Of equal peaks, as in a looped clip, the nearest is meant.
+            heights = (lines - np.median(lines)) * (
+                1 - 0.15 * np.abs(np.linspace(-1, 1, 2 * wide + 1))
+            )
+            slope, lag = np.unravel_index(heights.argmax(), heights.shape)
+            if heights.max() > LEAST_HEIGHT:
+                found = round(last.lag) + lag - wide
+                anchors.append(Anchor(steps.mean(), float(found), TRIED_SLOPES[slope]))
+    return anchors
+
+
+def sheared_sum(table: Floats, shifts: Floats) -> Floats:
+    """Sums (blocks, lags) rows, each read `shifts` further along, between lags if need be."""
+    columns = (np.arange(table.shape[1]) + shifts[:, None]).clip(0, table.shape[1] - 1.001)
+    whole = columns.astype(int)
+    low, high = (np.take_along_axis(table, whole + side, axis=1) for side in (0, 1))
+    return (low + (high - low) * (columns - whole)).sum(axis=0)
+
+
+def likely_slopes(anchors: list[Anchor]) -> list[float]:
+    """Estimates that fail differently: within spans, between neighbours, and over all pairs."""
+    if not anchors:
+        return []
+    steps, lags, own_slopes = np.array(anchors).T
+    slopes = [np.median(own_slopes)]
+    if len(anchors) > 1:
+        slopes.append(np.median(np.diff(lags) / np.diff(steps)))
+        every = len(anchors) // MOST_PAIRED_ANCHORS + 1
+        first, second = (every * side for side in np.triu_indices(len(steps[::every]), 1))
+        slopes.append(np.median((lags[second] - lags[first]) / (steps[second] - steps[first])))
+    return sorted({float(slope) for slope in slopes if 0 < abs(slope) <= STEEPEST_SLOPE})
+
+
+def locate(evidence: Evidence) -> float:
+    """The lag, of all at which the two overlap, where some half minute stands out most."""
+    faces, sound = evidence.faces, evidence.sound
+    size = 1 << (len(sound.values) + LOCATING_STEPS).bit_length()
+    chosen = np.linspace(0, len(evidence), min(LOCATING_PIECES, len(evidence) // 40 + 1), False)
+    starts = evidence.block_steps[chosen.astype(int)].tolist()
+    pieces = [_all_faces(faces, start, start + LOCATING_STEPS) for start in starts]
+    spectra = np.zeros((len(pieces), size // 2 + 1), np.complex64)
+    for column in range(sound.values.shape[1] - 1):
+        heard = np.fft.rfft(sound.values[:, column] - sound.values[:, column].mean(), size)
+        spectra += np.fft.rfft([piece[:, column] for piece in pieces], size).conj() * heard
+    scores = np.fft.irfft(spectra, size)
+    scores /= scores.std(axis=1, keepdims=True) + 1e-9
+    piece, place = np.unravel_index(scores.argmax(), scores.shape)
+    heard_step = sound.first + (place if place < len(sound.values) else place - size)
+    return float(starts[piece] - heard_step)
+
+
+def _all_faces(faces: Sequence[Steps], start: int, stop: int) -> Floats:
+    shown = [face.between(start, stop) for face in faces if face.first < stop and face.stop > start]
+    return np.sum(shown or [faces[0].between(start, stop)], axis=0)

@@ -1,0 +1,130 @@
+"""Matches faces with a sound: rules out what holds no answer, then weighs the evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from liptrace.core.arrays import Floats
+from liptrace.core.offsets import OffsetCurve
+from liptrace.core.track import Track
+from liptrace.core.weights import calibration
+from liptrace.features.mfcc import MelSpectrogram
+from liptrace.sync.anchors import locate
+from liptrace.sync.embedding import embed_lips, embed_onsets, embed_sound
+from liptrace.sync.evidence import Evidence
+from liptrace.sync.offset import LEAST_CONFIDENCE, Estimate, estimate_offset
+from liptrace.sync.result import SyncResult
+from liptrace.sync.signals import STEP_RATE_HZ, lips_move
+from liptrace.sync.speakers import Speaker, Speakers, listen_to
+
+SHORTEST_S = 0.9
+LEAST_SPEECH_S = 0.4
+# Natural log of a window's energy: about 100 dB under full scale.
+SILENT_LOG_ENERGY = -18.0
+# With this much speech and this little confidence, the voice is nobody's on screen.
+NOBODY_SPEECH_S = 1.5
+NOBODY_CONFIDENCE = 0.3
+LOCATED_WITHIN_S = 5.0
+NO_FACE = "no face was found"
+
+
+def why_unmatchable(span_s: tuple[float, float], sound: MelSpectrogram | None) -> str | None:
+    if span_s[1] - span_s[0] < SHORTEST_S:
+        return "too short: at least a second of picture is needed"
+    if sound is None:
+        return "no sound"
+    if sound.log_energy.max() < SILENT_LOG_ENERGY:
+        return "no speech: the sound is silent"
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    sync: SyncResult
+    speakers: Speakers
+
+
+def match_lips(
+    faces: Sequence[tuple[Track, Floats]],
+    sound: MelSpectrogram | None,
+    span_s: tuple[float, float],
+    max_offset_s: float,
+    *,
+    anywhere: bool = False,
+    known: OffsetCurve | None = None,
+) -> Match:
+    """`faces` are tracks with their described lips.
+
+    `anywhere` searches the whole sound. With a `known` offset, only the speakers are sought.
+    """
+    speakers = [Speaker.silent(track) for track, _ in faces]
+
+    def no_answer(reason: str, *, nobody_speaks: bool = False) -> Match:
+        return Match(SyncResult(reason), Speakers(speakers, None if nobody_speaks else reason))
+
+    if (reason := why_unmatchable(span_s, sound)) or sound is None:
+        return no_answer(reason or "")
+    if not faces:
+        return no_answer(NO_FACE)
+    heard = embed_sound(sound)
+    speech_s = float((heard.speech.values > 0.5).sum()) / STEP_RATE_HZ
+    if speech_s < LEAST_SPEECH_S:
+        return no_answer("no speech was heard, only music, noise or quiet", nobody_speaks=True)
+    lips = {t.id: embed_lips(t.times, described) for t, described in faces if lips_move(described)}
+    lips = {face: steps for face, steps in lips.items() if len(steps.values)}
+    if not lips:
+        return no_answer(
+            "no lips move: the picture is frozen, or nobody speaks", nobody_speaks=True
+        )
+    if sum(steps.values[:, -1].sum() for steps in lips.values()) < SHORTEST_S * STEP_RATE_HZ:
+        return no_answer("too short: moving lips are seen for under a second")
+    evidence = Evidence(list(lips.values()), heard.embedding)
+    if known:
+        estimate = Estimate(SyncResult(None, known), known, 1.0)
+    else:
+        estimate = _estimate(
+            evidence, span_s, max_offset_s, anywhere, calibration("sync")["zero_ms"]
+        )
+    is_clear = estimate.confidence >= LEAST_CONFIDENCE
+    # An unclear match still ranks the faces, but names no speaker.
+    trust = estimate.confidence if is_clear else estimate.confidence / 2
+    for index, (track, _) in enumerate(faces):
+        if track.id in lips:
+            speakers[index] = listen_to(
+                track, lips[track.id], evidence, heard.speech, estimate.guess, trust
+            )
+    is_nobody = estimate.confidence < NOBODY_CONFIDENCE and speech_s >= NOBODY_SPEECH_S
+    reason = None if is_clear or is_nobody else estimate.result.reason
+    return Match(estimate.result, Speakers(speakers, reason))
+
+
+def match_sounds(
+    camera: MelSpectrogram, separate: MelSpectrogram, span_s: tuple[float, float], *, anywhere: bool
+) -> SyncResult:
+    """The offset of a separate recording against the camera's own sound."""
+    evidence = Evidence(
+        [embed_onsets(camera, as_reference=True)], embed_onsets(separate, as_reference=False)
+    )
+    return replace(
+        _estimate(evidence, span_s, LOCATED_WITHIN_S, anywhere, 0.0).result, method="sound"
+    )
+
+
+def _estimate(
+    evidence: Evidence,
+    span_s: tuple[float, float],
+    max_offset_s: float,
+    anywhere: bool,
+    zero_ms: float,
+) -> Estimate:
+    if not anywhere:
+        return estimate_offset(evidence, span_s, max_offset_s, zero_ms=zero_ms)
+    reach_s = max(max_offset_s, LOCATED_WITHIN_S)
+    estimate = estimate_offset(evidence, span_s, reach_s, centre=locate(evidence), zero_ms=zero_ms)
+    # The more places are searched, the higher the best false peak.
+    places = max(len(evidence.sound.values) / (2 * reach_s * STEP_RATE_HZ), 1)
+    if estimate.result.curve and (1 - estimate.confidence) * np.sqrt(places) < 1 - LEAST_CONFIDENCE:
+        return estimate
+    reason = "no part of the separate sound clearly matches the video"
+    return Estimate(SyncResult(reason), estimate.guess, 0.0)

@@ -1,0 +1,158 @@
+"""What the sync model sees of the lips and hears of the sound, at 50 steps a second."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from liptrace.core.arrays import Array, Floats, Rows
+from liptrace.core.frame import Frame
+from liptrace.core.geometry import as_complex, crop_matrix
+from liptrace.core.scheme import PointScheme
+from liptrace.faces.model import Fit
+from liptrace.features.dct import cosine_basis
+from liptrace.features.resample import interpolate, longest_gap_s
+
+STEP_RATE_HZ = 50
+RUNNING_MEAN_S = 3.0
+# Whatever is this far below the loudest nearby sound counts as silence. Natural log of power.
+HEARD_RANGE = 11.5
+
+PATCH_PX = (24, 24)
+PATCH_EYE_DISTANCES = 1.0
+PATCH_FREQUENCIES = (12, 4)  # down, and across; only the mirror-symmetric ones are kept
+# Points from a corner to the middle of each lip line.
+HALF_LINES = {
+    "outer_upper_lip": 4,
+    "outer_lower_lip": 4,
+    "inner_upper_lip": 3,
+    "inner_lower_lip": 3,
+}
+JAW_ROLES = ("nose", "chin")
+SHAPE_WIDTH = 2 * sum(HALF_LINES.values()) + len(JAW_ROLES)
+LIP_WIDTH = SHAPE_WIDTH + math.prod(PATCH_FREQUENCIES)
+STILL_RANGE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """(n, d) values, the first at `first / STEP_RATE_HZ` seconds. Zero is no information."""
+
+    first: int
+    values: Floats
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.values)
+
+    def between(self, start: int, stop: int) -> Floats:
+        """(stop - start, d), with zeros beyond the ends."""
+        if self.first <= start and stop <= self.stop:
+            return self.values[start - self.first : stop - self.first]
+        padded = np.zeros((stop - start, *self.values.shape[1:]), self.values.dtype)
+        low, high = max(start, self.first), min(stop, self.stop)
+        if low < high:
+            padded[low - start : high - start] = self.values[low - self.first : high - self.first]
+        return padded
+
+
+class LipDescriber:
+    """Keeps, for each frame of one face, the lips' shape and the coarse look of the mouth."""
+
+    def __init__(self, scheme: PointScheme) -> None:
+        self._indices, self._mixing = _shape_mixing(scheme)
+        self._outer_count = len(_outer_lips(scheme))
+        self._rows = Rows((LIP_WIDTH,), np.float16)
+
+    def push(self, frame: Frame, fit: Fit) -> None:
+        points = as_complex(fit.points[self._indices])
+        centre = complex(points[: self._outer_count].mean())
+        if math.isnan(centre.real):
+            self._rows.append(np.full(LIP_WIDTH, np.nan))
+            return
+        upright = (points - centre) / fit.pose.across
+        matrix = crop_matrix(centre, fit.pose.across * PATCH_EYE_DISTANCES, PATCH_PX)
+        patch = frame.crop(matrix, PATCH_PX)
+        contrast = cv2.meanStdDev(patch)[1].item() + 2
+        look = patch.ravel() @ _patch_basis() / contrast
+        self._rows.append(np.concatenate([self._mixing @ upright.view(float), look]))
+
+    def finish(self) -> Floats:
+        """(frames, LIP_WIDTH), NaN where the mouth is hidden."""
+        return self._rows.array()
+
+
+def _outer_lips(scheme: PointScheme) -> list[int]:
+    return list(dict.fromkeys(scheme.role("outer_upper_lip") + scheme.role("outer_lower_lip")))
+
+
+def _shape_mixing(scheme: PointScheme) -> tuple[list[int], Floats]:
+    """The points needed, outer lips first, and the map from their x and y to the shape's values.
+
+    The values are the same for a mirrored face. Those of a role that the scheme lacks are zero.
+    """
+    others = [i for role in (*HALF_LINES, *JAW_ROLES) for i in scheme.roles.get(role, ())]
+    indices = list(dict.fromkeys(_outer_lips(scheme) + others))
+
+    def point_at(role: str, fraction: float) -> Floats:
+        weights = np.zeros(len(indices))
+        line = scheme.roles.get(role, ())
+        for place, index in enumerate(line):
+            weights[indices.index(index)] = max(1 - abs(place - fraction * (len(line) - 1)), 0)
+        return weights
+
+    rows = []
+    for role, count in HALF_LINES.items():
+        for fraction in np.linspace(0, 0.5, count):
+            left, right = point_at(role, fraction), point_at(role, 1 - fraction)
+            rows += [np.outer(right - left, (0.5, 0)), np.outer(right + left, (0, 0.5))]
+    rows += [np.outer(point_at(role, 0.5), (0, 0.5)) for role in JAW_ROLES]
+    # Scaled so that speech moves the values by about 1.
+    return indices, 40 * np.reshape(rows, (SHAPE_WIDTH, -1))
+
+
+@cache
+def _patch_basis() -> Floats:
+    down = cosine_basis(PATCH_PX[1])[: PATCH_FREQUENCIES[0]]
+    across = cosine_basis(PATCH_PX[0])[: 2 * PATCH_FREQUENCIES[1] : 2]
+    basis = np.einsum("iy,jx->yxij", down, across).reshape(math.prod(PATCH_PX), -1)
+    basis[:, 0] = 0  # brightness says nothing
+    return (basis * 0.6).astype(np.float32)
+
+
+def lips_move(described: Floats) -> bool:
+    """Whether the shape ever changes by more than the tracker's noise on a still picture."""
+    shapes = described[np.isfinite(described[:, 0]), :SHAPE_WIDTH].astype(np.float32)
+    return len(shapes) > 1 and bool(np.ptp(shapes[:, 1:-2:2], axis=0).max() > STILL_RANGE)
+
+
+def lip_steps(times: Floats, described: Floats) -> tuple[Steps, Array]:
+    """The model's lip input from one track's frames, and (n,) whether each step was seen."""
+    first, last = math.ceil(times[0] * STEP_RATE_HZ), math.floor(times[-1] * STEP_RATE_HZ)
+    at = np.arange(first, last + 1) / STEP_RATE_HZ
+    values = interpolate(times, described, at, longest_gap_s(times))
+    is_seen = np.isfinite(values[:, 0])
+    return Steps(first, less_running_mean(values, STEP_RATE_HZ)), is_seen
+
+
+def less_running_mean(values: Floats, rate_hz: float) -> Floats:
+    """Takes out what changes slowly: the person, the light, the microphone. NaN becomes 0."""
+    if not len(values):
+        return values
+    is_known = np.isfinite(values[:, :1])
+    known = np.where(is_known, values, np.float32(0))
+    window = (1, round(RUNNING_MEAN_S * rate_hz) | 1)
+    mean: Array = cv2.blur(known, window, borderType=cv2.BORDER_CONSTANT)
+    mean /= cv2.blur(is_known.astype(np.float32), window, borderType=cv2.BORDER_CONSTANT) + 1e-9
+    known -= mean
+    known *= is_known
+    return known
+
+
+def heard_bands(log_mel: Floats) -> Floats:
+    """The model's sound input, (m, 40) at 100 a second: the same at any level or tone colour."""
+    window = np.ones((round(RUNNING_MEAN_S * 2 * STEP_RATE_HZ) | 1, 1), np.uint8)
+    floor = cv2.dilate(log_mel.max(axis=1, keepdims=True), window) - np.float32(HEARD_RANGE)
+    return less_running_mean(np.logaddexp(log_mel, floor), 2 * STEP_RATE_HZ) / 2
