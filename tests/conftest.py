@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from liptrace.cli.main import main
+from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
+from tests.programmes import read_square
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 
@@ -16,3 +20,24 @@ def data():
     if not folder.is_dir():
         pytest.skip("needs the data folder: set LIPTRACE_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def talk():
+    """The synthetic demo clip with its sound put back in sync, at half its size."""
+    return read_square(DEMO_CLIP, 210).with_offset(-DEMO_OFFSET_MS)
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """Runs the command in a scratch folder, and gives its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["liptrace", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, *capsys.readouterr()
+
+    return run

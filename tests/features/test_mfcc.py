@@ -12,7 +12,7 @@ NOISE = np.random.default_rng(0).normal(0, 0.02, len(SECONDS))
 VOICE = (0.3 * np.sin(2000 * SECONDS**2) + NOISE * (1.2 + np.sin(9 * SECONDS))).astype(np.float32)
 
 
-def test_agrees_with_kaldi():
+def kaldi_mfcc(samples):
     options = kaldi.MfccOptions()
     options.frame_opts.dither = options.frame_opts.preemph_coeff = 0
     options.frame_opts.window_type = "hann"
@@ -20,9 +20,12 @@ def test_agrees_with_kaldi():
     options.cepstral_lifter, options.raw_energy = 0, False
     theirs = kaldi.OnlineMfcc(options)
     # Kaldi's first window starts at the first sample; ours is centred on it.
-    theirs.accept_waveform(16_000, np.pad(VOICE, (200, 199)).tolist())
-    expected = [theirs.get_frame(index) for index in range(theirs.num_frames_ready)]
-    np.testing.assert_allclose(mfcc(mel_spectrogram(VOICE)), expected, atol=1e-3)
+    theirs.accept_waveform(16_000, np.pad(samples, (200, 199)).tolist())
+    return [theirs.get_frame(index) for index in range(theirs.num_frames_ready)]
+
+
+def test_agrees_with_kaldi():
+    np.testing.assert_allclose(mfcc(mel_spectrogram(VOICE)), kaldi_mfcc(VOICE), atol=1e-3)
 
 
 @given(st.lists(st.integers(0, len(VOICE)), max_size=8), st.integers(-500, 500))

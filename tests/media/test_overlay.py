@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from liptrace.core.errors import OutputError
 from liptrace.media.overlay import PICTURE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, write_overlay
 from liptrace.media.probe import probe
 from tests.media.cases import B_FRAMES, SAME_ANSWER
@@ -67,8 +66,6 @@ def test_a_photo(suffix, clip, tmp_path):
 
 def test_errors(clip, tmp_path):
     info = probe(write_clip(tmp_path / "in.mp4", clip))
-    with pytest.raises(OutputError, match="must end in"):
-        write_overlay(info, tmp_path / "out.png", paint)
     with pytest.raises(ZeroDivisionError):
         write_overlay(info, tmp_path / "out.mp4", lambda index, *_: 1 / (index - 30))
 

@@ -9,6 +9,7 @@ from liptrace.core.arrays import Floats
 
 # A change counts as sudden when it is this many times the usual one.
 SUDDEN = 4.0
+UNRELATED = 0.45
 MEMORY = 0.8
 # Grey levels. Keeps a blank picture's noise from counting as a pattern.
 LEAST_CONTRAST = 3.0
@@ -31,7 +32,18 @@ class ChangeWatch:
             return False
         self.change = cv2.norm(pattern, last, cv2.NORM_L2SQR) / (2 * pattern.size)
         # However wild the motion, an unrelated picture is a cut.
-        is_sudden = self.change > min(max(self._least_change, SUDDEN * self._usual), 0.45)
+        limit = min(max(self._least_change, SUDDEN * self._usual), UNRELATED)
+        is_sudden = (
+            self.change > limit and _change_but_for_motion(pattern, last) > self._least_change
+        )
         if not is_sudden:
             self._usual += (1 - MEMORY) * (self.change - self._usual)
         return is_sudden
+
+
+def _change_but_for_motion(pattern: Floats, last: Floats) -> float:
+    """The change that is left after the best small shift: a jolt of head or camera is no cut."""
+    finer, finer_last = (cv2.resize(one, None, fx=2, fy=2) for one in (pattern, last))
+    margin = len(finer) // 8
+    middle = finer[margin:-margin, margin:-margin]
+    return float(cv2.matchTemplate(finer_last, middle, cv2.TM_SQDIFF).min()) / (2 * middle.size)

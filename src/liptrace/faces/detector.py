@@ -35,14 +35,16 @@ def detect(frame: Frame, *, skipped_levels: int = 0) -> list[Pose]:
         level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     kept: list[Pose] = []
     for _, pose in sorted(found, key=lambda scored: -scored[0])[:MOST_CANDIDATES]:
-        if not any(same_face(pose, other) for other in kept):
+        # Of two very different sizes either may be the false one, so both go on to be checked.
+        rivals = (other for other in kept if 0.5 < abs(other.across / pose.across) < 2)
+        if not any(same_face(pose, other) for other in rivals):
             kept.append(pose)
     return kept
 
 
 def same_face(first: Pose, second: Pose) -> bool:
-    small, large = sorted((abs(first.across), abs(second.across)))
-    return abs(first.centre - second.centre) < 0.6 * large and large < 2 * small
+    """Two faces never lie so close, and one never lies within another."""
+    return abs(first.centre - second.centre) < 0.6 * max(abs(first.across), abs(second.across))
 
 
 def _candidates_in(level: Floats, picture_size: tuple[int, int]) -> list[tuple[float, Pose]]:

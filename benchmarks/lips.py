@@ -1,0 +1,117 @@
+"""Lip accuracy beside MediaPipe: python -m benchmarks.lips DATA --peer-python PYTHON"""
+
+from argparse import Namespace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+import liptrace
+from benchmarks.common import ask_peer, run_parts, share, show
+from benchmarks.lip_error import INNER, Points, eye_distance, lip_error, read_pts
+from liptrace.sync.evidence import peak_of
+from tests.recordings import Clip, write_clip
+
+FOUND_PERCENT = 10
+MOST_PEER_FACES = 5
+
+
+def both_on_photos(arguments: Namespace, paths: list[Path]) -> dict[str, list[list[Points]]]:
+    return {
+        "liptrace": [[t.landmarks[0] for t in liptrace.track_faces(path)] for path in paths],
+        "MediaPipe": ask_peer(arguments, "photos", paths, MOST_PEER_FACES),
+    }
+
+
+def labelled_photos(arguments: Namespace, _: Path) -> None:
+    for folder in sorted((arguments.data / "faces" / arguments.split).iterdir()):
+        labels = [read_pts(path) for path in sorted(folder.glob("*.pts"))]
+        pictures = sorted(folder.glob("*.jpg"))
+        for tool, found in both_on_photos(arguments, pictures).items():
+            name = f"{folder.name}, {tool}:"
+            if not labels:
+                show(f"{name} pictures with a false face", share([len(faces) for faces in found]))
+                continue
+            rows = []
+            for faces, label in zip(found, labels, strict=True):
+                best = min(np.array(faces), key=lambda face: lip_error(face, label), default=None)
+                if best is not None and lip_error(best, label) < FOUND_PERCENT:
+                    mean = 100 * np.linalg.norm(best - label, axis=1).mean() / eye_distance(label)
+                    rows.append((lip_error(best, label), lip_error(best, label, INNER), mean))
+            outer, inner, mean = np.array(rows).T
+            show(f"{name} found", f"{len(rows) / len(labels):.1%} ({len(rows)} of {len(labels)})")
+            show(f"{name} lip error, median", f"{np.median(outer):.3f}%")
+            show(f"{name} inner-lip error, median", f"{np.median(inner):.3f}%")
+            show(f"{name} within 3%", f"{(outer <= 3).sum() / len(labels):.1%}")
+            show(f"{name} 68-point mean error", f"{mean.mean():.2f}%")
+
+
+def opening(points: Points) -> Points:
+    return np.linalg.norm(points[:, 62] - points[:, 66], axis=1) / np.nanmedian(
+        eye_distance(points)
+    )
+
+
+def our_points(path: Path, frame_count: int, *, smoothing: bool = True) -> Points:
+    points = np.full((frame_count, 68, 2), np.nan)
+    for track in reversed(liptrace.track_faces(path, smoothing=smoothing)):
+        points[track.first_frame :][: len(track)] = track.landmarks
+    return points
+
+
+def peer_points(frames: list[list[Points]]) -> Points:
+    return np.array([faces[0] if faces else np.full((68, 2), np.nan) for faces in frames])
+
+
+def follows_speech(arguments: Namespace, _: Path) -> None:
+    paths = sorted(arguments.data.glob(f"av/{arguments.split}/[lv]*/*"))
+    correlations, lags_ms, read = [], [], []
+    for path, frames in zip(paths, ask_peer(arguments, "videos", paths, 1), strict=True):
+        theirs, ours = opening(peer_points(frames)), opening(our_points(path, len(frames)))
+        both = np.isfinite(theirs + ours)
+        correlations.append(np.corrcoef(theirs[both], ours[both])[0, 1])
+        read += np.isfinite(ours).tolist()
+        raw = opening(our_points(path, len(frames), smoothing=False))
+        ours, raw = (np.nan_to_num(values - np.nanmean(values)) for values in (ours, raw))
+        lags_ms.append(40 * (peak_of(np.correlate(ours, raw, "full")) - len(raw) + 1))
+    show("inner opening against MediaPipe's, median correlation", f"{np.median(correlations):.3f}")
+    show("frames in which the mouth is read", share(read))
+    show("lag of smoothing, worst clip", f"{np.abs(lags_ms).max():.2f} ms")
+
+
+def jitter(arguments: Namespace, scratch: Path) -> None:
+    rng, paths = np.random.default_rng(0), []
+    for photo in sorted(arguments.data.glob(f"faces/{arguments.split}/helen/*.jpg"))[::22]:
+        still = cv2.resize(cv2.imread(str(photo), cv2.IMREAD_COLOR_RGB), (320, 320))
+        frames = (still + rng.normal(0, 4, (50, *still.shape))).clip(0, 255).astype(np.uint8)
+        clip = Clip(frames, np.arange(50) / 25, np.zeros(0), 16_000)
+        options = {"preset": "medium", "crf": "28"}
+        paths.append(
+            write_clip(scratch / f"{photo.stem}.mp4", clip, audio=None, video_options=options)
+        )
+    for tool, tracked in {
+        "liptrace": [our_points(path, 50) for path in paths],
+        "MediaPipe": [peer_points(frames) for frames in ask_peer(arguments, "videos", paths, 1)],
+    }.items():
+        moves = [
+            np.sqrt((np.diff(p[:, 48:], axis=0) ** 2).sum(2).mean()) / eye_distance(p).mean()
+            for p in tracked
+        ]
+        show(f"jitter, {tool}, median of {len(paths)} photos", f"{100 * np.nanmedian(moves):.3f}%")
+
+
+def closures(arguments: Namespace, _: Path) -> None:
+    """Around the onsets of GRID's words that begin with p or b."""
+    rises = []
+    for path in sorted(arguments.data.glob("av/grid/s1/*.mp4"))[::15]:
+        smoothed, raw = (opening(our_points(path, 75, smoothing=s)) for s in (True, False))
+        for start, _, word in map(str.split, path.with_suffix(".align").read_text().splitlines()):
+            if word[0] in "pb":
+                near = slice(max(int(start) // 1000 - 3, 0), int(start) // 1000 + 4)
+                rises.append(100 * (np.nanmin(smoothed[near]) - np.nanmin(raw[near])))
+    rise = f"median {np.median(rises):.3f}%, most {max(rises):.3f}% ({len(rises)} closures)"
+    show("least opening at p and b, smoothed less unsmoothed", rise)
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, [labelled_photos, follows_speech, jitter, closures])

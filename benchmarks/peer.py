@@ -1,0 +1,47 @@
+"""MediaPipe's side of the benchmarks. Runs in the peer's environment, and prints JSON."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import av
+import cv2
+
+from training.teacher import mesh_points, open_mesh
+
+
+def decoded(path: str) -> Iterator[av.VideoFrame]:
+    with av.open(path) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        yield from container.decode(video=0)
+
+
+def photos(paths: list[str], face_count: int) -> Any:
+    mesh = open_mesh(still=True, face_count=face_count)
+    return [mesh_points(mesh, cv2.imread(path, cv2.IMREAD_COLOR_RGB)).tolist() for path in paths]
+
+
+def videos(paths: list[str], face_count: int) -> Any:
+    meshes = (open_mesh(still=False, face_count=face_count) for _ in paths)
+    return [
+        [mesh_points(mesh, frame.to_ndarray(format="rgb24")).tolist() for frame in decoded(path)]
+        for mesh, path in zip(meshes, paths, strict=True)
+    ]
+
+
+def timed(paths: list[str], face_count: int) -> Any:
+    """Wall and processor seconds, the model already loaded. Its results are not even unpacked."""
+    mesh = open_mesh(still=False, face_count=face_count)
+    mesh.process(next(decoded(paths[0])).to_ndarray(format="rgb24"))
+    wall_s, processor_s = time.perf_counter(), time.process_time()
+    for path in paths:
+        for frame in decoded(path):
+            mesh.process(frame.to_ndarray(format="rgb24"))
+    return time.perf_counter() - wall_s, time.process_time() - processor_s
+
+
+if __name__ == "__main__":
+    task = {"photos": photos, "videos": videos, "timed": timed}[sys.argv[1]]
+    print(json.dumps(task(sys.argv[3:], int(sys.argv[2]))))

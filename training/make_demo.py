@@ -1,0 +1,103 @@
+"""Makes the demo clip: scikit-image's public-domain portrait, its mouth moved to a synthetic voice.
+
+python -m training.make_demo en_US-ljspeech-medium.onnx
+The mouth follows the voice's phonemes by the table below; the sync model has no part in it.
+"""
+
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+from skimage.data import astronaut
+
+from liptrace.core.arrays import Array, Floats
+from liptrace.core.clock import SAMPLE_RATE_HZ
+from liptrace.core.frame import Frame
+from liptrace.faces.learned import LearnedModel
+from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
+from tests.recordings import Clip, write_clip
+from training.voices import Phoneme, Voice
+
+TEXT = (
+    "Maybe my lips and my voice are a bit apart. "
+    "Watch me form a few more words, and we may find by how much."
+)
+RATE_HZ = 25
+SIDE_PX = 420
+PAUSE_S = 0.5
+# Phonemes: the gap between the lips in mouth widths, the width, and how firmly they impose them.
+SHAPES = {
+    "pbm": (-0.03, 0.92, 8.0),
+    "fv": (0.04, 0.94, 4.0),
+    "wuʊ": (0.07, 0.74, 2.5),
+    "oɔ": (0.2, 0.8, 1.5),
+    "aɑæʌ": (0.3, 0.96, 1.5),
+    "eɛ": (0.23, 0.99, 1.0),
+    "iɪj": (0.15, 1.0, 1.0),
+    "ʃʒɹɚɜ": (0.12, 0.84, 1.0),
+    "sz": (0.09, 0.97, 1.0),
+    "tdnlkɡŋhðθɾəɐᵻ": (0.14, 0.93, 0.4),
+    "^$.,": (0.08, 0.93, 0.3),
+}
+
+
+def mouth_shapes(phonemes: list[Phoneme], times: Floats) -> Floats:
+    """(n, 2) gap and width: a blend of the nearby phonemes' shapes."""
+    totals, weights = np.zeros((len(times), 2)), np.zeros(len(times))
+    for symbol, start_s, end_s in phonemes:
+        for symbols, (gap, width, firmness) in SHAPES.items():
+            if symbol in symbols:
+                # Lips get ready for a sound before it is heard.
+                away_s = np.maximum(start_s - 0.02 - times, times - (end_s - 0.04)).clip(0)
+                weight = firmness * np.exp(-away_s / 0.02)
+                totals += weight[:, None] * (gap, width)
+                weights += weight
+    return totals / weights[:, None]
+
+
+def with_mouth(portrait: Array, points: Floats, gap: float, width: float) -> Array:
+    y, x = np.indices(portrait.shape[:2]).astype(float)
+    centre_x, centre_y = points[48:60].mean(0)
+    size = points[54, 0] - points[48, 0]
+    near = np.exp(-(((x - centre_x) / size) ** 4) - ((y - centre_y) / (0.6 * size)) ** 2)
+    x = centre_x + (x - centre_x) / (1 + (width - 1) * near)
+    upper, lower = (
+        cv2.blur(np.interp(x, *points[line].T), (15, 1))
+        for line in ([60, 61, 62, 63, 64], [60, 67, 66, 65, 64])
+    )
+    smile_px = points[66, 1] - points[62, 1]
+    drop_px = max(gap, 0) * size - smile_px
+    lip_drop = drop_px * (lower - upper) / smile_px
+    jaw_drop = 0.7 * drop_px * np.exp(-(((x - centre_x) / (0.9 * size)) ** 4))
+    depth = (y - lower - lip_drop) / size
+    to_jaw = np.clip(depth / 0.45, 0, 1)
+    drop = (lip_drop + (jaw_drop - lip_drop) * to_jaw) * np.clip(2.6 - 2 * depth, 0, 1)
+    source_y = np.where(depth > 0, y - drop, y)
+    moved = cv2.remap(portrait, *np.float32([x, source_y]), cv2.INTER_CUBIC)
+    teeth = upper + 0.85 * (lower - upper)
+    inside = np.clip((y - teeth) / 2, 0, 1) * np.clip(-depth * size / 2, 0, 1)
+    return (moved + inside[..., None] * ((45, 16, 18) - moved.astype(float))).astype(np.uint8)
+
+
+def main() -> None:
+    sound, phonemes = Voice(Path(sys.argv[1])).say(TEXT, 1.1)
+    sound = np.pad(0.7 * sound, round(PAUSE_S * SAMPLE_RATE_HZ))
+    times = np.arange(len(sound) * RATE_HZ // SAMPLE_RATE_HZ) / RATE_HZ
+    portrait = cv2.resize(
+        astronaut()[5:245, 105:345], (SIDE_PX,) * 2, interpolation=cv2.INTER_CUBIC
+    )
+    grey = Frame.from_grey(cv2.cvtColor(portrait, cv2.COLOR_RGB2GRAY))
+    points = LearnedModel().find(grey, [], thorough=True)[0].points
+    frames = []
+    for time_s, shape in zip(times, mouth_shapes(phonemes, times - PAUSE_S), strict=True):
+        sway = cv2.getRotationMatrix2D(
+            (SIDE_PX / 2, SIDE_PX * 0.7), 1.5 * np.sin(1.3 * time_s), 1.05
+        )
+        frames.append(cv2.warpAffine(with_mouth(portrait, points, *shape), sway, (SIDE_PX,) * 2))
+    clip = Clip(np.array(frames), times, sound, SAMPLE_RATE_HZ).with_offset(DEMO_OFFSET_MS)
+    write_clip(DEMO_CLIP, clip, video_options={"preset": "slow", "crf": "24"})
+
+
+if __name__ == "__main__":
+    main()
