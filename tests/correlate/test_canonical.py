@@ -9,6 +9,7 @@ from liptrace.correlate.canonical import (
     Moments,
     canonical_pairs,
     cross_correlation,
+    moments_over_shifts,
     rho_norm_over_shifts,
 )
 
@@ -115,3 +116,17 @@ def test_bad_input_is_refused():
         correlations(x, y, -1)
     with pytest.raises(UsageError, match="columns"):
         Moments.of(x, y) + Moments.of(y, x)
+
+
+@given(seeds, st.integers(-40, 40))
+def test_moments_at_a_shift_equal_those_of_the_shifted_rows(seed, shift):
+    x, y = related(seed)
+    x[np.random.default_rng(seed).integers(len(x), size=9)] = np.nan
+    x, y = 1e3 * x + 7, y - 2
+    found = moments_over_shifts(x, y, np.array([-41, shift, 999]))
+    rows = np.arange(max(shift, 0), len(x) + min(shift, 0))
+    expected = Moments.of(x[rows], y[rows - shift])
+    assert list(found) == [-41, shift]
+    assert found[shift].count == expected.count
+    np.testing.assert_allclose(found[shift].mean, expected.mean, atol=1e-8)
+    np.testing.assert_allclose(found[shift].scatter, expected.scatter, rtol=1e-8, atol=1e-5)

@@ -38,10 +38,10 @@ class Moments:
         _check_paired(x, y)
         width = x.shape[1] + y.shape[1]
         total = cls(x.shape[1], 0, np.zeros(width), np.zeros((width, width)))
-        for chunk in _chunks(len(x)):
+        for chunk in chunks(len(x)):
             rows = np.concatenate([x[chunk], y[chunk]], axis=1, dtype=np.float64)
             if not np.isfinite(rows).all():
-                rows = rows[_complete(rows)]
+                rows = rows[complete_rows(rows)]
             if len(rows):
                 # Measured from one of the rows, a constant column is exactly zero.
                 origin = rows[0].copy()
@@ -50,6 +50,10 @@ class Moments:
                 rows -= mean
                 total += cls(x.shape[1], len(rows), origin + mean, rows.T @ rows)
         return total
+
+    @classmethod
+    def of_one_side(cls, x: Floats) -> "Moments":
+        return cls.of(x, x[:, :0])
 
     def __add__(self, other: "Moments") -> "Moments":
         if (self.x_width, len(self.mean)) != (other.x_width, len(other.mean)):
@@ -94,8 +98,8 @@ def canonical_pairs(moments: Moments, *, regularization: float = 0.0) -> Canonic
         raise UsageError(f"CCA needs 2 complete rows or more, and got {moments.count} sample(s)")
     x, y = slice(moments.x_width), slice(moments.x_width, None)
     correlation = moments.correlation()
-    whiten_x = _whitener(correlation[x, x], regularization)
-    whiten_y = _whitener(correlation[y, y], regularization)
+    whiten_x = whitener(correlation[x, x], regularization)
+    whiten_y = whitener(correlation[y, y], regularization)
     left, values, right = np.linalg.svd(
         whiten_x.T @ correlation[x, y] @ whiten_y, full_matrices=False
     )
@@ -134,25 +138,51 @@ def rho_norm_over_shifts(
     `x` is (n, dx) and `y` (n, dy). Each value equals that of a fresh fit to the pairs that have no
     NaN, and is NaN where fewer than two are left. `circular` wraps `y` around, as the paper does.
     """
-    _check_paired(x, y)
     _check_regularization(regularization)
     distinct, positions = np.unique(np.asarray(shifts, np.int64), return_inverse=True)
     norms = np.full(len(distinct), np.nan)
+    for index, x_side, y_side, cross in _paired_at_shifts(x, y, distinct, circular):
+        # The trace of equation 7's matrix is the sum of its eigenvalues.
+        norms[index] = np.vdot(
+            np.linalg.solve(x_side.regularised(regularization), cross),
+            np.linalg.solve(y_side.regularised(regularization), cross.T).T,
+        )
+    return norms[positions]
+
+
+def moments_over_shifts(x: Floats, y: Floats, shifts: Array) -> dict[int, Moments]:
+    """The moments of x[t] with y[t - shift], for each plain shift that leaves two pairs or more."""
+    distinct, found = np.unique(shifts), {}
+    for index, x_side, y_side, cross in _paired_at_shifts(x, y, distinct, circular=False):
+        factors = np.concatenate([x_side.factors, y_side.factors])
+        deviations = 1 / np.where(factors > 0, factors, np.inf)
+        covariance = np.block([[x_side.covariance(), cross], [cross.T, y_side.covariance()]])
+        mean = np.concatenate([x_side.mean(), y_side.mean()]) * deviations
+        # Rounding can leave a column that has become constant just below zero.
+        np.fill_diagonal(covariance, np.maximum(np.diag(covariance), 0))
+        found[int(distinct[index])] = Moments(
+            x_side.width,
+            x_side.count,
+            mean + np.concatenate([x_side.centre, y_side.centre]),
+            covariance * x_side.count * np.outer(deviations, deviations),
+        )
+    return found
+
+
+def _paired_at_shifts(
+    x: Floats, y: Floats, shifts: Array, circular: bool
+) -> Iterator[tuple[int, "_Side", "_Side", Floats]]:
+    """For each ascending shift with two pairs: its index, the sides, and their cross-covariance."""
+    _check_paired(x, y)
     x_side, y_side = _Side(x, circular), _Side(y, circular)
     if not (x_side.complete.any() and y_side.complete.any()):
-        return norms[positions]
-    for index, products in enumerate(_cross_products(x_side, y_side, distinct)):
-        shift = int(distinct[index])
-        x_side.pair_with(y_side, shift)
-        y_side.pair_with(x_side, -shift)
+        return
+    for index, products in enumerate(_cross_products(x_side, y_side, shifts)):
+        x_side.pair_with(y_side, int(shifts[index]))
+        y_side.pair_with(x_side, -int(shifts[index]))
         if x_side.count >= 2:
             cross = products / x_side.count - np.outer(x_side.mean(), y_side.mean())
-            # The trace of equation 7's matrix is the sum of its eigenvalues.
-            norms[index] = np.vdot(
-                np.linalg.solve(x_side.covariance(regularization), cross),
-                np.linalg.solve(y_side.covariance(regularization), cross.T).T,
-            )
-    return norms[positions]
+            yield index, x_side, y_side, cross
 
 
 class _Side:
@@ -160,22 +190,22 @@ class _Side:
 
     def __init__(self, values: Floats, circular: bool) -> None:
         self.length, self.width = values.shape
-        self.complete = _complete(values)
+        self.complete = complete_rows(values)
         self._values = values
         self._circular = circular
-        overall = Moments.of(values, values[:, :0])
-        self._centre, self._factors = overall.mean, overall.inverse_deviations()
+        overall = Moments.of_one_side(values)
+        self.centre, self.factors = overall.mean, overall.inverse_deviations()
         self._paired = self.complete
         self.count = overall.count
         self._sum = np.zeros(self.width)
-        self._products = overall.scatter * self._factors * self._factors[:, None]
+        self._products = overall.scatter * self.factors * self.factors[:, None]
 
     def rows(self, indices: Array) -> Floats:
         """Standardised rows; zeros, which add nothing to a sum, for those that do not exist."""
         wrapped = indices % self.length
-        rows = self._values[wrapped] - self._centre
+        rows = self._values[wrapped] - self.centre
         rows[~(self.complete[wrapped] & (self._circular | (wrapped == indices)))] = 0
-        rows *= self._factors
+        rows *= self.factors
         return rows
 
     def pair_with(self, other: "_Side", shift: int) -> None:
@@ -184,7 +214,7 @@ class _Side:
         if not self._circular:
             paired[slice(shift) if shift >= 0 else slice(shift, None)] = False
         changed = np.flatnonzero(paired != self._paired)
-        for chunk in _chunks(len(changed)):
+        for chunk in chunks(len(changed)):
             rows = self.rows(changed[chunk])
             signs = np.where(paired[changed[chunk]], 1.0, -1.0)
             self.count += int(signs.sum())
@@ -195,9 +225,12 @@ class _Side:
     def mean(self) -> Floats:
         return self._sum / self.count
 
-    def covariance(self, regularization: float) -> Floats:
+    def covariance(self) -> Floats:
         mean = self.mean()
-        covariance = self._products / self.count - np.outer(mean, mean)
+        return self._products / self.count - np.outer(mean, mean)
+
+    def regularised(self, regularization: float) -> Floats:
+        covariance = self.covariance()
         # The small ridge drops empty directions at a tenth of an eigendecomposition's cost.
         return covariance + np.diag(regularization * np.diag(covariance) + _LEAST_VARIANCE)
 
@@ -212,7 +245,7 @@ def _cross_products(x: _Side, y: _Side, shifts: Array) -> Iterator[Floats]:
         starts = np.arange(0, x.length, block_length)
         spectrum = np.zeros((fft_length // 2 + 1, x.width, y.width), np.complex128)
         # Overlap-save, with the blocks summed as spectra so that one inverse FFT serves them all.
-        for chunk in _chunks(len(starts), 2 * _CHUNK_ROWS // fft_length):
+        for chunk in chunks(len(starts), 2 * _CHUNK_ROWS // fft_length):
             x_indices = np.arange(block_length)[:, None] + starts[chunk]
             x_blocks = x.rows(x_indices)
             x_blocks[x_indices >= x.length] = 0
@@ -222,18 +255,18 @@ def _cross_products(x: _Side, y: _Side, shifts: Array) -> Iterator[Floats]:
         yield from np.fft.irfft(spectrum, axis=0)[near[-1] - near]
 
 
-def _whitener(correlation: Floats, regularization: float) -> Floats:
+def whitener(correlation: Floats, regularization: float = 0.0) -> Floats:
     """(d, rank): maps standardised columns to uncorrelated ones."""
     variances, directions = np.linalg.eigh(correlation)
     kept = variances > _LEAST_VARIANCE
     return directions[:, kept] / np.sqrt(variances[kept] + regularization)
 
 
-def _complete(rows: Floats) -> Array:
+def complete_rows(rows: Floats) -> Array:
     return np.all(np.isfinite(rows), axis=1)
 
 
-def _chunks(count: int, size: int = _CHUNK_ROWS) -> Iterator[slice]:
+def chunks(count: int, size: int = _CHUNK_ROWS) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, count, size))
 
 

@@ -1,19 +1,19 @@
 """Canonical correlation analysis as a scikit-learn estimator."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
 from liptrace.core.arrays import Floats
 from liptrace.core.errors import UsageError
 from liptrace.correlate.canonical import Moments, canonical_pairs
+from liptrace.correlate.estimator import PairedEstimator, as_columns
 
 
-class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairedEstimator):  # type: ignore[misc]
     """Closed-form CCA between (n, dx) `X` and (n, dy) `y`.
 
     `n_components` is min(dx, dy) unless given. `regularization` is added to the diagonal of each
@@ -34,12 +34,12 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         self.regularization = regularization
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        return self._solve(self._moments_of(X, y, reset=True))
+        return self._solve(Moments.of(*self._pair(X, y, reset=True)))
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Adds rows to those already seen. The result is that of one fit to them all."""
         started = hasattr(self, "moments_")
-        moments = self._moments_of(X, y, reset=not started)
+        moments = Moments.of(*self._pair(X, y, reset=not started))
         if started:
             moments += self.moments_
         if moments.count >= 2:
@@ -50,28 +50,12 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
     def transform(self, X: ArrayLike, y: object = None) -> Floats:
         """The (n, k) canonical variates of `X` alone, as a `Pipeline` needs. `y` is ignored."""
         check_is_fitted(self, "correlations_")
-        rows = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-        return (rows - self.x_mean_) @ self.x_weights_
+        return (self._rows(X) - self.x_mean_) @ self.x_weights_
 
     def transform_y(self, y: ArrayLike) -> Floats:
         """The (n, k) canonical variates of `y`."""
         check_is_fitted(self, "correlations_")
-        rows = _columns(y)
-        if rows.shape[1] != len(self.y_mean_):
-            raise UsageError(f"y has {rows.shape[1]} columns, not {len(self.y_mean_)} as fitted")
-        return (rows - self.y_mean_) @ self.y_weights_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.target_tags.required = tags.target_tags.multi_output = True
-        return tags
-
-    def _moments_of(self, X: ArrayLike, y: ArrayLike | None, *, reset: bool) -> Moments:
-        if y is None:
-            raise UsageError("CCA requires y to be passed, but the target y is None")
-        rows = validate_data(self, X, reset=reset, ensure_all_finite="allow-nan")
-        return Moments.of(rows, _columns(y))
+        return (as_columns(y, len(self.y_mean_)) - self.y_mean_) @ self.y_weights_
 
     def _solve(self, moments: Moments) -> Self:
         pairs = canonical_pairs(moments, regularization=self.regularization)
@@ -85,8 +69,3 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # 
         self.x_mean_, self.y_mean_ = pairs.x_mean, pairs.y_mean
         self._n_features_out = count
         return self
-
-
-def _columns(y: ArrayLike) -> Floats:
-    rows = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite="allow-nan")
-    return rows.reshape(len(rows), -1)

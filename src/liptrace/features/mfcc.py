@@ -25,6 +25,8 @@ _BATCH_WINDOWS = _BATCH_SHAPE[0] * _BATCH_SHAPE[1]
 _BATCH_SAMPLES = (_BATCH_WINDOWS - 1) * HOP_SAMPLES + WINDOW_SAMPLES
 # The periodic Hann window is symmetric about a whole sample, so its centre lies on the grid.
 _WINDOW = np.hanning(WINDOW_SAMPLES + 1)[:-1].astype(np.float32)
+# What one window of white noise with variance 1 holds.
+WINDOW_ENERGY = float(_WINDOW @ _WINDOW)
 _MEL_KNEE_HZ = 700
 
 
@@ -95,6 +97,13 @@ def mfcc(spectrogram: MelSpectrogram) -> Floats:
     cepstra = spectrogram.log_mel @ cosine_basis(BAND_COUNT)[:MFCC_COUNT].T.astype(np.float32)
     cepstra[:, 0] = spectrogram.log_energy
     return cepstra
+
+
+def mel_power(cepstra: Floats) -> Floats:
+    """(m, 40): the smooth band powers that (m, 13) MFCCs describe."""
+    shape = np.exp(cepstra[:, 1:] @ cosine_basis(BAND_COUNT)[1:MFCC_COUNT].astype(np.float32))
+    # The triangles add up to 1, so by Parseval's theorem the bands add up to the energy.
+    return shape / shape.sum(axis=1, keepdims=True) * np.exp(cepstra[:, :1]) * (FFT_SAMPLES / 2)
 
 
 def band_centres_hz() -> Floats:

@@ -1,12 +1,11 @@
 """The intervals of a Praat TextGrid."""
 
-import codecs
 import math
 import re
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.formats.text_file import read_text
 
 # In the long and the short form alike, a tier's size is on the fourth line after its class.
 _DECLARED_SIZE = re.compile(r'"IntervalTier"\s*\n(?:.*\S\s*\n){3}\D*(\d+)')
@@ -35,17 +34,11 @@ def _read_tiers(path: AnyPath) -> list[tuple[str, list[Interval]]]:
     from praatio.utilities.errors import PraatioException
     from praatio.utilities.textgrid_io import parseTextgridStr
 
+    # Without a last line end, praatio drops the last interval.
+    text = read_text(path, "a TextGrid") + "\n"
     try:
-        data = Path(path).read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
-        # Without a last line end, praatio drops the last interval.
-        text = data.decode("utf-16" if wide else "utf-8-sig") + "\n"
         grid = parseTextgridStr(text, includeEmptyIntervals=True)
         tiers = [_tier(saved) for saved in grid["tiers"] if saved["class"] == "IntervalTier"]
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(path, "is not a TextGrid saved as text in UTF-8 or UTF-16") from error
     except (PraatioException, ValueError, LookupError, AttributeError, TypeError) as error:
         raise InputError(path, "is not a TextGrid saved as text, or is damaged") from error
     # praatio passes over both of these in silence: it drops minus signs, and stops at any damage.

@@ -1,0 +1,1 @@
+"""Many files: caching, executors and resuming."""

@@ -1,0 +1,58 @@
+"""The words of a recording, from a GRID `.align` or a Praat TextGrid."""
+
+import re
+import unicodedata
+from pathlib import Path
+from statistics import median
+
+from liptrace.core.errors import AnyPath, InputError
+from liptrace.formats.text_file import read_text
+from liptrace.formats.textgrid import Interval, read_intervals
+
+ALIGNMENT_SUFFIXES = (".textgrid", ".align")
+GRID_TICKS_PER_S = 25_000
+# What GRID, the Montreal Forced Aligner and MAUS write for a pause or an unknown word.
+_NOT_WORDS = {"", "sil", "sp", "spn", "<sil>", "<eps>", "<unk>", "<p:>"}
+_WORD_TIER = re.compile(r"\b(words?|ort)\b", re.IGNORECASE)
+_GRID_LINE = re.compile(r"(\d{1,15})\s+(\d{1,15})\s+(\S+)")
+_SHORTEST_USUAL_WORD_S = 0.03
+
+
+def read_words(path: AnyPath, tier: str | None = None) -> list[Interval]:
+    """Without pauses, and in lower case. `tier` is a TextGrid's tier of words, if not plain."""
+    is_grid = Path(path).suffix.lower() == ".align"
+    intervals = _read_grid(path) if is_grid else _word_tier(path, tier)
+    spelt = (
+        each._replace(label=unicodedata.normalize("NFC", each.label.strip().lower()))
+        for each in intervals
+    )
+    return [word for word in spelt if word.label not in _NOT_WORDS]
+
+
+def _read_grid(path: AnyPath) -> list[Interval]:
+    intervals = []
+    unit = f"whole numbers of 1/{GRID_TICKS_PER_S} s"
+    for number, line in enumerate(read_text(path, "an alignment").splitlines(), 1):
+        if not (line := line.strip()):
+            continue
+        if not (found := _GRID_LINE.fullmatch(line)):
+            raise InputError(path, f"line {number} is not a start and an end in {unit}, and a word")
+        start_s, end_s = (int(found[field]) / GRID_TICKS_PER_S for field in (1, 2))
+        if end_s < start_s:
+            raise InputError(path, f"line {number} ends before it starts")
+        intervals.append(Interval("words", found[3], start_s, end_s))
+    if not intervals:
+        raise InputError(path, "is empty")
+    if median(each.end_s - each.start_s for each in intervals) < _SHORTEST_USUAL_WORD_S:
+        raise InputError(path, f"has words too short to be spoken: its times must be {unit}")
+    return intervals
+
+
+def _word_tier(path: AnyPath, tier: str | None) -> list[Interval]:
+    intervals = read_intervals(path, tier)
+    names = list(dict.fromkeys(each.tier for each in intervals))
+    likely = [name for name in names if _WORD_TIER.search(name)] or names
+    if len(likely) > 1:
+        listed = ", ".join(map(repr, likely))
+        raise InputError(path, f"has the tiers {listed}; --tier says which holds the words")
+    return [each for each in intervals if each.tier in likely]
