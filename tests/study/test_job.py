@@ -68,6 +68,7 @@ def test_the_command_holds_out_the_speakers_of_a_table(tmp_path):
     table.write_text("file,speaker\n" + "\n".join(f"{n:02},p{n % 2}" for n in range(12)))
     out.mkdir()
     (out / "table1_log_rho.csv").write_text("of an earlier run")
+    (out / "summary.json").write_text('{"file": "study"}')
     (app := typer.Typer()).command()(command.study)
     arguments = [folder, "-o", out, "--split", "speaker", "--speakers", table]
     ran = CliRunner().invoke(app, list(map(str, arguments)))
@@ -83,6 +84,14 @@ def test_the_command_holds_out_the_speakers_of_a_table(tmp_path):
     assert not (out / "table1_log_rho.csv").exists()
     with pytest.raises(OutputError, match="is an input"):
         study(folder, out, speakers=out / "utterances.csv")
+
+
+def test_a_constant_feature_wins_nothing_and_others_files_are_left_alone(tmp_path):
+    (theirs := tmp_path / "problems.csv").write_text("not the study's")
+    own = {"still": lambda path, features: np.ones(len(features.times))}
+    found = study(save_corpus(tmp_path, 14), tmp_path, own_features=own, class_counts=[4])
+    assert "still" not in {pick["by_gain"] for pick in found.tables["picks"]}
+    assert theirs.exists()
 
 
 @pytest.mark.parametrize(

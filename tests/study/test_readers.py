@@ -75,7 +75,10 @@ def test_a_speaker_table_reads_the_same_however_it_was_saved(tmp_path, text):
     assert speakers_in(written(tmp_path / "s.csv", text, "utf-8-sig")) == ["Ann", "Bob", "Bob"]
 
 
-@given(st.text('ab ,;"é=', min_size=1).map(str.strip).filter(bool), st.sampled_from(",;\t"))
+@given(
+    st.text('ab ,;"é=', min_size=1).map(str.split).map(" ".join).filter(bool),
+    st.sampled_from(",;\t"),
+)
 def test_any_name_survives_a_spreadsheet(tmp_path_factory, name, delimiter):
     path = tmp_path_factory.getbasetemp() / "speakers.csv"
     with path.open("w", encoding="utf-8", newline="") as file:

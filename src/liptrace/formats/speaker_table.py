@@ -44,15 +44,15 @@ def _rows(path: AnyPath) -> Iterator[tuple[int, str, str]]:
     """The line number, file and speaker of each row below the headings that has both."""
     text = read_text(path, "a CSV")
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, ""), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             if columns := next(filter(None, map(_columns, reader)), None):
                 for cells in reader:
                     file, speaker = ("".join(cells[at : at + 1]).strip() for at in columns)
                     if "\n" in file + speaker:
-                        raise csv.Error("a quotation mark above it is not closed")
+                        raise csv.Error("a name spans lines; is a quotation mark not closed?")
                     if file and speaker:
-                        yield reader.line_num, file, speaker
+                        yield reader.line_num, file, " ".join(speaker.split())
                 return
         except csv.Error as error:
             raise InputError(path, f"line {reader.line_num} cannot be read: {error}") from error

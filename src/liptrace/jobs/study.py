@@ -3,14 +3,14 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
 from liptrace.batch.feature_cache import default_cache_folder
 from liptrace.batch.study_files import find_corpus_files
-from liptrace.core.archive import stamp
+from liptrace.core.archive import reading_saved, stamp
 from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.files import atomic_output, check_output
 from liptrace.core.text import printable
@@ -135,6 +135,8 @@ def _write(folder: Path, found: Study, corpus: Corpus, tables: Mapping[str, list
         **{f"{name}.svg": svg for name, svg in figures.items()},
     }
     filled = {f"{name}.csv": rows for name, rows in found.tables.items() if rows}
+    # An earlier study's table must not pass for this one's.
+    stale = set(FILE_NAMES) - texts.keys() - filled.keys() if _holds_a_study(folder) else set()
     # No file gets its name until all are written.
     with ExitStack() as stack:
         for name, text in texts.items():
@@ -142,6 +144,11 @@ def _write(folder: Path, found: Study, corpus: Corpus, tables: Mapping[str, list
         for name, rows in filled.items():
             cells = ([printable(c) if isinstance(c, str) else c for c in r.values()] for r in rows)
             write_csv(stack.enter_context(atomic_output(folder / name)), rows[0], cells)
-    # An earlier run's table must not pass for this one's.
-    for name in set(FILE_NAMES) - texts.keys() - filled.keys():
+    for name in stale:
         (folder / name).unlink(missing_ok=True)
+
+
+def _holds_a_study(folder: Path) -> bool:
+    with suppress(InputError), reading_saved(folder):
+        return json.loads((folder / "summary.json").read_bytes())["file"] == "study"
+    return False

@@ -9,7 +9,7 @@ from liptrace.correlate.study.resampling import Estimate
 from liptrace.correlate.study.results import Results
 from liptrace.report.html import render
 from liptrace.report.study_tables import Row
-from liptrace.report.study_wording import CRITERIA, NO_GAIN, describe_corpus
+from liptrace.report.study_wording import CRITERIA, describe_corpus
 
 MOST_LISTED_FILES = 200
 
@@ -32,7 +32,6 @@ def render_study_page(
             for name, svg in figures.items()
         },
         criteria=CRITERIA,
-        no_gain=NO_GAIN,
         most_listed_files=MOST_LISTED_FILES,
         is_estimate=lambda cell: isinstance(cell, Estimate),
     )

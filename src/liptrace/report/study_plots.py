@@ -124,7 +124,7 @@ def _shifts(results: Results) -> Figure:
         lines += plot.plot(SHIFTS_MS, curve.paired, color=colour)
         plot.plot(SHIFTS_MS, curve.shuffled, ":", color=colour)
     plot.axvline(0, color=GREY, linewidth=0.8)
-    plot.set(xlabel="← audio late      shift (ms)      audio early →", ylabel="held-out ‖ρ‖²")
+    plot.set(xlabel="shift (ms): negative where the audio is late", ylabel="held-out ‖ρ‖²")
     plot.set_ylim(bottom=0)
     plot.legend(lines, list(map(_label, results.shift_curves)), frameon=False)
     return figure

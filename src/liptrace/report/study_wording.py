@@ -17,7 +17,7 @@ CRITERIA: dict[Criterion, str] = {
     "correct": "correct lip classes",
     "distortion": "audio distortion",
 }
-NO_GAIN = "no feature clearly beats its controls"
+_NO_GAIN = "no feature clearly beats its controls"
 # Lips lead their sound by nature, so only a larger shift than this points at the recordings.
 _SUSPECT_SHIFT_MS = 120
 _CLEAR_PEAK_RATIO = 1.5
@@ -40,7 +40,7 @@ def conclusions(results: Results) -> list[str]:
         counts_by_verdict = defaultdict(list)
         for pick in picks:
             if pick.criterion == criterion:
-                counts_by_verdict[str(pick.by_gain or NO_GAIN)].append(pick.classes)
+                counts_by_verdict[str(pick.by_gain or _NO_GAIN)].append(pick.classes)
         verdicts = [
             verdict if None in counts else f"{verdict} ({', '.join(map(str, counts))} classes)"
             for verdict, counts in counts_by_verdict.items()
@@ -61,6 +61,19 @@ def cautions(results: Results, split: Split) -> Iterator[str]:
         yield (
             "Too few speakers are held out to resample them: the intervals hold for these people,"
             " not for new ones."
+        )
+    overfitted = dict.fromkeys(
+        str(score.classes)
+        for score in results.scores
+        if score.criterion == "log_rho"
+        and (score.value - score.controls["shuffled"]).is_above_zero
+        and not score.gain.is_above_zero
+    )
+    if overfitted:
+        yield (
+            f"At {', '.join(overfitted)} classes, a feature's log ρ beats shuffled pairs but not a"
+            " mixture without lips. The training half is too small or too unlike the other for so"
+            " many classes, and the ranking partly shows which feature overfits least."
         )
     curves = results.shift_curves
     if best := max(curves, key=lambda name: np.nanmax(curves[name].paired), default=None):

@@ -41,7 +41,7 @@ def _table_1(
     unconditional: Estimate,
 ) -> dict[Criterion, Measured]:
     densities, true = model.log_densities(sound), model.quantize(lips)
-    joint = densities + np.log(model.class_counts_ / model.class_counts_.sum())
+    joint = _with_prior(model, densities)
     # All classes' Gaussians as one mixture: the model's size, without being told the class.
     pooled = resampler.mean(log_sum_exp(joint.T))
     return {
@@ -68,4 +68,12 @@ def _table_2(
         "commonest_class": distortion(model.centroids_[model.class_counts_.argmax()]),
         "mean_sound": distortion(sound.train.mean(axis=0, dtype=np.float64)),
     }
-    return Measured(distortion(model.predict(lips)), controls, {})
+    densities = model.log_densities(lips)
+    joint = _with_prior(model, densities)
+    posteriors = np.exp(joint - log_sum_exp(joint.T)[:, None], dtype=np.float32)
+    details = {"classes_averaged": distortion(posteriors @ model.centroids_)}
+    return Measured(distortion(model.centroids_[densities.argmax(axis=1)]), controls, details)
+
+
+def _with_prior(model: ConditionalModel, log_densities: Floats) -> Floats:
+    return log_densities + np.log(model.class_counts_ / model.class_counts_.sum())
