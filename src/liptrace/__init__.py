@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from liptrace.core.features import Features
     from liptrace.core.track import Track
     from liptrace.correlate.cca import CCA
+    from liptrace.correlate.conditional import ConditionalModel
     from liptrace.jobs.analyze import Analysis, analyze
     from liptrace.jobs.features import extract_features
     from liptrace.jobs.load import load
     from liptrace.jobs.repair import Repair, RepairDeclined, repair_sync
     from liptrace.jobs.speakers import find_speakers
+    from liptrace.jobs.study import study
     from liptrace.jobs.sync import measure_sync
     from liptrace.jobs.track import track_faces
     from liptrace.sync.result import SyncResult
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CCA",
     "Analysis",
+    "ConditionalModel",
     "Features",
     "InputError",
     "LiptraceError",
@@ -38,6 +41,7 @@ __all__ = [
     "load",
     "measure_sync",
     "repair_sync",
+    "study",
     "track_faces",
 ]
 
@@ -47,11 +51,13 @@ _NAMES_BY_MODULE = {
     "core.features": ("Features",),
     "core.track": ("Track",),
     "correlate.cca": ("CCA",),
+    "correlate.conditional": ("ConditionalModel",),
     "jobs.analyze": ("Analysis", "analyze"),
     "jobs.features": ("extract_features",),
     "jobs.load": ("load",),
     "jobs.repair": ("Repair", "RepairDeclined", "repair_sync"),
     "jobs.speakers": ("find_speakers",),
+    "jobs.study": ("study",),
     "jobs.sync": ("measure_sync",),
     "jobs.track": ("track_faces",),
     "sync.result": ("SyncResult",),

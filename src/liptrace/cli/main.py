@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import liptrace
-from liptrace.cli import lips, sync
+from liptrace.cli import lips, study, sync
 from liptrace.cli.running import Exit, complain
 from liptrace.core.errors import LiptraceError, UsageError
 
@@ -29,6 +29,7 @@ for command in (
     sync.sync,
     sync.speakers,
     sync.repair,
+    study.study,
 ):
     app.command()(command)
 
