@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 import liptrace
 from liptrace.cli import options
 from liptrace.cli.running import Outcome, outputs_for, run_each
+from liptrace.cli.shapes import run_then
 from liptrace.cli.wording import count, speaker_headline
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 def analyze(
     video: options.Video,
     output: options.Folder,
+    model: options.Model = None,
+    box: options.Box = None,
     face: options.Face = None,
     audio: options.Audio = None,
     audio_track: options.AudioTrack = None,
@@ -30,6 +33,8 @@ def analyze(
         found = liptrace.analyze(
             path,
             output,
+            model=model,
+            box=options.parse_box(box),
             face=face,
             audio=audio,
             audio_track=audio_track,
@@ -60,37 +65,61 @@ def demo(output: options.Folder = "liptrace-demo", as_json: options.Json = False
 
 
 def track(
-    media: Annotated[list[str], Argument(metavar="MEDIA...", show_default=False)],
+    media: options.Media,
     output: Annotated[
         str,
         Option(
             "-o",
             "--output",
             metavar="OUT",
-            help="A .npz, an OpenFace .csv, a video or picture to draw on; or a folder.",
+            help="A .npz, an OpenFace .csv, a video or picture to draw on; labels as .pts, dlib"
+            " .xml or COCO .json; or a folder.",
         ),
     ],
-    output_format: options.OutputFormat = None,
+    output_format: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="FORMAT",
+            help="The files' suffix in a folder; or labels: pts, dlib, coco or cvat.",
+        ),
+    ] = None,
+    model: options.Model = None,
+    box: options.Box = None,
+    sheet: options.Sheet = None,
     smoothing: options.Smoothing = True,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Find the landmarks of every face in videos or photos."""
-    from liptrace.jobs.track import TRACK_SUFFIXES
+    """Find the landmarks of every face in videos, photos, or folders of them."""
+    from liptrace.formats.folders import media_files
+    from liptrace.jobs.choose_model import ModelChoice
+    from liptrace.jobs.contact_sheet import ContactSheet
+    from liptrace.jobs.labels import LabelOutput, label_format
+    from liptrace.jobs.track import TRACK_SUFFIXES, track_with
 
-    outputs = outputs_for(media, output, TRACK_SUFFIXES, output_format, ".npz")
+    choice, paths = ModelChoice.of(model, options.parse_box(box)), media_files(media)
+    inputs = [*paths, model]
+    worst = ContactSheet(sheet, choice, inputs) if sheet else None
+    labels, outputs = None, {}
+    if kind := label_format(output, output_format):
+        labels = LabelOutput(output, kind, paths, replace=force)
+    else:
+        outputs = outputs_for(paths, output, TRACK_SUFFIXES, output_format, ".npz")
 
     def job(path: str, on_progress: "Progress | None") -> Outcome:
-        tracks = liptrace.track_faces(
-            path, output=outputs[path], smoothing=smoothing, on_progress=on_progress
-        )
+        tracks = track_with(choice, path, outputs.get(path), smoothing, on_progress)
+        written = labels.add(path, tracks) if labels else outputs[path]
+        if worst:
+            worst.add(path, tracks)
         faces = [
             {"id": t.id, "frames": len(t), "start_s": t.times[0], "end_s": t.times[-1]}
             for t in tracks
         ]
         found = count(len(tracks), "face track") if tracks else "no face"
-        return _written(path, outputs[path], found, has_face=bool(tracks), faces=faces)
+        return _written(path, written, found, has_face=bool(tracks), faces=faces)
 
-    run_each(media, job, as_json)
+    run_then(paths, job, as_json, *(one.finish for one in (labels, worst) if one))
 
 
 def features(
@@ -122,6 +151,8 @@ def features(
         bool, Option("--align", help="Move the sound by the measured offset.")
     ] = False,
     smoothing: options.Smoothing = True,
+    model: options.Model = None,
+    box: options.Box = None,
     face: options.Face = None,
     audio: options.Audio = None,
     audio_track: options.AudioTrack = None,
@@ -140,6 +171,8 @@ def features(
             rate="native" if rate == "native" else 100,
             eye_distance_mm=eye_distance_mm,
             smoothing=smoothing,
+            model=model,
+            box=options.parse_box(box),
             face=face,
             align=align,
             audio=audio,
@@ -155,9 +188,12 @@ def features(
     run_each([video], job, as_json)
 
 
-def _written(path: str, output: Path, words: str, *, has_face: bool, **more: object) -> Outcome:
+def _written(
+    path: str, output: Path | None, words: str, *, has_face: bool, **more: object
+) -> Outcome:
     from liptrace.sync.matching import NO_FACE
 
     status, reason = ("measured", None) if has_face else ("undetermined", NO_FACE)
-    data = {"path": path, "status": status, "reason": reason, "output": str(output), **more}
-    return Outcome(data, [f"{words}; wrote {output}"])
+    written = None if output is None else str(output)
+    data = {"path": path, "status": status, "reason": reason, "output": written, **more}
+    return Outcome(data, [f"{words}; wrote {output or 'nothing'}", *filter(None, [reason])])

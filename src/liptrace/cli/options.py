@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from liptrace.core.errors import UsageError
+
 # Paths stay strings, so that each result names its input exactly as it was typed.
 Video = Annotated[str, Argument(metavar="VIDEO", show_default=False)]
 Videos = Annotated[list[str], Argument(metavar="VIDEO...", show_default=False)]
@@ -30,3 +32,30 @@ OutputFormat = Annotated[
     str | None,
     Option("--format", metavar="SUFFIX", help="The files' suffix, when the output is a folder."),
 ]
+Media = Annotated[list[str], Argument(metavar="MEDIA...", show_default=False)]
+Model = Annotated[
+    str | None, Option("--model", metavar="FILE", help="A shape model from 'liptrace train'.")
+]
+Box = Annotated[
+    str | None,
+    Option(
+        "--box",
+        metavar="X0,Y0,X1,Y1",
+        help="Start in this box, not from the detector. Without --model it holds the lips alone.",
+    ),
+]
+Force = Annotated[bool, Option("--force", help="Replace label files that exist.")]
+Sheet = Annotated[
+    str | None,
+    Option("--sheet", metavar="HTML", help="Also write a contact sheet of fits, worst first."),
+]
+
+
+def parse_box(text: str | None) -> tuple[float, float, float, float] | None:
+    if text is None:
+        return None
+    try:
+        x0, y0, x1, y1 = map(float, text.replace(",", " ").split())
+    except ValueError as error:
+        raise UsageError(f"--box needs four numbers, X0,Y0,X1,Y1, not {text!r}") from error
+    return x0, y0, x1, y1

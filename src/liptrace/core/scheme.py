@@ -56,3 +56,26 @@ IBUG_68 = PointScheme(
         "chin": tuple(range(17)),
     },
 )
+
+IBUG_LIPS_20 = PointScheme(
+    "ibug-lips-20",
+    20,
+    {role: tuple(i - 48 for i in IBUG_68.roles[role]) for role in (*LIP_ROLES, "cupids_bow")},
+)
+
+WEBMORPH_189 = PointScheme(
+    "webmorph-189",
+    189,
+    {
+        "outer_upper_lip": (87, 88, 89, 90, 91, 92, 93),
+        "outer_lower_lip": (87, 104, 105, 106, 107, 108, 93),
+        "inner_upper_lip": (87, 94, 95, 96, 97, 98, 93),
+        "inner_lower_lip": (87, 99, 100, 101, 102, 103, 93),
+        "cupids_bow": (89, 90, 91),
+        "eye_corners": (18, 27),
+        "left_eye": (18, 19, 20, 21, 22, 30, 29, 28),
+        "right_eye": (23, 24, 25, 26, 27, 33, 32, 31),
+        "nose": (63, 64, 180, 55, 181, 69, 68),
+        "chin": (109, 185, 110, 186, 111, *range(125, 134), 114, 188, 113, 187, 112),
+    },
+)

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,11 @@ from liptrace.core.errors import AnyPath
 from liptrace.core.features import Features
 from liptrace.core.files import atomic_output, check_output
 from liptrace.core.track import Track
+from liptrace.faces.boxes import Box
 from liptrace.features.settings import FeatureSettings
+from liptrace.jobs.choose_model import Model, ModelChoice
 from liptrace.jobs.features import features_of, write_features
-from liptrace.jobs.listen import Recording, check_max_offset, listen
+from liptrace.jobs.listen import check_max_offset, listen
 from liptrace.jobs.scan import Progress
 from liptrace.jobs.track import write_tracks
 from liptrace.report.findings import Findings, find_correlations, what_is_missing
@@ -42,25 +44,36 @@ def analyze(
     path: AnyPath,
     output: AnyPath | None = None,
     *,
+    model: "Model | None" = None,
+    box: Box | None = None,
     face: int | None = None,
     audio: AnyPath | None = None,
     audio_track: int | None = None,
     max_offset_s: float = DEFAULT_MAX_OFFSET_S,
     on_progress: Progress | None = None,
 ) -> Analysis:
-    """With an `output` folder, also writes the summary, tracks, features and report there."""
+    """With an `output` folder, also writes the summary, tracks, features and report there.
+
+    `model` and `box` are as in `track_faces`.
+    """
     check_max_offset(max_offset_s)
+    choice = ModelChoice.of(model, box)
     targets = [] if output is None else [Path(output) / name for name in FILE_NAMES]
     for target in targets:
-        check_output(target, inputs=[path, audio])
+        check_output(target, inputs=[path, audio, choice.path])
     settings = FeatureSettings()
     recording = listen(
-        path, audio=audio, audio_track=audio_track, features=settings, on_progress=on_progress
+        path,
+        choice=choice,
+        audio=audio,
+        audio_track=audio_track,
+        features=settings,
+        on_progress=on_progress,
     )
     match = recording.match(max_offset_s)
     if audio is not None and match.sync.curve is None:
         # Sound that could not be placed must not stand beside the lips as if it had been.
-        recording = Recording(recording.path, recording.scan)
+        recording = replace(recording, separate=None)
     features = features_of(recording, match, settings, face, align=False)
     scanned, sync = recording.scan, match.sync
     findings = Findings(
@@ -79,6 +92,7 @@ def analyze(
         | {
             "frames": len(scanned.frame_times),
             "settings": {
+                **choice.settings,
                 "face": face,
                 "audio": audio and str(audio),
                 "audio_track": scanned.audio_track,
@@ -96,7 +110,7 @@ def analyze(
                 stack.enter_context(atomic_output(target)) for target in targets
             )
             summary_path.write_text(json.dumps(summary, indent=1) + "\n", encoding="utf-8")
-            write_tracks(tracks_path, scanned)
+            write_tracks(tracks_path, scanned, choice)
             write_features(features_path, features)
             page_path.write_text(page, encoding="utf-8")
     return Analysis(scanned.tracks, features, sync, match.speakers, summary)

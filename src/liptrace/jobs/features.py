@@ -14,9 +14,11 @@ from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.features import Features
 from liptrace.core.files import check_output, check_suffix
 from liptrace.core.offsets import OffsetCurve
-from liptrace.features.assemble import FaceSpan, assemble_features
+from liptrace.faces.boxes import Box
+from liptrace.features.assemble import FaceSpan, assemble_features, length_unit
 from liptrace.features.settings import GROUPS, FeatureSettings
 from liptrace.formats.feature_csv import write_feature_csv
+from liptrace.jobs.choose_model import Model, ModelChoice
 from liptrace.jobs.listen import Recording, listen
 from liptrace.jobs.scan import Progress
 from liptrace.sync.matching import Match
@@ -27,6 +29,8 @@ def extract_features(
     path: AnyPath,
     *,
     output: AnyPath | None = None,
+    model: "Model | None" = None,
+    box: Box | None = None,
     groups: Sequence[str] = GROUPS,
     rate: Literal[100, "native"] = 100,
     eye_distance_mm: float | None = None,
@@ -45,16 +49,19 @@ def extract_features(
 
     The sound stays where it is unless `align` asks to remove the measured offset. A separate
     `audio` file is always aligned. `output` is `.npz` or `.csv`; with a `textgrid`, the CSV has one
-    row for each interval of its `tier`, or of all its tiers.
+    row for each interval of its `tier`, or of all its tiers. `model` and `box` are as in
+    `track_faces`.
     """
     settings = FeatureSettings(groups, rate, intensity_count, flow_count, eye_distance_mm)
+    choice = ModelChoice.of(model, box)
+    length_unit(choice.scheme, settings)
     if textgrid is None and tier is not None:
         raise UsageError("a tier needs a TextGrid")
     if textgrid is not None and output is None:
         raise UsageError("values per interval need a .csv output")
     if output is not None:
         check_suffix(output, (".csv",) if textgrid else (".npz", ".csv"))
-        check_output(output, inputs=[path, audio, textgrid])
+        check_output(output, inputs=[path, audio, textgrid, choice.path])
     if textgrid is not None:
         from liptrace.features.intervals import write_interval_csv
         from liptrace.formats.textgrid import read_intervals
@@ -62,6 +69,7 @@ def extract_features(
         intervals = read_intervals(textgrid, tier)
     recording = listen(
         path,
+        choice=choice,
         audio=audio,
         audio_track=audio_track,
         features=settings,
@@ -114,6 +122,7 @@ def features_shown(
             spans.append(FaceSpan(face.track, face.appearance, times[start], end_s))
     features = assemble_features(times, recording.sound, spans, settings, sound_offset=offset)
     features.settings.update(
+        recording.choice.settings,
         source=os.fspath(recording.path),
         audio_track=scanned.audio_track,
         smoothing=scanned.is_smoothed,

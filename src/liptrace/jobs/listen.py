@@ -9,6 +9,7 @@ from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.track import Track
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.features.settings import FeatureSettings
+from liptrace.jobs.choose_model import DEFAULT_CHOICE, ModelChoice
 from liptrace.jobs.scan import Progress, Scan, hear, scan
 from liptrace.media.probe import probe
 from liptrace.sync.matching import Match, match_lips, match_sounds, why_unmatchable
@@ -24,6 +25,7 @@ class Recording:
     path: str
     scan: Scan
     separate: MelSpectrogram | None = None
+    choice: ModelChoice = DEFAULT_CHOICE
 
     @property
     def sound(self) -> MelSpectrogram | None:
@@ -81,23 +83,26 @@ def check_max_offset(max_offset_s: float) -> None:
 def listen(
     path: AnyPath,
     *,
+    choice: ModelChoice = DEFAULT_CHOICE,
     audio: AnyPath | None = None,
     audio_track: int | None = None,
     features: FeatureSettings | None = None,
     smoothing: bool = True,
     on_progress: Progress | None = None,
 ) -> Recording:
+    choice.require_lips()
     info = probe(path)
-    info.require_video()
+    model = choice.face_model(info)
     separate = None
     if audio is not None and (separate := hear(probe(audio))) is None:
         raise InputError(audio, "has no sound")
     scanned = scan(
         info,
+        model=model,
         with_sound=True,
         audio_track=audio_track,
         features=features,
         smoothing=smoothing,
         on_progress=on_progress,
     )
-    return Recording(os.fspath(path), scanned, separate)
+    return Recording(os.fspath(path), scanned, separate, choice)

@@ -1,0 +1,76 @@
+"""Labelled faces made ready for training: cut out, and averaged where the detector puts them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from liptrace.core.arrays import Array
+from liptrace.core.frame import Frame
+from liptrace.core.geometry import crop_matrix
+from liptrace.faces.crops import Pose
+from liptrace.faces.learned import LearnedModel
+from liptrace.faces.mouth_alone import MOUTH_WIDTH_EYE_DISTANCES
+from liptrace.faces.shape.layers import aligned, as_reals, bounds, pose_between
+from liptrace.faces.shape.layout import Layout
+
+CUT_OUT_PX = (320, 320)
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A face's surroundings, its labelled (points,) shape, and the detector's pose if any."""
+
+    frame: Frame
+    shape: Array
+    detected: Pose | None
+
+    @classmethod
+    def cut_from(cls, frame: Frame, shape: Array, layout: Layout) -> "Example":
+        """Keeps the picture's coordinates, but only the pixels that training looks at."""
+        centre, extent = bounds(shape[layout.points])
+        side = extent * (2.4 if len(layout.parts) > 1 else 3.6)
+        poses = [fit.pose for fit in LearnedModel().find(frame, [], thorough=True)]
+        near = [pose for pose in poses if abs(pose.centre - centre) < 0.7 * abs(pose.across)]
+        detected = min(near, key=lambda pose: abs(pose.centre - centre), default=None)
+        if frame.luma.size > 2 * CUT_OUT_PX[0] * CUT_OUT_PX[1]:
+            matrix = crop_matrix(centre, side, CUT_OUT_PX)
+            pixels = np.rint(frame.crop(matrix, CUT_OUT_PX)).clip(0, 255).astype(np.uint8)
+            frame = Frame(0.0, pixels, frame.size, np.linalg.inv(matrix))
+        return cls(frame, shape, detected)
+
+
+def mean_shape(layout: Layout, examples: Sequence[Example]) -> Array:
+    """The mean face where a pose puts it: `pose.centre + pose.across * mean`."""
+    shapes = np.array([example.shape for example in examples])
+    mean = shapes[0]
+    for _ in range(3):
+        mean = aligned(layout, shapes, mean).mean(axis=0)
+    if _mostly_detected(examples):
+        shapes = np.array([(e.shape - p.centre) / p.across for e in examples if (p := e.detected)])
+    factors, shifts = pose_between(mean[layout.points], shapes[:, layout.points])
+    factor, shift = (complex(np.median(z.real), np.median(z.imag)) for z in (factors, shifts))
+    mean = factor * mean + shift
+    if _mostly_detected(examples):
+        return mean
+    centre, extent = bounds(mean[layout.points])
+    return (mean - centre) / (_eye_distance(layout, mean) or extent)
+
+
+def usual_box(examples: Sequence[Example]) -> list[float] | None:
+    """Where the detector is of no use: the points' median box, in shares of the picture's sides."""
+    if _mostly_detected(examples):
+        return None
+    shares = np.array([as_reals(e.shape[:, None]) / e.frame.size for e in examples])
+    return np.median(np.hstack([shares.min(axis=1), shares.max(axis=1)]), axis=0).tolist()
+
+
+def _mostly_detected(examples: Sequence[Example]) -> bool:
+    return 2 * sum(example.detected is not None for example in examples) >= len(examples)
+
+
+def _eye_distance(layout: Layout, shape: Array) -> float | None:
+    for role, length in (("eye_corners", 1), ("outer_upper_lip", MOUTH_WIDTH_EYE_DISTANCES)):
+        if line := layout.scheme.roles.get(role):
+            return abs(shape[line[-1]] - shape[line[0]]) / length
+    return None

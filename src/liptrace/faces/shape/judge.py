@@ -1,0 +1,44 @@
+"""Tells from the picture how well a shape lies on it, so that a lost face is noticed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from liptrace.core.arrays import Array, Floats
+from liptrace.core.frame import Frame
+from liptrace.faces.shape.layers import Layers
+from liptrace.faces.shape.regression import FACE_SCALES_PX, PART_SCALE_PX
+from liptrace.faces.shape.samples import Samples, held_out_ridge
+from liptrace.faces.shape.views import Sight, View
+
+# Right shapes, slightly wrong ones, and ones that are on something else altogether.
+LEVELS = (0.0, 0.0, 0.1, 0.3, 1.0, 3.0, 6.0)
+TOLERANCE_PX = 2.5
+
+
+class Judge(NamedTuple):
+    """Scores near 1 for a familiar face with its points in place, and near 0 for anything else."""
+
+    view: View
+    weights: Floats
+
+    @classmethod
+    def fit(cls, view: View, samples: Samples) -> "Judge":
+        levels = samples.random.choice(LEVELS, (len(samples.truths), 1))
+        shapes = samples.roughened(view.anchors, levels)
+        sight = Sight(view, samples.frames, shapes)
+        misses_px = np.abs((shapes - samples.truths)[:, view.anchors] / sight.factors)
+        wanted = np.exp(-((misses_px.mean(axis=1, keepdims=True) / TOLERANCE_PX) ** 2))
+        return cls(view, held_out_ridge(sight.read(shapes), wanted, samples.copies)[0][:, 0])
+
+    def score(self, frame: Frame, shape: Array) -> float:
+        shapes = shape[None]
+        return float(Sight(self.view, [frame], shapes).read(shapes)[0] @ self.weights)
+
+
+def train_judges(layers: Layers, samples: Samples) -> list[Judge]:
+    """One for the whole shape, and one for its main part."""
+    layout = layers.layout
+    whole = View.around(layers.mean, layout.points, *FACE_SCALES_PX[-1])
+    main = View.around(layers.mean, layout.main_part.points, *PART_SCALE_PX)
+    return [Judge.fit(whole, samples), Judge.fit(main, samples)]

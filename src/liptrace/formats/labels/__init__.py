@@ -1,0 +1,1 @@
+"""Landmark labels in the formats of labelling tools."""
