@@ -23,36 +23,38 @@ def relative_bands(crops: Floats) -> list[Floats]:
     """The pyramid of (n, h, w) crops, over the local contrast. It still steers."""
     pyramid = steerable_pyramid(tapered(crops))
     for scale, bands in enumerate(pyramid):
-        power = _blurred(np.einsum("nohw,nohw->nhw", bands, bands), CONTRAST_SIGMA_PX)
-        floor = LEAST_POWER_SHARE * power.mean((1, 2), keepdims=True)
-        bands /= np.sqrt(power + floor + (LEAST_RESPONSE * 4**scale) ** 2)[:, None]
+        down, across = (_gaussian(side, CONTRAST_SIGMA_PX) for side in bands.shape[-2:])
+        power = down @ np.square(bands).sum(axis=1, keepdims=True) @ across
+        power += power.sum((2, 3), keepdims=True) * (LEAST_POWER_SHARE / power[0].size)
+        bands *= 1 / np.sqrt(power + (LEAST_RESPONSE * 4**scale) ** 2)
     return pyramid
 
 
 def edge_maps(crops: Floats) -> list[Floats]:
-    """Each scale's (n, h, w, 8) strength of nearby edges, in eight directions."""
+    """Each scale's strength of nearby edges in eight directions.
+
+    They are (n, w, h, 8), columns first: in that order the blurring needs no copy to transpose.
+    """
     maps = []
     for bands in relative_bands(crops):
-        rising = np.maximum(bands, 0)
-        both = _blurred(np.concatenate([rising, rising - bands], axis=1), POOLING_SIGMA_PX)
-        maps.append(np.ascontiguousarray(both.transpose(0, 2, 3, 1)))
+        count, _, height, width = bands.shape
+        by_row = bands.transpose(0, 2, 1, 3)
+        both = np.empty((count, height, 2, *by_row.shape[2:]), np.float32)
+        np.subtract(np.maximum(by_row, 0, out=both[:, :, 0]), by_row, out=both[:, :, 1])
+        rows = _gaussian(height, POOLING_SIGMA_PX) @ both.reshape(count, height, -1)
+        columns = _gaussian(width, POOLING_SIGMA_PX) @ rows.reshape(count, -1, width).mT
+        maps.append(columns.reshape(count, width, height, -1))
     return maps
 
 
 def describe(maps: Sequence[Floats], points: Array) -> Floats:
     """(n, k) points in the crops to (n, d) values."""
-    count = len(points)
+    count, swapped = len(points), 1j * points.conj()[..., None]
     values = [
-        sample(level, (points[..., None] / 2**scale + offsets).reshape(count, -1))
+        sample(level, (swapped / 2**scale + offsets).reshape(count, -1)).reshape(count, -1)
         for scale, (level, offsets) in enumerate(zip(maps, OFFSETS_PX, strict=True))
     ]
-    return np.hstack([level.reshape(count, -1) for level in values])
-
-
-def _blurred(maps: Floats, sigma_px: float) -> Floats:
-    height, width = maps.shape[-2:]
-    across = maps.reshape(-1, width) @ _gaussian(width, sigma_px)
-    return _gaussian(height, sigma_px) @ across.reshape(maps.shape)
+    return np.concatenate(values, axis=1)
 
 
 @cache

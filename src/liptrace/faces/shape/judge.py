@@ -7,7 +7,7 @@ import numpy as np
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.faces.shape.layers import Layers
-from liptrace.faces.shape.regression import FACE_SCALES_PX, PART_SCALE_PX
+from liptrace.faces.shape.regression import FACE_SCALE_PX, MAIN_PART_SCALE_PX
 from liptrace.faces.shape.samples import Samples, held_out_ridge
 from liptrace.faces.shape.views import Sight, View
 
@@ -39,6 +39,6 @@ class Judge(NamedTuple):
 def train_judges(layers: Layers, samples: Samples) -> list[Judge]:
     """One for the whole shape, and one for its main part."""
     layout = layers.layout
-    whole = View.around(layers.mean, layout.points, *FACE_SCALES_PX[-1])
-    main = View.around(layers.mean, layout.main_part.points, *PART_SCALE_PX)
+    whole = View.around(layers.mean, layout.points, *FACE_SCALE_PX)
+    main = View.around(layers.mean, layout.main_part.points, *MAIN_PART_SCALE_PX)
     return [Judge.fit(whole, samples), Judge.fit(main, samples)]

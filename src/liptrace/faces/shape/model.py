@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cv2
 import numpy as np
 
 from liptrace.core.archive import Archive, read_archive, reading_saved, write_archive
@@ -96,15 +97,17 @@ class ShapeModel:
         parts = ", ".join(part.name for part in self.layers.layout.parts)
         return f"ShapeModel({self.scheme.name}: {parts}; {self.method})"
 
-    def place(self, frame: Frame, pose: Pose) -> tuple[Array, list[float]]:
-        """One search from the mean face at a pose: the user's points, and the judges' scores."""
+    def place(self, frame: Frame, pose: Pose) -> tuple[Array, float]:
+        """One search from the mean face at a pose: the user's points, the main part's score."""
         start = pose.centre + pose.across * self.layers.mean
         if isinstance(self.search, Energy):
             shape = self.search.search(frame, start)
         else:
             shape = regress(self.search, frame, start)
-        scores = [judge.score(frame, shape) for judge in self.judges]
-        return respaced(self.layers.layout, shape, self.shares), scores
+        return respaced(self.layers.layout, shape, self.shares), self.judges[1].score(frame, shape)
+
+    def whole_score(self, frame: Frame, points: Array) -> float:
+        return self.judges[0].score(frame, respaced(self.layers.layout, points))
 
     def save(self, path: AnyPath) -> None:
         check_output(path)
@@ -154,10 +157,12 @@ class ShapeModel:
         model = cls(layers, shares, search, judges, meta["usual_box"], meta["errors_percent"])
         try:
             # One trial now, so that a damaged model fails with its name and not inside a video.
-            points, scores = model.place(Frame.from_grey(np.zeros((8, 8), np.uint8)), Pose(0, 50))
-        except IndexError as error:
+            blank = Frame.from_grey(np.zeros((8, 8), np.uint8))
+            points, _ = model.place(blank, Pose(0, 50))
+            score = model.whole_score(blank, points)
+        except (IndexError, cv2.error) as error:
             raise ValueError("the arrays do not agree") from error
-        if len(points) != model.scheme.point_count or not math.isfinite(scores[0]):
+        if len(points) != model.scheme.point_count or not math.isfinite(score):
             raise ValueError("the arrays do not agree")
         return model
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
@@ -18,15 +19,16 @@ def steerable_pyramid(pictures: Floats) -> list[Floats]:
 
     Sides are multiples of 8. Pixel (x, y) of one scale lies at (2x, 2y) in the scale before.
     """
-    from scipy import fft
-
-    height, width = pictures.shape[-2:]
-    spectrum = fft.rfft2(pictures)[..., None, :, :]
+    *count, height, width = pictures.shape
+    down, across = _forward(height, width)
+    spectrum = down @ (np.asarray(pictures, np.float32) @ across).view(np.complex64)
     bands = []
     for scale in range(SCALES):
         rows, columns = height >> scale, width >> scale
-        kept = spectrum[..., np.r_[: rows // 2, -rows // 2 : 0], : columns // 2 + 1]
-        bands.append(fft.irfft2(kept * _filters(rows, columns), overwrite_x=True))
+        kept = spectrum[..., None, (height - rows) // 2 : (height + rows) // 2, : columns // 2]
+        filters, up, back = _inverse(rows, columns)
+        halfway = (up @ (kept * filters)).view(np.float32).reshape(-1, columns)
+        bands.append((halfway @ back).reshape(*count, ORIENTATIONS, rows, columns))
     return bands
 
 
@@ -44,23 +46,40 @@ def tapered(pictures: Floats) -> Floats:
 def sample(maps: Floats, points: Array) -> Floats:
     """(n, h, w, channels) maps, read between their pixels at (n, k) points: (n, k, channels)."""
     count, height, width, channels = maps.shape
-    x = np.minimum(np.maximum(points.real, 0), width - 1.001)
-    y = np.minimum(np.maximum(points.imag, 0), height - 1.001)
-    column, row = x.astype(np.intp), y.astype(np.intp)
-    right, down = (x - column).astype(np.float32), (y - row).astype(np.float32)
-    corner = (row + height * np.arange(count)[:, None]) * width + column
-    around = maps.reshape(-1, channels).take(corner[..., None] + (0, 1, width, width + 1), axis=0)
-    both = right * down
-    weights = np.stack([1 - right - down + both, right - both, down - both, both], axis=-1)
-    return (weights[..., None, :] @ around)[..., 0, :]
+    places = points.astype(np.complex64, order="C").view(np.float32).reshape(count, -1, 2)
+    if count > 1:
+        # The maps are read as one tall picture, so no point may stray into its neighbour.
+        places[..., 1] = places[..., 1].clip(0, height - 1) + height * np.arange(count)[:, None]
+    tall = maps.reshape(count * height, width, channels)
+    values = cv2.remap(tall, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return values.reshape(count, -1, channels)
+
+
+# On crops this small, a Fourier transform is quicker as two matrix products than as an FFT.
+@cache
+def _forward(height: int, width: int) -> tuple[Array, Floats]:
+    """The transforms down the columns, and along the rows into real and imaginary parts."""
+    down = _waves(np.arange(height) - height // 2, height).conj()
+    across = _waves(np.arange(width // 2), width).conj().T
+    return down, np.ascontiguousarray(across).view(np.float32)
 
 
 @cache
-def _filters(height: int, width: int) -> Array:
-    frequencies = 2 * (np.fft.rfftfreq(width) + 1j * np.fft.fftfreq(height)[:, None])
+def _inverse(height: int, width: int) -> tuple[Array, Array, Floats]:
+    """One scale's four filters, and the two transforms back."""
+    y, x = np.arange(height)[:, None] - height // 2, np.arange(width // 2)
+    frequencies = 2 * (x / width + 1j * y / height)
     octaves = np.log2(np.clip(2 * np.abs(frequencies), 0.5, 2))
     angular = np.cos(np.angle(frequencies) - ANGLES[:, None, None]) ** 3
-    return (1j * _GAIN * np.cos(np.pi / 2 * octaves) * angular).astype(np.complex64)
+    filters = 1j * _GAIN * np.cos(np.pi / 2 * octaves) * angular
+    # Each positive frequency along a row stands for its negative too.
+    filters *= np.where(x > 0, 2, 1) / (height * width)
+    down, across = _forward(height, width)
+    return filters.astype(np.complex64), down.conj().T.copy(), across.T.copy()
+
+
+def _waves(cycles: Array, length: int) -> Array:
+    return np.exp(2j * np.pi * np.outer(cycles, np.arange(length)) / length).astype(np.complex64)
 
 
 @cache

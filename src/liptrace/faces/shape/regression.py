@@ -12,11 +12,12 @@ from liptrace.faces.shape.samples import Samples, held_out_ridge
 from liptrace.faces.shape.views import Sight, View
 
 # Pixels to an eye distance, and the most that the points may span.
-FACE_SCALES_PX = ((24, 48), (36, 48))
-PART_SCALE_PX = (70, 44)
+FACE_SCALE_PX = (26, 48)
+PART_SCALE_PX = (70, 30)
+MAIN_PART_SCALE_PX = (70, 44)
 # How wrong a shape each step is taught to mend; 1 is a detector's start.
-FACE_LEVELS = ((1.0, 0.7), (0.6, 0.4))
-PART_LEVELS = (0.5, 0.3)
+FACE_LEVELS = (1.0, 0.7, 0.45)
+PART_LEVELS = (0.6, 0.35)
 LAST_LEVELS = (0.35, 0.25, 0.15)
 
 
@@ -58,9 +59,9 @@ def train_stages(layers: Layers, samples: Samples, starts: Array) -> tuple[list[
 def _plan(layers: Layers) -> Iterator[tuple[View, list[int], Sequence[float]]]:
     layout, mean = layers.layout, layers.mean
     everything = list(range(len(mean)))
-    for scale_px, levels in zip(FACE_SCALES_PX, FACE_LEVELS, strict=True):
-        yield View.around(mean, layout.points, *scale_px, others=everything), everything, levels
+    face = View.around(mean, layout.points, *FACE_SCALE_PX, others=everything)
+    yield face, everything, FACE_LEVELS
     for part in layout.parts:
         yield View.around(mean, part.points, *PART_SCALE_PX), part.points, PART_LEVELS
     main = layout.main_part.points
-    yield View.around(mean, main, *PART_SCALE_PX), main, LAST_LEVELS
+    yield View.around(mean, main, *MAIN_PART_SCALE_PX), main, LAST_LEVELS

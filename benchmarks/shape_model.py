@@ -1,0 +1,269 @@
+"""The shape model beside dlib's trainer, and the paper's claims. Times are processor time.
+
+OMP_NUM_THREADS=1 python -m benchmarks.shape_model DATA --peer-python PATH
+
+The peer's Python has dlib, pyrtools and av.
+"""
+
+import json
+import subprocess
+import time
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+import liptrace
+from benchmarks.common import run_parts, share, show
+from benchmarks.lip_error import contour_distance
+from benchmarks.shape_model_claims import show_claims
+from liptrace.core.arrays import Array
+from liptrace.core.frame import Frame
+from liptrace.core.geometry import as_complex, crop_matrix
+from liptrace.faces.shape.examples import Example, mean_shape
+from liptrace.faces.shape.follower import ShapeFollower
+from liptrace.faces.shape.layers import as_reals
+from liptrace.faces.shape.layout import Layout
+from liptrace.faces.shape.model import ShapeModel
+from liptrace.faces.shape.pyramid import steerable_pyramid, steering
+from liptrace.faces.shape.samples import mirror_order
+from liptrace.faces.shape.training_set import TrainingSet
+from liptrace.features.measures import lip_measures_px
+from liptrace.jobs.choose_model import DEFAULT_CHOICE
+from liptrace.jobs.suggest import Suggester
+from liptrace.media.photo import read_photo
+
+PEER = Path(__file__).with_name("shape_model_peer.py")
+LONDON_TRAINED = 40
+CLAIM_FACES = 30
+RUNS = 3
+# dlib has no angle and holds whole pixels, so it gets faces upright, and enlarged to this.
+PEER_EYE_DISTANCE_PX = 200
+PEER_SAMPLES = 6000
+
+
+def london(arguments: Namespace, scratch: Path) -> None:
+    layout, faces = _faces(arguments.data / "faces/train/london")
+    for count in (10, 20, LONDON_TRAINED):
+        name = f"London, {count} labels"
+        _compare(arguments, scratch, name, layout, faces[:count], faces[LONDON_TRAINED:])
+
+
+def helen(arguments: Namespace, scratch: Path) -> None:
+    layout, trained = _faces(arguments.data / "faces/dev/helen")
+    _, tested = _faces(arguments.data / "faces/test/helen")
+    model = _compare(arguments, scratch, "Helen", layout, trained, tested)
+    fits = [(fit, face) for face in tested for fit in _central(ShapeFollower(model), face)]
+    show("Helen: faces with lips reported", f"{len(fits)} of {len(tested)}")
+    for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
+        within = [
+            _lip_error(layout, as_complex(fit.points), face) < 3
+            for fit, face in fits
+            if low < fit.confidence <= high
+        ]
+        show(f"Helen: within 3%, at confidence {low} to {high}", share(within))
+    false = []
+    for path in sorted((arguments.data / "faces/test/no-faces").glob("*.jpg")):
+        frame = Frame.from_grey(read_photo(path, "L"))
+        box = tuple(np.multiply((0.3, 0.3, 0.7, 0.7), frame.size * 2))
+        false.append(ShapeFollower(model, box).find(frame, [], thorough=True))
+    show("Helen: false faces in a box on no-faces", share(false))
+
+
+def claims(arguments: Namespace, _scratch: Path) -> None:
+    layout, faces = _faces(arguments.data / "faces/train/london")
+    tested = faces[LONDON_TRAINED:][:CLAIM_FACES]
+    show_claims(layout, faces[:LONDON_TRAINED], tested, partial(_lip_error, layout))
+
+
+def training_time(arguments: Namespace, scratch: Path) -> None:
+    folder = arguments.data / "faces/train/london"
+    layout, faces = _faces(folder)
+    files, trained = sorted(folder.glob("*.tem"))[:LONDON_TRAINED], faces[:LONDON_TRAINED]
+    train_peer = partial(_dlib, arguments, scratch, layout, trained, faces[-1:], {}, mirrors=False)
+    runs = [(_cpu_s(partial(ShapeModel.fit, files)), train_peer()[1]) for _ in range(RUNS)]
+    ours, theirs = np.median(runs, axis=0)
+    show("training on 40, from the files, with cross-validation", f"{ours:.1f} s")
+    show("  dlib at its defaults, the trainer alone, no mirror images", f"{theirs:.1f} s")
+
+
+def speech(arguments: Namespace, scratch: Path) -> None:
+    clips = [str(path) for path in sorted((arguments.data / "av/grid/s1").glob("*.mp4"))]
+    suggester = Suggester(clips[::60], scratch / "labels", DEFAULT_CHOICE)
+    for clip in clips[::60]:
+        suggester.scan(clip)
+    suggester.choose(20)
+    for clip in clips[::60]:
+        suggester.write(clip)
+    found = TrainingSet.read(scratch / "labels")
+    examples = found.examples()
+    model = ShapeModel.from_examples(found.layout, examples)
+    strangers = sorted((arguments.data / "av/grid/others").iterdir())
+    for name, tested in (("the same speaker", clips[30::60]), ("other speakers", strangers)):
+        correlations, shares = np.transpose([_agreement(model, clip) for clip in tested])
+        figures = f"median {np.median(correlations):.3f}, least {min(correlations):.3f}"
+        coverage = f"{shares.mean():.1%} of frames in {len(tested)} clips"
+        show(f"lip opening against the default tracker's, {name}", f"{figures}; {coverage}")
+    _dlib(arguments, scratch, found.layout, examples, examples[:1], {})
+    clip, predictor = clips[30], str(scratch / "predictor.dat")
+    runs = [
+        (
+            _cpu_s(partial(liptrace.track_faces, clip, model=model)),
+            _ask_peer(arguments, scratch, "track", video=clip, predictor=predictor)["cpu_s"],
+        )
+        for _ in range(RUNS)
+    ]
+    ours, theirs = np.median(runs, axis=0)
+    show("tracking a 3 s GRID clip", f"{ours:.2f} s; dlib's detect and fit {theirs:.2f} s")
+
+
+def pyramid(arguments: Namespace, scratch: Path) -> None:
+    picture = np.random.default_rng(0).normal(size=(64, 96))
+    theirs = _ask_peer(arguments, scratch, "pyramid", picture=picture)
+    misses = [
+        np.abs(bands - theirs[f"scale_{scale}"]).max() / np.abs(bands).max()
+        for scale, bands in enumerate(steerable_pyramid(picture))
+    ]
+    show("pyramid against pyrtools, largest relative difference", f"{max(misses):.1e}")
+    # Waves of one frequency, 25 cycles a picture, in directions that no filter has.
+    y, x = np.indices((128, 128)) * 2 * np.pi / 128
+    level = steerable_pyramid(np.sin(25 * x))[0][:, 0, 0]
+    misses = [
+        steering(np.arctan2(v, u)) @ steerable_pyramid(np.sin(u * x + v * y))[0][:, 0, 0] - level
+        for u, v in ((24, 7), (20, 15), (-15, 20), (-7, -24))
+    ]
+    show("steering, largest relative error", f"{np.abs(misses).max() / np.abs(level).max():.1e}")
+
+
+@cache
+def _faces(folder: Path) -> tuple[Layout, list[Example]]:
+    """Those that the detector finds, in a seeded order."""
+    found = TrainingSet.read(folder)
+    examples = found.examples()
+    shuffled = [examples[i] for i in np.random.default_rng(0).permutation(len(examples))]
+    detected = [example for example in shuffled if example.detected]
+    show(f"{folder.parent.name}/{folder.name}: detected", f"{len(detected)} of {len(examples)}")
+    return found.layout, detected
+
+
+def _lip_error(layout: Layout, shape: Array, face: Example) -> float:
+    scheme = layout.scheme
+    outer = scheme.role("outer_upper_lip") + scheme.role("outer_lower_lip")[-2:0:-1]
+    left, right = face.shape[scheme.role("eye_corners")]
+    contours = (as_reals(points[outer, None]) for points in (shape, face.shape))
+    return 100 * contour_distance(*contours) / abs(right - left)
+
+
+def _compare(
+    arguments: Namespace,
+    scratch: Path,
+    name: str,
+    layout: Layout,
+    trained: Sequence[Example],
+    tested: Sequence[Example],
+) -> ShapeModel:
+    model = ShapeModel.from_examples(layout, trained)
+    few_labels = {
+        "tree_depth": 2,
+        "nu": 0.05,
+        "oversampling_amount": PEER_SAMPLES // (2 * len(trained)),
+        "oversampling_translation_jitter": 0.05,
+    }
+    run_peer = partial(_dlib, arguments, scratch, layout, trained, tested)
+    fits = {
+        "liptrace": [model.place(face.frame, face.detected)[0] for face in tested],
+        "dlib, its defaults": run_peer({})[0],
+        "dlib, set for few labels": run_peer(few_labels)[0],
+        "the mean shape": [
+            f.detected.centre + f.detected.across * model.layers.mean for f in tested
+        ],
+    }
+    for method, shapes in fits.items():
+        errors = np.array([_lip_error(layout, *pair) for pair in zip(shapes, tested, strict=True)])
+        show(
+            f"{name}: {method}", f"median {np.median(errors):.2f}%, within 3%: {share(errors < 3)}"
+        )
+    return model
+
+
+def _dlib(
+    arguments: Namespace,
+    scratch: Path,
+    layout: Layout,
+    trained: Sequence[Example],
+    tested: Sequence[Example],
+    settings: dict[str, float],
+    *,
+    mirrors: bool = True,
+) -> tuple[list[Array], float]:
+    """dlib's fits of the parts' points, from the same poses, and the seconds its training took."""
+    unit_px = PEER_EYE_DISTANCE_PX
+    size, middle = (3 * unit_px, 3 * unit_px), (3 * unit_px - 1) / 2
+
+    def upright(face: Example) -> Array:
+        matrix = crop_matrix(face.detected.centre, 3 * face.detected.across, size)
+        return np.rint(face.frame.crop(matrix, size)).astype(np.uint8)
+
+    pictures = [upright(face) for face in trained]
+    shapes = np.array([(f.shape - f.detected.centre) / f.detected.across for f in trained])
+    if mirrors and (order := mirror_order(layout, mean_shape(layout, trained))) is not None:
+        pictures += [cv2.flip(picture, 1) for picture in pictures]
+        shapes = np.vstack([shapes, -shapes[:, order].conj()])
+    pictures += [upright(face) for face in tested]
+    answer = _ask_peer(
+        arguments,
+        scratch,
+        "train",
+        points=as_reals(shapes[:, layout.points, None]) * unit_px + middle,
+        boxes=np.tile(middle + 0.75 * unit_px * np.array([-1, -1, 1, 1]), (len(pictures), 1)),
+        settings=json.dumps(settings),
+        predictor=str(scratch / "predictor.dat"),
+        **{f"picture_{index}": picture for index, picture in enumerate(pictures)},
+    )
+    fits = np.zeros((len(tested), layout.scheme.point_count), complex)
+    fits[:, layout.points] = as_complex(answer["points"] - middle) / unit_px
+    pairs = zip(tested, fits, strict=True)
+    return [f.detected.centre + f.detected.across * fit for f, fit in pairs], answer["cpu_s"]
+
+
+def _ask_peer(arguments: Namespace, scratch: Path, task: str, **given: Any) -> dict[str, Any]:
+    if not arguments.peer_python:
+        raise SystemExit("this part needs --peer-python")
+    files = scratch / "question.npz", scratch / "answer.npz"
+    np.savez(files[0], **given)
+    subprocess.run([arguments.peer_python, "-P", PEER, task, *files], check=True)
+    with np.load(files[1]) as answer:
+        return dict(answer)
+
+
+def _central(follower: ShapeFollower, face: Example) -> list[Any]:
+    """The labelled face's fit, if the model reports its lips."""
+    fits = follower.find(face.frame, [], thorough=True)
+    own = [f for f in fits if abs(f.pose.centre - face.detected.centre) < abs(f.pose.across) / 2]
+    return [fit for fit in own[:1] if np.isfinite(fit.points).all()]
+
+
+def _agreement(model: ShapeModel, clip: str | Path) -> tuple[float, float]:
+    """The correlation of the two trackers' openings, and the share of frames that it rests on."""
+    reference = liptrace.track_faces(clip)[0]
+    wanted, ours = lip_measures_px(reference)[:, 0], np.full(len(reference), np.nan)
+    for track in liptrace.track_faces(clip, model=model):
+        opening = lip_measures_px(track)[:, 0]
+        ours[np.isin(reference.times, track.times)] = opening[np.isin(track.times, reference.times)]
+    both = np.isfinite(ours + wanted)
+    return np.corrcoef(ours[both], wanted[both])[0, 1] if both.sum() > 2 else 0.0, both.mean()
+
+
+def _cpu_s(work: Callable[[], object]) -> float:
+    started_s = time.process_time()
+    work()
+    return time.process_time() - started_s
+
+
+if __name__ == "__main__":
+    cv2.setNumThreads(1)
+    run_parts(__doc__, [pyramid, london, helen, claims, speech, training_time])
