@@ -24,7 +24,7 @@ from benchmarks.shape_model_claims import show_claims
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
-from liptrace.faces.shape.examples import Example, mean_shape
+from liptrace.faces.shape.examples import Example, fit_layers
 from liptrace.faces.shape.follower import ShapeFollower
 from liptrace.faces.shape.layers import as_reals
 from liptrace.faces.shape.layout import Layout
@@ -210,7 +210,7 @@ def _dlib(
 
     pictures = [upright(face) for face in trained]
     shapes = np.array([(f.shape - f.detected.centre) / f.detected.across for f in trained])
-    if mirrors and (order := mirror_order(layout, mean_shape(layout, trained))) is not None:
+    if mirrors and (order := mirror_order(layout, fit_layers(layout, trained).mean)) is not None:
         pictures += [cv2.flip(picture, 1) for picture in pictures]
         shapes = np.vstack([shapes, -shapes[:, order].conj()])
     pictures += [upright(face) for face in tested]

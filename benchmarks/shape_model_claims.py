@@ -18,8 +18,8 @@ from liptrace.faces.shape.energy import (
     pyramid_sensor,
     segmental_simplex,
 )
-from liptrace.faces.shape.examples import Example, mean_shape
-from liptrace.faces.shape.layers import Layers, aligned
+from liptrace.faces.shape.examples import Example, fit_layers
+from liptrace.faces.shape.layers import Layers
 from liptrace.faces.shape.layout import Layout, Part
 from liptrace.faces.shape.pyramid import SCALES, sample
 from liptrace.faces.shape.samples import Samples
@@ -43,12 +43,12 @@ def show_claims(
         show(f"energy: {name}", f"{figures}, {evaluations:.0f} evaluations")
         return evaluations
 
-    layers = _layers(layout, trained)
+    layers = fit_layers(layout, trained)
     paper, relit = _energy(layers, trained), [_relit(face, n) for n, face in enumerate(tested)]
     evaluations = measure("the paper's method", paper)
     lines = tuple(line for part in layout.parts for line in part.lines)
     flat = replace(layout, parts=(Part("face", lines, layout.scheme.roles["eye_corners"]),))
-    measure("one flat model", _energy(_layers(flat, trained), trained))
+    measure("one flat model", _energy(fit_layers(flat, trained), trained))
     measure("pyramid, changed lighting", paper, relit)
     for name, is_normalised in (("grey profiles", False), ("normalised grey profiles", True)):
         grey = _energy(layers, trained, partial(_profile_sensor, layers, is_normalised))
@@ -75,11 +75,6 @@ class _CountingSimplex:
         whole = Segment(np.concatenate([one.parameters for one in segments]), segments[0].parts)
         each = self._plain_budget / SCALES / len(whole.parameters)
         return segmental_simplex(counted, start, [whole], each)
-
-
-def _layers(layout: Layout, examples: Sequence[Example]) -> Layers:
-    shapes = np.array([example.shape for example in examples])
-    return Layers.fit(layout, aligned(layout, shapes, mean_shape(layout, examples)))
 
 
 def _energy(layers: Layers, examples: Sequence[Example], sensor: Sensor = pyramid_sensor) -> Energy:

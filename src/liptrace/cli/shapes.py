@@ -53,6 +53,8 @@ def train(
                 for one in made["suspects"]
             ),
         ]
+        if made["is_poor"]:
+            lines.append("the errors are large: see in the report whether the labels fit the faces")
         if not made["uses_detector"]:
             lines.append("no faces were detected: it will start where the labels were, or in --box")
         lines.append(f"wrote {made['output']} and {made['report']}")

@@ -11,6 +11,8 @@ from liptrace.faces.shape.training_set import TrainingSet
 from liptrace.report.shapes import Tile, draw_fit, write_sheet
 
 MOST_TILES = 120
+# Of the main part's median error. Ordinary labels of a dozen very different people give half.
+POOR_PERCENT = 15
 
 
 def train_shape_model(
@@ -52,7 +54,8 @@ def train_shape_model(
         "report": str(report),
         "scheme": model.scheme.name,
         "method": model.method,
-        "faces": len(examples),
+        "faces": int(checked.is_used.sum()),
+        "is_poor": model.errors_percent[found.layout.main_part.name] > POOR_PERCENT,
         "uses_detector": model.usual_box is None,
         "unit": checked.unit,
         "errors_percent": {part: round(error, 2) for part, error in model.errors_percent.items()},

@@ -35,7 +35,7 @@ def edge_maps(crops: Floats) -> list[Floats]:
 
     They are (n, w, h, 8), columns first: in that order the blurring needs no copy to transpose.
     """
-    maps = []
+    maps: list[Floats] = []
     for bands in relative_bands(crops):
         count, _, height, width = bands.shape
         by_row = bands.transpose(0, 2, 1, 3)

@@ -9,8 +9,8 @@ import numpy as np
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.faces.shape.descriptors import relative_bands
-from liptrace.faces.shape.examples import Example
-from liptrace.faces.shape.layers import Layers, Modes, aligned, part_pose, pose_between
+from liptrace.faces.shape.examples import Example, fit_layers
+from liptrace.faces.shape.layers import Layers, Modes, part_pose, pose_between
 from liptrace.faces.shape.pyramid import ORIENTATIONS, SCALES, sample, steering
 from liptrace.faces.shape.samples import SHIFT, TURN, Samples
 from liptrace.faces.shape.views import View
@@ -167,7 +167,7 @@ def cross_validate(layers: Layers, examples: Sequence[Example], starts: Array) -
     layout, fits = layers.layout, np.empty_like(starts)
     for fold in range(FOLDS):
         others = [example for index, example in enumerate(examples) if index % FOLDS != fold]
-        own = Layers.fit(layout, aligned(layout, np.array([e.shape for e in others]), layers.mean))
+        own = fit_layers(layout, others)
         energy = Energy.fit(own, Samples(layout, own.mean, others))
         for index in range(fold, len(examples), FOLDS):
             fits[index] = energy.search(examples[index].frame, starts[index])

@@ -11,7 +11,7 @@ from liptrace.core.geometry import crop_matrix
 from liptrace.faces.crops import Pose
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.mouth_alone import MOUTH_WIDTH_EYE_DISTANCES
-from liptrace.faces.shape.layers import aligned, as_reals, bounds, pose_between
+from liptrace.faces.shape.layers import Layers, aligned, as_reals, bounds, pose_between
 from liptrace.faces.shape.layout import Layout
 
 CUT_OUT_PX = (320, 320)
@@ -40,7 +40,12 @@ class Example:
         return cls(frame, shape, detected)
 
 
-def mean_shape(layout: Layout, examples: Sequence[Example]) -> Array:
+def fit_layers(layout: Layout, examples: Sequence[Example]) -> Layers:
+    shapes = np.array([example.shape for example in examples])
+    return Layers.fit(layout, aligned(layout, shapes, _mean_shape(layout, examples)))
+
+
+def _mean_shape(layout: Layout, examples: Sequence[Example]) -> Array:
     """The mean face where a pose puts it: `pose.centre + pose.across * mean`."""
     shapes = np.array([example.shape for example in examples])
     mean = shapes[0]

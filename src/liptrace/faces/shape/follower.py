@@ -62,7 +62,7 @@ class ShapeFollower:
         return self._fit(*self._model.place(frame, face.pose), face.pose, least_score)
 
     def _settle(self, frame: Frame, start: Pose, *, steadies: bool = False) -> tuple[float, Fit]:
-        """Searches again from the answer, until that is near its start. Gives the mean score too."""
+        """The mean score and the fit, searched again until it is near its own start."""
         pose, own = start, self._layout.points
         mean = self._model.layers.mean[own]
         for _ in range(MOST_PASSES):

@@ -36,9 +36,13 @@ class Judge(NamedTuple):
         return float(Sight(self.view, [frame], shapes).read(shapes)[0] @ self.weights)
 
 
-def train_judges(layers: Layers, samples: Samples) -> list[Judge]:
-    """One for the whole shape, and one for its main part."""
-    layout = layers.layout
-    whole = View.around(layers.mean, layout.points, *FACE_SCALE_PX)
-    main = View.around(layers.mean, layout.main_part.points, *MAIN_PART_SCALE_PX)
-    return [Judge.fit(whole, samples), Judge.fit(main, samples)]
+class Judges(NamedTuple):
+    whole: Judge
+    main_part: Judge
+
+    @classmethod
+    def fit(cls, layers: Layers, samples: Samples) -> "Judges":
+        layout = layers.layout
+        whole = View.around(layers.mean, layout.points, *FACE_SCALE_PX)
+        main_part = View.around(layers.mean, layout.main_part.points, *MAIN_PART_SCALE_PX)
+        return cls(Judge.fit(whole, samples), Judge.fit(main_part, samples))

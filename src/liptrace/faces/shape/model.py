@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import cv2
@@ -16,15 +17,15 @@ from liptrace.core.frame import Frame
 from liptrace.core.scheme import PointScheme
 from liptrace.faces.crops import Pose
 from liptrace.faces.shape.energy import Energy, cross_validate
-from liptrace.faces.shape.examples import Example, mean_shape, usual_box
-from liptrace.faces.shape.judge import Judge, train_judges
-from liptrace.faces.shape.layers import Layers, Modes, aligned
+from liptrace.faces.shape.examples import Example, fit_layers, usual_box
+from liptrace.faces.shape.judge import Judge, Judges
+from liptrace.faces.shape.layers import Layers, Modes, bounds
 from liptrace.faces.shape.layout import Layout
 from liptrace.faces.shape.regression import Stage, regress, train_stages
 from liptrace.faces.shape.samples import Samples
 from liptrace.faces.shape.spacing import respaced, usual_shares
 from liptrace.faces.shape.training_set import TrainingSet
-from liptrace.faces.shape.validation import Validation
+from liptrace.faces.shape.validation import Validation, is_plausible
 from liptrace.faces.shape.views import View
 
 KIND = "shape_model"
@@ -43,7 +44,7 @@ class ShapeModel:
     layers: Layers
     shares: Array
     search: Sequence[Stage] | Energy
-    judges: Sequence[Judge]
+    judges: Judges
     usual_box: Sequence[float] | None
     errors_percent: Mapping[str, float]
     validation: Validation | None = None
@@ -68,10 +69,26 @@ class ShapeModel:
         if method not in METHODS:
             raise UsageError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
         labelled = np.array([example.shape for example in examples])
-        shares = usual_shares(layout, labelled)
+        is_used = is_plausible(layout, labelled)
+        model, fits = cls._train(layout, list(compress(examples, is_used)), method)
+        fitted, mean = labelled.copy(), model.layers.mean
+        fitted[is_used] = fits
+        for number in np.flatnonzero(~is_used).tolist():
+            (centre, extent), example = bounds(labelled[number]), examples[number]
+            size = extent / bounds(mean)[1]
+            pose = example.detected or Pose(centre - size * bounds(mean)[0], size)
+            fitted[number] = model.place(example.frame, pose)[0]
+        checked = Validation(layout, labelled, fitted, is_used)
+        return replace(model, errors_percent=checked.median_percent, validation=checked)
+
+    @classmethod
+    def _train(
+        cls, layout: Layout, examples: Sequence[Example], method: str
+    ) -> tuple["ShapeModel", Array]:
+        """The model, and each example's cross-validated fit."""
+        shares = usual_shares(layout, np.array([example.shape for example in examples]))
         examples = [replace(e, shape=respaced(layout, e.shape)) for e in examples]
-        shapes = np.array([example.shape for example in examples])
-        layers = Layers.fit(layout, aligned(layout, shapes, mean_shape(layout, examples)))
+        layers = fit_layers(layout, examples)
         samples, box = Samples(layout, layers.mean, examples), usual_box(examples)
         starts = samples.starts(layout, [None if box else e.detected for e in examples])
         search: Sequence[Stage] | Energy
@@ -79,11 +96,8 @@ class ShapeModel:
             search, fits = Energy.fit(layers, samples), cross_validate(layers, examples, starts)
         else:
             search, fits = train_stages(layers, samples, starts)
-        checked = Validation(
-            layout, labelled, np.array([respaced(layout, f, shares) for f in fits])
-        )
-        judges = train_judges(layers, samples)
-        return cls(layers, shares, search, judges, box, checked.median_percent, checked)
+        model = cls(layers, shares, search, Judges.fit(layers, samples), box, {})
+        return model, np.array([respaced(layout, fit, shares) for fit in fits])
 
     @property
     def scheme(self) -> PointScheme:
@@ -104,10 +118,12 @@ class ShapeModel:
             shape = self.search.search(frame, start)
         else:
             shape = regress(self.search, frame, start)
-        return respaced(self.layers.layout, shape, self.shares), self.judges[1].score(frame, shape)
+        return respaced(self.layers.layout, shape, self.shares), self.judges.main_part.score(
+            frame, shape
+        )
 
     def whole_score(self, frame: Frame, points: Array) -> float:
-        return self.judges[0].score(frame, respaced(self.layers.layout, points))
+        return self.judges.whole.score(frame, respaced(self.layers.layout, points))
 
     def save(self, path: AnyPath) -> None:
         check_output(path)
@@ -153,7 +169,7 @@ class ShapeModel:
             search = Energy(layers, [[Modes(*m) for m in scale] for scale in saved[0]], saved[1])
         else:
             search = [Stage(View(*view), *rest) for view, *rest in saved]
-        judges = [Judge(View(*view), weights) for view, weights in judges]
+        judges = Judges(*(Judge(View(*view), weights) for view, weights in judges))
         model = cls(layers, shares, search, judges, meta["usual_box"], meta["errors_percent"])
         try:
             # One trial now, so that a damaged model fails with its name and not inside a video.

@@ -52,7 +52,7 @@ def sample(maps: Floats, points: Array) -> Floats:
         places[..., 1] = places[..., 1].clip(0, height - 1) + height * np.arange(count)[:, None]
     tall = maps.reshape(count * height, width, channels)
     values = cv2.remap(tall, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return values.reshape(count, -1, channels)
+    return np.asarray(values, np.float32).reshape(count, -1, channels)
 
 
 # On crops this small, a Fourier transform is quicker as two matrix products than as an FFT.

@@ -26,7 +26,7 @@ def read_coco(path: Path) -> list[Label]:
         images = {str(image["id"]): image for image in document["images"]}
         if len(images) < len(document["images"]):
             raise ValueError("two images have the same id")
-        faces = [face for face in document["annotations"] if any(face.get("keypoints") or ())]
+        faces = [face for face in document["annotations"] if _is_labelled(face)]
         return [_label(images[str(face["image_id"])], face["keypoints"]) for face in faces]
     except KeyError as error:
         raise InputError(path, f"is not COCO keypoints: it has no key or image {error}") from error
@@ -47,6 +47,10 @@ def coco_text(labels: Sequence[Label]) -> str:
     about = {"info": {"description": "model-labelled by liptrace"}, "licenses": []}
     content = {"images": images, "annotations": annotations, "categories": [face_kind]}
     return json.dumps(about | content) + "\n"
+
+
+def _is_labelled(face: dict[str, Any]) -> bool:
+    return any(map(float, face.get("keypoints") or ()))
 
 
 def _label(image: dict[str, Any], keypoints: list[float]) -> Label:
