@@ -52,12 +52,9 @@ def train(
                 "labels look wrong: {picture} ({part} is {error_percent:.0f}% off)".format(**one)
                 for one in made["suspects"]
             ),
+            *made["notes"],
+            f"wrote {made['output']} and {made['report']}",
         ]
-        if made["is_poor"]:
-            lines.append("the errors are large: see in the report whether the labels fit the faces")
-        if not made["uses_detector"]:
-            lines.append("no faces were detected: it will start where the labels were, or in --box")
-        lines.append(f"wrote {made['output']} and {made['report']}")
         return Outcome({"path": path, "status": "measured", "reason": None} | made, lines)
 
     run_each(labels[:1], job, as_json)

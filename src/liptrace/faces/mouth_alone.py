@@ -11,8 +11,10 @@ from liptrace.faces.learned import MOST_PASSES, LearnedModel
 from liptrace.faces.model import Fit
 
 MOUTH_WIDTH_EYE_DISTANCES = 0.58
-# No face vouches for these lips, so it takes more to believe in them.
-START_CONFIDENCE = 0.5
+# No face vouches for these lips, so it takes more to believe in them: a high confidence,
+# and the same answer, within this many eye distances, from most starts.
+START_CONFIDENCE = 0.75
+AGREEING_STARTS, AGREEMENT = 3, 0.05
 
 
 class MouthAloneModel(LearnedModel):
@@ -29,7 +31,11 @@ class MouthAloneModel(LearnedModel):
                 fit = fit and self._read(frame, fit.pose)
             if fit and fit.confidence > START_CONFIDENCE:
                 fits.append(fit)
-        return sorted(fits, key=lambda fit: -fit.confidence)[:1]
+        for fit in sorted(fits, key=lambda fit: -fit.confidence):
+            apart_px = np.abs(np.array([other.pose for other in fits]) - fit.pose).max(axis=1)
+            if (apart_px < AGREEMENT * abs(fit.pose.across)).sum() >= AGREEING_STARTS:
+                return [fit]
+        return []
 
     def follow(self, frame: Frame, previous: Fit) -> Fit | None:
         if not (fit := self._read(frame, previous.pose)):

@@ -1,18 +1,24 @@
 """Trains a shape model, saves it, and reports on its labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from liptrace.core.errors import AnyPath
 from liptrace.core.files import atomic_output, check_output, check_suffix
+from liptrace.core.track import Track
 from liptrace.faces.shape.model import ShapeModel
 from liptrace.faces.shape.training_set import TrainingSet
+from liptrace.features.measures import INNER_ROLES, lip_measures_px
 from liptrace.report.shapes import Tile, draw_fit, write_sheet
 
 MOST_TILES = 120
 # Of the main part's median error. Ordinary labels of a dozen very different people give half.
 POOR_PERCENT = 15
+# A mouth that opens by less than this share of its width is shut.
+SHUT_SHARE = 0.08
 
 
 def train_shape_model(
@@ -55,9 +61,21 @@ def train_shape_model(
         "scheme": model.scheme.name,
         "method": model.method,
         "faces": int(checked.is_used.sum()),
-        "is_poor": model.errors_percent[found.layout.main_part.name] > POOR_PERCENT,
-        "uses_detector": model.usual_box is None,
         "unit": checked.unit,
         "errors_percent": {part: round(error, 2) for part, error in model.errors_percent.items()},
         "suspects": suspects,
+        "notes": list(_notes(model, found)),
     }
+
+
+def _notes(model: ShapeModel, found: TrainingSet) -> Iterator[str]:
+    if model.errors_percent[found.layout.main_part.name] > POOR_PERCENT:
+        yield "the errors are large: see in the report whether the labels fit the faces"
+    if model.scheme.has("outer_upper_lip", *INNER_ROLES):
+        points = np.array([face.points for face in found.faces])
+        zeros = np.zeros(len(points))
+        openings, widths, _ = lip_measures_px(Track(0, zeros, points, zeros, model.scheme)).T
+        if (openings < SHUT_SHARE * widths).all():
+            yield "all the labelled mouths are shut: label open ones too, or speech will be missed"
+    if model.usual_box:
+        yield "no faces were detected: the model will start where the labels were, or in --box"
