@@ -12,12 +12,14 @@ import numpy as np
 import liptrace
 from benchmarks.common import run_parts, share, show
 from liptrace.core.arrays import Floats
+from liptrace.sync.evidence import peak_of
 from tests import programmes
 from tests.programmes import RATE_HZ, fitted, joined, read_square, with_sound
 from tests.recordings import Clip, read_clip, write_clip
 
 RIGHT_MS, WRONG_MS, CLOSE_MS = 60, 80, 40
 LONG_CLIP_S = 2.5
+PARTED = 0.015
 
 
 @cache
@@ -185,6 +187,23 @@ def steps(arguments: Namespace, scratch: Path) -> None:
         )
 
 
+def zero_against_physics(arguments: Namespace, _: Path) -> None:
+    """Where lips part quickly, as at a p, b or m, the sound should swell at the same moment."""
+    gaps_ms = []
+    for path in lrs3(arguments):
+        found = liptrace.analyze(path)
+        if found.sync.offset_ms is None:
+            continue
+        opening = found.features["lips"][:, 0]
+        swell = np.gradient(found.features["mfcc"][:, 0])
+        for row in np.flatnonzero((opening[:-1] < PARTED) & (opening[1:] >= PARTED)):
+            if 10 <= row < len(opening) - 11 and opening[row + 6] > 4 * PARTED:
+                swell_ms = 10 * (peak_of(swell[row - 10 : row + 12]) - 10.5)
+                gaps_ms.append(swell_ms + found.sync.offset_ms)
+    quartiles = np.nanpercentile(gaps_ms, (25, 50, 75)).round()
+    show("sound's swell after the lips part, at our offset", f"{quartiles} ms, of {len(gaps_ms)}")
+
+
 def cca(arguments: Namespace, scratch: Path) -> None:
     """GRID has no split: dev takes the first half of its sentences, and test the second."""
     paths = sorted(arguments.data.glob("av/grid/s1/*.mp4"))
@@ -207,5 +226,5 @@ def cca(arguments: Namespace, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    short = [single_clips, wrong_sound, intervals, speakers, ten_seconds]
+    short = [single_clips, wrong_sound, intervals, speakers, ten_seconds, zero_against_physics]
     run_parts(__doc__, [*short, constant, drift, steps, cca, drift_over_an_hour])

@@ -24,7 +24,7 @@ from training.sync_clips import Clip, load_clips
 from training.towers import EMBEDDING, Ensemble, Pair
 from training.train_sync import is_held_out
 
-TRIALS = 5000
+TRIALS = 3000
 WRONG_SOUND_SHARE = 0.5
 RIGHT_LAGS = 3
 

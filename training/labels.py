@@ -15,9 +15,10 @@ from training.scheme import MIRROR_68
 
 MOST_DISAGREEMENT = 0.022
 HELD_OUT_EVERY = 20
-# Where iBUG's points lie along the mesh's rows of eleven, chosen on the dev photos.
+# Where iBUG's points lie along and between the mesh's rows of eleven, chosen on the dev photos.
 OUTER_STOPS = (0, 2.6, 4.1, 5, 5.9, 7.4, 10)
 INNER_STOPS = (0, 3.8, 5, 6.2, 10)
+INNER_GAP_SHARE = 0.92
 JAW_START = 0.75
 LONDON_OUTER_LIPS = (87, 88, 89, 90, 91, 92, 93, 108, 107, 106, 105, 104)
 
@@ -27,6 +28,7 @@ class Face:
     frame: Frame
     points: Floats
     others: tuple[Floats, ...]  # the other faces in the same picture
+    picture_index: int
 
 
 def along(line: Array, stops: Array | tuple[float, ...]) -> Array:
@@ -39,6 +41,8 @@ def to_ibug(mesh: Array) -> Array:
     outer_upper, outer_lower, inner_upper, inner_lower = mesh[68:].reshape(4, 11)
     points[48:55] = along(outer_upper, OUTER_STOPS)
     points[55:60] = along(outer_lower, OUTER_STOPS)[-2:0:-1]
+    excess = (inner_lower - inner_upper) * (1 - INNER_GAP_SHARE) / 2
+    inner_upper, inner_lower = inner_upper + excess, inner_lower - excess
     points[60:65] = along(inner_upper, INNER_STOPS)
     points[65:68] = along(inner_lower, INNER_STOPS)[-2:0:-1]
     for side in (slice(0, 9), slice(16, 7, -1)):
@@ -75,7 +79,7 @@ def load_faces(data: Path, work: Path, name: str) -> list[Face]:
     xy = np.stack([points.real, points.imag], axis=2)
     pictures = saved["picture_index"]
     return [
-        Face(frames[p], xy[i], tuple(xy[j] for j in np.flatnonzero(pictures == p) if j != i))
+        Face(frames[p], xy[i], tuple(xy[j] for j in np.flatnonzero(pictures == p) if j != i), p)
         for i, p in enumerate(pictures)
         if saved["disagreement"][i] < MOST_DISAGREEMENT and abs(pose_of(xy[i]).across) > 25
     ]

@@ -32,12 +32,12 @@ SHAPES = {
     "fv": (0.04, 0.94, 4.0),
     "wuʊ": (0.07, 0.74, 2.5),
     "oɔ": (0.2, 0.8, 1.5),
-    "aɑæʌ": (0.3, 0.96, 1.5),
-    "eɛ": (0.23, 0.99, 1.0),
-    "iɪj": (0.15, 1.0, 1.0),
+    "aɑæʌɒ": (0.36, 0.96, 1.5),
+    "eɛ": (0.27, 0.99, 1.0),
+    "iɪj": (0.19, 1.0, 1.0),
     "ʃʒɹɚɜ": (0.12, 0.84, 1.0),
-    "sz": (0.09, 0.97, 1.0),
-    "tdnlkɡŋhðθɾəɐᵻ": (0.14, 0.93, 0.4),
+    "sz": (0.13, 0.97, 1.0),
+    "tdnlkɡŋhðθɾəɐᵻ": (0.17, 0.93, 0.4),
     "^$.,": (0.08, 0.93, 0.3),
 }
 
@@ -48,8 +48,8 @@ def mouth_shapes(phonemes: list[Phoneme], times: Floats) -> Floats:
     for symbol, start_s, end_s in phonemes:
         for symbols, (gap, width, firmness) in SHAPES.items():
             if symbol in symbols:
-                # Lips get ready for a sound before it is heard.
-                away_s = np.maximum(start_s - 0.02 - times, times - (end_s - 0.04)).clip(0)
+                # Lips lead their sound, so that they have just parted when a p or b bursts.
+                away_s = np.maximum(start_s - 0.035 - times, times - (end_s - 0.065)).clip(0)
                 weight = firmness * np.exp(-away_s / 0.02)
                 totals += weight[:, None] * (gap, width)
                 weights += weight
@@ -66,7 +66,9 @@ def with_mouth(portrait: Array, points: Floats, gap: float, width: float) -> Arr
         cv2.blur(np.interp(x, *points[line].T), (15, 1))
         for line in ([60, 61, 62, 63, 64], [60, 67, 66, 65, 64])
     )
-    smile_px = points[66, 1] - points[62, 1]
+    # The gums show above the tracked inner line, and must go behind shut lips too.
+    upper, lower = upper - 0.3 * (lower - upper), lower + 0.05 * (lower - upper)
+    smile_px = (lower - upper).max()
     drop_px = max(gap, 0) * size - smile_px
     lip_drop = drop_px * (lower - upper) / smile_px
     jaw_drop = 0.7 * drop_px * np.exp(-(((x - centre_x) / (0.9 * size)) ** 4))
@@ -77,6 +79,8 @@ def with_mouth(portrait: Array, points: Floats, gap: float, width: float) -> Arr
     moved = cv2.remap(portrait, *np.float32([x, source_y]), cv2.INTER_CUBIC)
     teeth = upper + 0.85 * (lower - upper)
     inside = np.clip((y - teeth) / 2, 0, 1) * np.clip(-depth * size / 2, 0, 1)
+    seam = np.exp(-(((y - lower - lip_drop) / 1.5) ** 2)) * np.clip(4 * (lower - upper) / smile_px, 0, 1)
+    inside = np.maximum(inside, seam * np.clip(1 - gap / 0.08, 0, 0.8))
     return (moved + inside[..., None] * ((45, 16, 18) - moved.astype(float))).astype(np.uint8)
 
 

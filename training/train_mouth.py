@@ -34,9 +34,16 @@ def plain_matrix(face: Face) -> Floats:
     return mouth_crop_matrix(mouth_centre(face.points), pose_of(face.points).across)
 
 
-def sample(rng: Generator, material: Material) -> tuple[Floats, Floats, float]:
+def openness(face: Face) -> float:
+    (_, top), (_, bottom), (left, _), (right, _) = face.points[[62, 66, 48, 54]].tolist()
+    return (bottom - top) / (abs(right - left) + 1)
+
+
+def sample(rng: Generator, material: Material, harshness: float) -> tuple[Floats, Floats, float]:
     """A crop, its lips, and the share of them that shows."""
     face = material.face(rng, 0.22)
+    if rng.random() < 0.12:  # wide-open mouths are rare, and the hardest
+        face = max((material.face(rng, 0.3) for _ in range(20)), key=openness)
     across = pose_of(face.points).across
     centre = mouth_centre(face.points)
     kind = rng.random()
@@ -59,7 +66,7 @@ def sample(rng: Generator, material: Material) -> tuple[Floats, Floats, float]:
         mask = augment.cover(rng, crop, texture, place, radius)
         x, y = np.clip(points[LIPS].round().astype(int), 0, np.array(MOUTH_CROP_PX) - 1).T
         shown = 1 - float(mask[y, x].mean())
-    return augment.spoil(rng, crop)[None], points[LIPS], shown
+    return augment.spoil(rng, crop, harshness)[None], points[LIPS], shown
 
 
 def lip_loss(predicted: Tensor, lips: Tensor) -> Tensor:
@@ -77,14 +84,16 @@ def main() -> None:
     arguments = parse_arguments(__doc__, 24_000)
     rng = np.random.default_rng(arguments.seed)
     material = Material(arguments.data, arguments.work)
-    _, some_lips, _ = stack(sample(rng, material) for _ in range(500))
+    # A second run goes on from the first with smaller steps and cleaner pictures.
+    rate, harshness = (0.005, 0.55) if arguments.resume else (0.012, 1.0)
+    _, some_lips, _ = stack(sample(rng, material, harshness) for _ in range(500))
     net = MouthNet(some_lips.median(0).values).to(memory_format=torch.channels_last)
     checkpoint = arguments.work / "mouth.pt"
     if arguments.resume:
         net.load_state_dict(torch.load(checkpoint))
 
     def batch_loss() -> Tensor:
-        crops, lips, shown = stack(sample(rng, material) for _ in range(BATCH))
+        crops, lips, shown = stack(sample(rng, material, harshness) for _ in range(BATCH))
         predicted, quality = net(crops)
         errors = lip_loss(predicted, lips)
         seen = ((shown - 0.35) / 0.35).clamp(0, 1)
@@ -93,7 +102,7 @@ def main() -> None:
         return (seen * (errors + 0.15 * error_loss)).mean() + 0.5 * seen_loss
 
     dev_faces = load_faces(arguments.data, arguments.work, "helen-dev")
-    labels = np.array([read_pts(p) for p in arguments.data.glob("faces/dev/helen/*.pts")])
+    labels = [read_pts(p) for p in sorted(arguments.data.glob("faces/dev/helen/*.pts"))]
 
     def report() -> str:
         errors = []
@@ -101,11 +110,11 @@ def main() -> None:
             matrix = plain_matrix(face)
             lips, _ = net(torch.from_numpy(face.frame.crop(matrix, MOUTH_CROP_PX))[None, None])
             points = np.vstack([face.points[:48], transform(matrix, lips[0].numpy())])
-            label = labels[np.abs(labels - face.points).mean((1, 2)).argmin()]
+            label = labels[face.picture_index]
             errors.append([lip_error(points, label, part) for part in (OUTER, INNER)])
         return f"dev lip error, outer and inner: {np.median(errors, 0).round(3)}"
 
-    fit(net, batch_loss, checkpoint, arguments.steps, report=report)
+    fit(net, batch_loss, checkpoint, arguments.steps, rate=rate, report=report)
     export(net, "mouth", torch.zeros(1, 1, *MOUTH_CROP_PX[::-1]), (0,))
 
 

@@ -10,6 +10,10 @@ from scipy.signal import resample_poly
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ
 
+SOUNDLESS = " ˈˌː"
+OWN_TAIL_S = 0.01
+LONGEST_S = 0.14
+
 
 class Phoneme(NamedTuple):
     symbol: str
@@ -29,6 +33,11 @@ class Voice:
         for sentence in self.piper.synthesize(text, settings, include_alignments=True):
             pieces.append(sentence.audio_float_array)
             for one in sentence.phoneme_alignments:
-                phonemes.append(Phoneme(one.phoneme, now_s, now_s + one.num_samples / rate_hz))
-                now_s = phonemes[-1].end_s
+                # Spectrograms show each sound ending just after the time that Piper gives as its
+                # start: a p or b bursts there.
+                if one.phoneme not in SOUNDLESS:
+                    end_s = now_s + OWN_TAIL_S
+                    start_s = max(phonemes[-1].end_s if phonemes else 0, end_s - LONGEST_S)
+                    phonemes.append(Phoneme(one.phoneme, start_s, end_s))
+                now_s += one.num_samples / rate_hz
         return resample_poly(np.concatenate(pieces), SAMPLE_RATE_HZ, rate_hz), phonemes
