@@ -18,13 +18,15 @@ from liptrace.batch.study_files import find_corpus_files
 from liptrace.correlate.canonical import Moments, canonical_pairs, rho_norm_over_shifts
 from liptrace.correlate.cca import CCA
 from liptrace.correlate.conditional import ConditionalModel
+from liptrace.correlate.study.fusion import compare_fusions
 from liptrace.correlate.study.results import run_study
+from liptrace.features.noise import approximate_mfcc_in_noise
 from liptrace.jobs.study import study
-from liptrace.jobs.study_corpus import CorpusReader
+from liptrace.jobs.study_corpus import SNRS_DB, CorpusReader
 from liptrace.media.probe import probe
 from tests.correlate import test_conditional
 from tests.correlate.test_canonical import principal_cosines
-from tests.study.corpora import INDEPENDENT, utterances
+from tests.study.corpora import INDEPENDENT, features_of, utterances
 
 ROUNDS = 3
 PLANTED_CORRELATIONS = np.linspace(0.9, 0.1, 13)
@@ -117,5 +119,29 @@ def grid(arguments: Namespace, scratch: Path) -> None:
         print(f"\n{name}\n{(scratch / f'{name}.csv').read_text(encoding='utf-8')}")
 
 
+def steadiness(arguments: Namespace, _: Path) -> None:
+    """What on GRID depends on the seed, and on approximating the noise for saved features."""
+    folder = arguments.data / "av/grid/s1"
+    for seed in (1, 2):
+        found = study(folder, seed=seed)
+        print(f"seed {seed}", *found.summary["conclusions"], sep="\n  ")
+        for criterion, classes, *choices in found.results.picks:
+            show(f"  {criterion} {classes or ''}", " | ".join(map(str, choices)))
+    halves = found.results.halves
+    for each in (*halves.train.utterances, *halves.test.utterances):
+        each.noisy_sound.update(
+            approximate_mfcc_in_noise(features_of({"mfcc": each.sound}), SNRS_DB)
+        )
+    approximate = compare_fusions(halves, seed).results
+    for real, near in zip(found.results.fusion.results, approximate, strict=True):
+        if real.feature == "intensity" and real.snr_db is not None:
+            alone, fused = (
+                near.sound_alone - real.sound_alone,
+                near.fused["lda"] - real.fused["lda"],
+            )
+            changes = f"sound alone {alone.value:+.1f} points, LDA {fused.value:+.1f}"
+            show(f"approximate noise at {real.snr_db} dB", changes)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, [cca, shifts, known, grid])
+    run_parts(__doc__, [cca, shifts, known, grid, steadiness])

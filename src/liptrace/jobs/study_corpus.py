@@ -79,7 +79,8 @@ class CorpusReader:
         if approximate:
             corpus.notes.append(
                 f"Saved features hold no samples, so for {approximate} of the recordings the noise"
-                " is added to the spectrum that the MFCCs describe, which is an approximation."
+                " is added to the spectrum that the MFCCs describe. This approximation flatters"
+                " sound alone in heavy noise."
             )
         if self._cache and self._cache.failure:
             corpus.notes.append(f"Features were not cached: {self._cache.failure}.")

@@ -67,13 +67,13 @@ def cautions(results: Results, split: Split) -> Iterator[str]:
         for score in results.scores
         if score.criterion == "log_rho"
         and (score.value - score.controls["shuffled"]).is_above_zero
-        and not score.gain.is_above_zero
+        and not (score.value - score.controls["unconditional"]).is_above_zero
     )
     if overfitted:
         yield (
-            f"At {', '.join(overfitted)} classes, a feature's log ρ beats shuffled pairs but not a"
-            " mixture without lips. The training half is too small or too unlike the other for so"
-            " many classes, and the ranking partly shows which feature overfits least."
+            f"At {', '.join(overfitted)} classes, a feature's log ρ beats shuffled pairs but not"
+            " the unconditional mixture. The training half is too small, or too unlike the other,"
+            " for so many classes: the ranking partly shows which feature overfits least."
         )
     curves = results.shift_curves
     if best := max(curves, key=lambda name: np.nanmax(curves[name].paired), default=None):
