@@ -15,7 +15,7 @@ def run_parts(description: str | None, parts: Sequence[Part]) -> None:
     """Runs each part, or those named, with the arguments and a scratch folder."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--peer-python", help="a Python that has mediapipe==0.10.14 and av")
+    parser.add_argument("--peer-python", help="the Python of the environment that has the peers")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in parts])
     arguments = parser.parse_args()

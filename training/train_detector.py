@@ -111,7 +111,7 @@ def sample(rng: Generator, material: Material) -> tuple[Floats, Floats, Floats]:
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, 12_000)
+    arguments = parse_arguments(__doc__, 7000)
     rng = np.random.default_rng(arguments.seed)
     material = Material(arguments.data, arguments.work)
     net = Detector().to(memory_format=torch.channels_last)

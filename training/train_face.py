@@ -86,7 +86,7 @@ def face_sample(rng: Generator, material: Material) -> tuple[Floats, Floats]:
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, 16_000)
+    arguments = parse_arguments(__doc__, 13_000)
     rng = np.random.default_rng(arguments.seed)
     material = Material(arguments.data, arguments.work)
     alarms = false_alarms(rng, material)

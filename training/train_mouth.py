@@ -81,7 +81,7 @@ def lip_loss(predicted: Tensor, lips: Tensor) -> Tensor:
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, 24_000)
+    arguments = parse_arguments(__doc__, 22_000)
     rng = np.random.default_rng(arguments.seed)
     material = Material(arguments.data, arguments.work)
     # A second run goes on from the first with smaller steps and cleaner pictures.

@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from liptrace.core.track import Track
     from liptrace.correlate.cca import CCA
     from liptrace.correlate.conditional import ConditionalModel
+    from liptrace.faces.shape.model import ShapeModel
     from liptrace.jobs.analyze import Analysis, analyze
     from liptrace.jobs.features import extract_features
     from liptrace.jobs.load import load
     from liptrace.jobs.repair import Repair, RepairDeclined, repair_sync
     from liptrace.jobs.speakers import find_speakers
-    from liptrace.jobs.study import study
+    from liptrace.jobs.study import Study, study
     from liptrace.jobs.sync import measure_sync
     from liptrace.jobs.track import track_faces
     from liptrace.sync.result import SyncResult
@@ -30,8 +31,10 @@ __all__ = [
     "OutputError",
     "Repair",
     "RepairDeclined",
+    "ShapeModel",
     "Speaker",
     "Speakers",
+    "Study",
     "SyncResult",
     "Track",
     "UsageError",
@@ -52,12 +55,13 @@ _NAMES_BY_MODULE = {
     "core.track": ("Track",),
     "correlate.cca": ("CCA",),
     "correlate.conditional": ("ConditionalModel",),
+    "faces.shape.model": ("ShapeModel",),
     "jobs.analyze": ("Analysis", "analyze"),
     "jobs.features": ("extract_features",),
     "jobs.load": ("load",),
     "jobs.repair": ("Repair", "RepairDeclined", "repair_sync"),
     "jobs.speakers": ("find_speakers",),
-    "jobs.study": ("study",),
+    "jobs.study": ("Study", "study"),
     "jobs.sync": ("measure_sync",),
     "jobs.track": ("track_faces",),
     "sync.result": ("SyncResult",),

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import liptrace
-from liptrace.cli import lips, study, sync
+from liptrace.cli import lips, shapes, study, sync
 from liptrace.cli.running import Exit, complain
 from liptrace.core.errors import LiptraceError, UsageError
 
@@ -29,6 +29,8 @@ for command in (
     sync.sync,
     sync.speakers,
     sync.repair,
+    shapes.train,
+    shapes.suggest,
     study.study,
 ):
     app.command()(command)

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ def reading_saved(path: AnyPath) -> Iterator[None]:
 
 
 def read_archive(path: AnyPath) -> Archive:
-    with reading_saved(path), np.load(path, allow_pickle=False) as file:
-        arrays = dict(file)
+    with reading_saved(path), Path(path).open("rb") as file:
+        arrays = dict(np.load(file, allow_pickle=False))
         header = json.loads(arrays.pop("header").item())
         check_format_version(path, header)
         return Archive(header["file"], header["meta"], arrays)

@@ -70,12 +70,13 @@ def assemble_features(
 ) -> Features:
     """`frame_times` is (n,), of all the recording's frames; `shown` is in order, without overlaps.
 
-    With `sound_offset`, each row has the MFCCs of the sound that belongs with its picture.
+    With `sound_offset` the rows span the picture alone, each with the sound that belongs to it.
     """
     scheme = shown[0].track.scheme if shown else IBUG_68
     columns = feature_columns(settings, length_unit(scheme, settings))
     native = settings.rate == "native"
-    times = np.array(frame_times, np.float64) if native else _grid(frame_times, spectrogram)
+    covered = None if sound_offset else spectrogram
+    times = np.array(frame_times, np.float64) if native else _grid(frame_times, covered)
     groups: dict[str, Floats] = {
         group: np.full((len(times), len(names)), np.nan, np.float32)
         for group, names in columns.items()

@@ -9,11 +9,11 @@ from liptrace.core.arrays import Floats
 from liptrace.sync.evidence import Evidence
 from liptrace.sync.signals import STEP_RATE_HZ, Steps
 
-SPAN_BLOCKS = 24
+# Longer spans are tried where the evidence is too weak for short ones.
+SPAN_BLOCKS = (24, 80)
 # 25 against 23.976 frames a second is 4.3%.
 STEEPEST_SLOPE = 0.05
-TRIED_SLOPES = sorted(np.linspace(-STEEPEST_SLOPE, STEEPEST_SLOPE, 21), key=abs)
-LEAST_HEIGHT = 14.0
+LEAST_HEIGHT = 12.0
 # Where drift may have led while nothing was seen, the search widens by up to this much.
 MOST_WIDENING_STEPS = 30 * STEP_RATE_HZ
 MOST_PAIRED_ANCHORS = 300
@@ -29,16 +29,25 @@ class Anchor(NamedTuple):
 
 def find_anchors(evidence: Evidence, centre: float, reach: int) -> list[Anchor]:
     """The best straight line through each span that has a clear one, sought near the last."""
+    short, long = SPAN_BLOCKS
+    anchors = _anchors_of_spans(evidence, centre, reach, short)
+    if len(anchors) < min(3, len(evidence) // short):
+        return _anchors_of_spans(evidence, centre, reach, long) or anchors
+    return anchors
+
+
+def _anchors_of_spans(evidence: Evidence, centre: float, reach: int, blocks: int) -> list[Anchor]:
+    slopes = sorted(np.linspace(-STEEPEST_SLOPE, STEEPEST_SLOPE, blocks + 1), key=abs)
     anchors: list[Anchor] = []
     breaks = np.flatnonzero(np.diff(evidence.block_steps) > 5 * STEP_RATE_HZ) + 1
     for run in np.split(np.arange(len(evidence)), breaks):
-        for span in np.array_split(run, max(round(len(run) / SPAN_BLOCKS), 1)):
+        for span in np.array_split(run, max(round(len(run) / blocks), 1)):
             steps = evidence.block_steps[span]
             last = anchors[-1] if anchors else Anchor(0, centre, 0)
             widening = min(STEEPEST_SLOPE * (steps[-1] - last.step), MOST_WIDENING_STEPS)
             wide = reach + round(widening)
             table = evidence.table(round(last.lag), wide, slice(span[0], span[-1] + 1))
-            lines = np.array([sheared_sum(table, s * (steps - steps.mean())) for s in TRIED_SLOPES])
+            lines = np.array([sheared_sum(table, s * (steps - steps.mean())) for s in slopes])
             # Of equal peaks, as in a looped clip, the nearest is meant.
             heights = (lines - np.median(lines)) * (
                 1 - 0.15 * np.abs(np.linspace(-1, 1, 2 * wide + 1))
@@ -46,7 +55,7 @@ def find_anchors(evidence: Evidence, centre: float, reach: int) -> list[Anchor]:
             slope, lag = np.unravel_index(heights.argmax(), heights.shape)
             if heights.max() > LEAST_HEIGHT:
                 found = round(last.lag) + lag - wide
-                anchors.append(Anchor(steps.mean(), float(found), TRIED_SLOPES[slope]))
+                anchors.append(Anchor(steps.mean(), float(found), slopes[slope]))
     return anchors
 
 
