@@ -24,6 +24,7 @@ from benchmarks.shape_model_claims import show_claims
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
+from liptrace.faces.model import Fit
 from liptrace.faces.shape.examples import Example, fit_layers
 from liptrace.faces.shape.follower import ShapeFollower
 from liptrace.faces.shape.layers import as_reals
@@ -39,7 +40,6 @@ from liptrace.media.photo import read_photo
 
 PEER = Path(__file__).with_name("shape_model_peer.py")
 LONDON_TRAINED = 40
-CLAIM_FACES = 30
 RUNS = 3
 # dlib has no angle and holds whole pixels, so it gets faces upright, and enlarged to this.
 PEER_EYE_DISTANCE_PX = 200
@@ -76,8 +76,8 @@ def helen(arguments: Namespace, scratch: Path) -> None:
 
 def claims(arguments: Namespace, _scratch: Path) -> None:
     layout, faces = _faces(arguments.data / "faces/train/london")
-    tested = faces[LONDON_TRAINED:][:CLAIM_FACES]
-    show_claims(layout, faces[:LONDON_TRAINED], tested, partial(_lip_error, layout))
+    trained, tested = faces[:LONDON_TRAINED], faces[LONDON_TRAINED:]
+    show_claims(layout, trained, tested, partial(_lip_error, layout))
 
 
 def training_time(arguments: Namespace, scratch: Path) -> None:
@@ -240,7 +240,7 @@ def _ask_peer(arguments: Namespace, scratch: Path, task: str, **given: Any) -> d
         return dict(answer)
 
 
-def _central(follower: ShapeFollower, face: Example) -> list[Any]:
+def _central(follower: ShapeFollower, face: Example) -> list[Fit]:
     """The labelled face's fit, if the model reports its lips."""
     fits = follower.find(face.frame, [], thorough=True)
     own = [f for f in fits if abs(f.pose.centre - face.detected.centre) < abs(f.pose.across) / 2]

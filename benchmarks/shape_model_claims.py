@@ -1,5 +1,6 @@
 """The paper's three claims, each measured by changing one thing in its energy method."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,13 +35,14 @@ def show_claims(
     def measure(
         name: str, energy: Energy, faces: Sequence[Example] = tested, plain_budget: float = 0
     ) -> float:
-        simplex = _CountingSimplex(plain_budget)
+        simplex, started_s = _CountingSimplex(plain_budget), time.process_time()
         starts = (f.detected.centre + f.detected.across * energy.layers.mean for f in faces)
         pairs = zip(faces, starts, strict=True)
         errors = [error_of(energy.search(f.frame, start, simplex), f) for f, start in pairs]
         evaluations = simplex.evaluations / len(faces)
         figures = f"median {np.median(errors):.2f}%, mean {np.mean(errors):.2f}%"
-        show(f"energy: {name}", f"{figures}, {evaluations:.0f} evaluations")
+        each_ms = 1000 * (time.process_time() - started_s) / len(faces)
+        show(f"energy: {name}", f"{figures}, {evaluations:.0f} evaluations, {each_ms:.0f} ms")
         return evaluations
 
     layers = fit_layers(layout, trained)

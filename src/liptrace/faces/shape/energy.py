@@ -22,11 +22,11 @@ EXTERNAL_WEIGHT = 0.3
 COPIES_PER_FACE = 8
 FOLDS = 4
 POSE_COUNT = 4
-SEGMENT_SIZE = 4
+SEGMENT_SIZE = 8
 # In standard deviations, as all parameters are.
 SIMPLEX_SIDE = 0.8
 SIMPLEX_TOLERANCE = 0.15
-MOST_EVALUATIONS_PER_PARAMETER = 15
+MOST_EVALUATIONS_PER_PARAMETER = 5
 
 # Gets a part's number, its points in the crop, and how far it has turned from its mean angle.
 Reader: TypeAlias = Callable[[int, Array, float], Floats]

@@ -18,7 +18,7 @@ MAIN_PART_SCALE_PX = (70, 44)
 # How wrong a shape each step is taught to mend; 1 is a detector's start.
 FACE_LEVELS = (1.0, 0.7, 0.45)
 PART_LEVELS = (0.6, 0.35)
-LAST_LEVELS = (0.35, 0.25, 0.15)
+LAST_LEVELS = (0.3, 0.12, 0.04)
 
 
 class Stage(NamedTuple):

@@ -13,10 +13,10 @@ from liptrace.faces.shape.examples import Example
 from liptrace.faces.shape.layers import aligned, as_reals, bounds, pose_between
 from liptrace.faces.shape.layout import Layout
 
-SAMPLES_PER_FACE, FEWEST_SAMPLES, MOST_SAMPLES = 8, 800, 2400
+SAMPLES_PER_FACE, FEWEST_SAMPLES, MOST_SAMPLES = 8, 1100, 2400
 # How far the mean shape may be from its own mirror image, as a share of its spread.
 MOST_ASYMMETRY = 0.15
-STRETCH = 0.08
+STRETCH = 0.05
 # Standard deviations of a start's error: in eye distances, and for `TURN` in radians and log scale.
 SHIFT, BEND, TURN = 0.06, 0.02, 0.06
 # How far a bend reaches, as a share of the shape's extent.
