@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from liptrace.correlate.conditional import ConditionalModel
     from liptrace.faces.shape.model import ShapeModel
     from liptrace.jobs.analyze import Analysis, analyze
+    from liptrace.jobs.corpus import process_corpus
     from liptrace.jobs.features import extract_features
     from liptrace.jobs.load import load
     from liptrace.jobs.repair import Repair, RepairDeclined, repair_sync
@@ -43,6 +44,7 @@ __all__ = [
     "find_speakers",
     "load",
     "measure_sync",
+    "process_corpus",
     "repair_sync",
     "study",
     "track_faces",
@@ -57,6 +59,7 @@ _NAMES_BY_MODULE = {
     "correlate.conditional": ("ConditionalModel",),
     "faces.shape.model": ("ShapeModel",),
     "jobs.analyze": ("Analysis", "analyze"),
+    "jobs.corpus": ("process_corpus",),
     "jobs.features": ("extract_features",),
     "jobs.load": ("load",),
     "jobs.repair": ("Repair", "RepairDeclined", "repair_sync"),

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import liptrace
-from liptrace.cli import lips, shapes, study, sync
+from liptrace.cli import corpus, lips, shapes, study, sync
 from liptrace.cli.running import Exit, complain
 from liptrace.core.errors import LiptraceError, UsageError
 
@@ -32,6 +32,7 @@ for command in (
     shapes.train,
     shapes.suggest,
     study.study,
+    corpus.corpus,
 ):
     app.command()(command)
 

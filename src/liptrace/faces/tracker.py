@@ -11,15 +11,14 @@ from liptrace.core.arrays import Rows
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import crop_matrix
 from liptrace.core.track import Track
-from liptrace.faces.cuts import ChangeWatch
+from liptrace.faces.cuts import UNRELATED, ChangeWatch
 from liptrace.faces.detector import same_face
 from liptrace.faces.model import FaceModel, Fit
 
 SCENE_THUMBNAIL_PX = (24, 16)
 FACE_THUMBNAIL_PX = (16, 16)
 FACE_THUMBNAIL_EYE_DISTANCES = 2.0
-LEAST_SCENE_CHANGE = 0.12
-LEAST_FACE_CHANGE = 0.12
+LEAST_CHANGE = 0.12
 # Seconds between searches, quick and thorough.
 SEARCH_INTERVALS_S = (0.5, 3.0)
 EAGER_SEARCH_INTERVALS_S = (0.15, 1.0)
@@ -38,13 +37,15 @@ Reader = TypeVar("Reader", bound=FaceReader)
 
 
 class _Face(Generic[Reader]):
-    def __init__(self, frame: Frame, frame_index: int, fit: Fit, reader: Reader) -> None:
+    def __init__(
+        self, frame: Frame, frame_index: int, fit: Fit, reader: Reader, looks: ChangeWatch
+    ) -> None:
         self.first_frame = frame_index
         self.fit = fit
         self.reader = reader
         self.landmarks = Rows(fit.points.shape)
         self.confidence = Rows()
-        self.looks = ChangeWatch(LEAST_FACE_CHANGE)
+        self.looks = looks
         self.accepts(frame, fit)
 
     def accepts(self, frame: Frame, fit: Fit | None) -> bool:
@@ -68,7 +69,9 @@ class Tracker(Generic[Reader]):
     def __init__(self, model: FaceModel, new_reader: Callable[[], Reader]) -> None:
         self._model = model
         self._new_reader = new_reader
-        self._scene = ChangeWatch(LEAST_SCENE_CHANGE)
+        # In a close-up of lips, speech alone changes much of the picture.
+        self._least_change = LEAST_CHANGE if model.scheme.has("eye_corners") else UNRELATED
+        self._scene = ChangeWatch(self._least_change)
         self._all: list[_Face[Reader]] = []
         self._live: list[_Face[Reader]] = []
         self._searched_s = self._searched_thoroughly_s = self._lost_s = -math.inf
@@ -120,6 +123,7 @@ class Tracker(Generic[Reader]):
             self._searched_thoroughly_s = frame.time_s
         known = [face.fit.pose for face in self._live]
         for fit in self._model.find(frame, known, thorough=thorough):
-            face = _Face(frame, len(self.frame_times), fit, self._new_reader())
+            looks = ChangeWatch(self._least_change)
+            face = _Face(frame, len(self.frame_times), fit, self._new_reader(), looks)
             self._live.append(face)
             self._all.append(face)

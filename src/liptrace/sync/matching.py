@@ -26,7 +26,7 @@ SILENT_LOG_ENERGY = -18.0
 NOBODY_SPEECH_S = 1.5
 NOBODY_CONFIDENCE = 0.3
 LOCATED_WITHIN_S = 5.0
-NO_FACE = "no face was found"
+NO_FACE = "no face was found (for a close-up of lips, see --box and `liptrace train`)"
 
 
 def why_unmatchable(span_s: tuple[float, float], sound: MelSpectrogram | None) -> str | None:
