@@ -115,7 +115,7 @@ def _common_root(home: Path, folders: set[str]) -> Path:
 
 
 def _files_beside(folders: Iterable[str]) -> list[str]:
-    paths = []
+    paths: list[str] = []
     for folder in folders:
         with suppress(OSError):
             paths += map(str, Path(folder).iterdir())

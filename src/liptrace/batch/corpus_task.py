@@ -30,7 +30,7 @@ class Task:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Task":
-        parts = {
+        parts: dict[str, Any] = {
             "layout": Layout(**saved["layout"]),
             "settings": ClipSettings(**saved["settings"]),
             "filters": saved["filters"] and Filters(**saved["filters"]),
@@ -42,10 +42,11 @@ class Task:
 class Answer:
     """`files` takes each path below the output folder to the finished file that goes there.
 
-    `thumbnails` are JPEG in base 64, by clip.
+    `thumbnails` are JPEG in base 64, by clip. Unless it `is_final`, the next run asks again.
     """
 
     rows: list[Row]
     files: dict[str, str] = field(default_factory=dict)
     thumbnails: dict[str, str] = field(default_factory=dict)
     was_tracked: bool = False
+    is_final: bool = True

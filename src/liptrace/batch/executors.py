@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import islice
 from queue import Empty, SimpleQueue
@@ -38,10 +39,10 @@ def open_executor(
     if executor is not None:
         yield executor, 1
     elif scheduler is not None:
-        from distributed import Client
-
         try:
-            client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+            client = import_module("distributed").Client(
+                scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False
+            )
         except (OSError, ValueError) as error:
             raise LiptraceError(f"no Dask scheduler answers at {scheduler}: {error}") from error
         with client:

@@ -76,6 +76,9 @@ def corpus(
     min_speaker_share: Annotated[
         float, _option("--min-speaker", "SHARE", "Of that speech which is the face's own.")
     ] = Filters.min_speaker_share,
+    max_overlap_share: Annotated[
+        float, _option("--max-overlap", "SHARE", "Of that speech in which two faces speak.")
+    ] = Filters.max_overlap_share,
     splits: Annotated[
         str | None, _option("--splits", "LIST", "Files or folders, each with train, valid or test.")
     ] = None,
@@ -118,6 +121,7 @@ def corpus(
         min_sharpness,
         min_speech_share,
         min_speaker_share,
+        max_overlap_share,
     )
 
     def job(path: str, on_progress: "Progress | None") -> Outcome:

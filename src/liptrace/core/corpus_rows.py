@@ -15,7 +15,8 @@ COLUMNS: dict[str, type] = {
     **dict.fromkeys(("frames", "samples"), int),
     **dict.fromkeys(("offset_ms", "offset_low_ms", "offset_high_ms", "shift_ms"), float),
     **dict.fromkeys(("confidence", "face_px", "yaw_deg", "pitch_deg", "roll_deg"), float),
-    **dict.fromkeys(("sharpness", "speech_share", "speaker_share", "gap_s", "padded_s"), float),
+    **dict.fromkeys(("sharpness", "speech_share", "speaker_share", "overlap_share"), float),
+    **dict.fromkeys(("gap_s", "padded_s"), float),
     "shot_changes": int,
     **dict.fromkeys(("video", "text"), str),
 }
@@ -46,6 +47,7 @@ def why_rejected(clip: Row, filters: Filters | None) -> str | None:
         "blurred": is_below("sharpness", filters.min_sharpness),
         "sync unclear": (clip.get("confidence") or 0) < filters.min_confidence,
         "not the speaker": is_below("speaker_share", filters.min_speaker_share),
+        "others speak": is_beyond("overlap_share", filters.max_overlap_share),
     }
     return clip.get("flaw") or next((reason for reason, fails in tests.items() if fails), None)
 

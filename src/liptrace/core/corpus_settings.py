@@ -75,6 +75,7 @@ class Filters:
     min_sharpness: float = 0.05
     min_speech_share: float = 0.2
     min_speaker_share: float = 0.6
+    max_overlap_share: float = 0.25
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

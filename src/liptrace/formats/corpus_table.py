@@ -1,6 +1,7 @@
 """A corpus's table, as CSV or Parquet, written as its rows come."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -24,12 +25,10 @@ def write_table(path: Path, rows: Iterable[Row]) -> None:
     if path.suffix == ".csv":
         write_csv(path, COLUMNS, (map(row.get, COLUMNS) for row in rows))
         return
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetWriter
-
+    pa, parquet = import_module("pyarrow"), import_module("pyarrow.parquet")
     types = {str: pa.string(), float: pa.float64(), int: pa.int64()}
     schema = pa.schema({name: types[kind] for name, kind in COLUMNS.items()})
     rest = iter(rows)
-    with path.open("wb") as file, ParquetWriter(file, schema) as writer:
+    with path.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
         while group := list(islice(rest, ROWS_PER_GROUP)):
             writer.write_table(pa.Table.from_pylist(group, schema))

@@ -182,13 +182,13 @@ def _work_through(
 
 
 def _enter(ledger: Ledger, entry: Entry, outcome: Outcome) -> bool:
-    """Whether the recording was tracked. A failure may pass, so the next run tries again."""
+    """Whether the recording was tracked."""
     if outcome.failure:
-        answer = Answer(failed(outcome.failure, outcome.detail))
+        answer = Answer(failed(outcome.failure, outcome.detail), is_final=False)
     else:
         answer = Answer(**outcome.result)
     try:
-        key = "" if answer.rows[0]["status"] == "error" else entry.key
+        key = entry.key if answer.is_final else ""
         ledger.publish(entry._replace(key=key), answer.rows, answer.files, answer.thumbnails)
     except NotOursError as error:
         detail = f"{Path(error.path).relative_to(ledger.folder)} {error.cause}"

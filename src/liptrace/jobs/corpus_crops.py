@@ -28,7 +28,7 @@ LEAST_CONTRAST = 3.0
 
 def sharpness(rgb: Array) -> float:
     """Fine detail over all contrast, at one size: the same in any light, and 0 with no detail."""
-    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey: Array = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
     grey = cv2.GaussianBlur(cv2.resize(grey, JUDGED_PX, interpolation=cv2.INTER_AREA), (3, 3), 0)
     detail, contrast = (cv2.meanStdDev(g)[1].item() for g in (cv2.Laplacian(grey, -1), grey))
     return detail / (contrast + LEAST_CONTRAST)

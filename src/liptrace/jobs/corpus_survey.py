@@ -17,7 +17,7 @@ from liptrace.faces.cuts import ChangeWatch
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.model import Fit
 from liptrace.faces.smoothing import smooth
-from liptrace.faces.tracker import LEAST_SCENE_CHANGE, SCENE_THUMBNAIL_PX, Tracker
+from liptrace.faces.tracker import LEAST_CHANGE, SCENE_THUMBNAIL_PX, Tracker
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.media.clips import WholeSound
 from liptrace.media.colour import ColourPicture
@@ -74,7 +74,7 @@ def survey_recording(
     fits: list[Fit] = []
     cuts = []
     tracker = Tracker(LearnedModel(), lambda: _Reader(fits))
-    scene, analyser, sound = ChangeWatch(LEAST_SCENE_CHANGE), MelAnalyser(), WholeSound()
+    scene, analyser, sound = ChangeWatch(LEAST_CHANGE), MelAnalyser(), WholeSound()
     footage, remnants = Footage(info), Remnants(sound)
     for item in footage:
         if isinstance(item, Sound):

@@ -36,11 +36,11 @@ def work(asked: dict[str, Any], scratch: Path, on_share: Callable[[float], None]
     try:
         return asdict(_Work(task, scratch, on_share).answer())
     except InputError as error:
+        rows = failed("unreadable", error.cause)
         if error.path in task.transcripts:
-            return asdict(
-                Answer(failed("bad transcript", f"{Path(error.path).name} {error.cause}"))
-            )
-        return asdict(Answer(failed("unreadable", error.cause)))
+            rows = failed("bad transcript", f"{Path(error.path).name} {error.cause}")
+        # A permission, or a network disk, can recover while the file stays the same.
+        return asdict(Answer(rows, is_final=not error.cause.startswith("cannot be read")))
 
 
 class _Work:

@@ -16,8 +16,8 @@ from liptrace.core.offsets import OffsetCurve
 from liptrace.media.output import open_output
 from liptrace.media.splice import splice
 
-# The macroblock tree is off because its AVX-512 code gives other bytes from run to run.
-ENCODER_OPTIONS = {"preset": "veryfast", "crf": "20", "mbtree": "0"}
+# A cluster's machines may differ, and x264 would choose its arithmetic by the processor.
+ENCODER_OPTIONS = {"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
 FULL_SCALE = 32768
 # More than a resampler or a step's fade reads beyond a clip's ends.
 SOUND_MARGIN = SAMPLE_RATE_HZ

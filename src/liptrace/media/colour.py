@@ -7,7 +7,7 @@ from functools import cache
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import MOST_SAMPLES_PER_SIDE, stretch
@@ -48,7 +48,7 @@ class ColourPicture:
             picture = reformatter.reformat(
                 picture,
                 format="yuv420p",
-                dst_colorspace="ITU601",
+                dst_colorspace=Colorspace.ITU601,
                 dst_color_range=ColorRange.MPEG,
                 threads=1,
             )

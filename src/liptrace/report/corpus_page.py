@@ -22,6 +22,7 @@ EVIDENCE = {
     "head tilted": "pitch_deg",
     "blurred": "sharpness",
     "not the speaker": "speaker_share",
+    "others speak": "overlap_share",
 }
 
 

@@ -10,14 +10,14 @@ from liptrace.core.corpus_rows import Row
 
 MEASURES = {
     "duration_s": "Length, s",
-    "offset_ms": "Offset, ms (positive: audio early)",
+    "offset_ms": "Audio early by, ms",
     "confidence": "Confidence in the offset",
     "face_px": "Face width, pixels",
     "yaw_deg": "Yaw, degrees",
     "pitch_deg": "Pitch, degrees",
     "sharpness": "Sharpness",
     "speech_share": "Share of speech",
-    "speaker_share": "Share of the speech that is this face's",
+    "speaker_share": "This face's share of it",
 }
 KEPT = "kept"
 MOST_SAMPLES = 16

@@ -112,7 +112,10 @@ def _sound(
         middle_ms, half_ms = offsets_ms[1], sync.half_interval_ms
         row |= offset_row(middle_ms, half_ms, sync.confidence)
         if is_speech.any():
-            row |= _rounded(speaker_share=(face.speaking[is_speech] > 0.5).mean())
+            row |= _rounded(
+                speaker_share=(face.speaking[is_speech] > 0.5).mean(),
+                overlap_share=survey.is_overlap[face.first : face.stop][is_speech].mean(),
+            )
         if settings.sync and np.abs(offsets_ms).max() > half_ms:
             curve = sync.curve
             row |= _rounded(1, shift_ms=middle_ms)

@@ -75,11 +75,10 @@ def _likeliest_speakers(survey: Survey, first: int, stop: int) -> list[Face]:
 
 
 def _stretches(survey: Survey, face: Face) -> list[tuple[int, int]]:
-    """The first and stop frames between long gaps in a face, and between steps in the sync."""
+    """The first and stop frames between long gaps in a face, and the recording's own breaks."""
     times = survey.times[face.seen]
-    steps_s = [segment.start_s for segment in survey.sync.segments[1:]]
     is_broken = np.diff(times) > survey.period_s + LONGEST_GAP_S + SAME_TIME_S
-    is_broken |= np.diff(np.searchsorted(steps_s, times, side="right")) > 0
+    is_broken |= np.diff(np.searchsorted(survey.breaks_s, times, side="right")) > 0
     parts = np.split(face.seen, np.flatnonzero(is_broken) + 1)
     return [(int(part[0]), int(part[-1]) + 1) for part in parts]
 

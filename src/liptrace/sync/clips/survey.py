@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from liptrace.core.archive import Archive
-from liptrace.core.arrays import Array, Floats
+from liptrace.core.arrays import Array, Floats, runs_of
 from liptrace.core.corpus_settings import LONGEST_GAP_S
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.track import Track, tracks_from_archive, tracks_to_archive
@@ -17,6 +17,7 @@ from liptrace.sync.result import SyncResult
 
 # Containers round their times to a millisecond.
 SAME_TIME_S = 0.0015
+SHORTEST_OVERLAP_S = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,22 @@ class Survey:
     @cached_property
     def _face_bounds(self) -> Array:
         return np.reshape([(face.first, face.stop) for face in self.faces], (-1, 2))
+
+    @cached_property
+    def is_overlap(self) -> Array:
+        """For each frame, whether more than one face speaks."""
+        speakers = np.zeros(len(self.times), int)
+        for face in self.faces:
+            speakers[face.first : face.stop] += face.speaking > 0.5
+        return speakers > 1
+
+    @cached_property
+    def breaks_s(self) -> Floats:
+        """Where the sync steps, and where faces begin or cease to speak over each other."""
+        overlaps_s = self.times[np.reshape(runs_of(self.is_overlap), (-1, 2)).astype(int) - (0, 1)]
+        overlaps_s[:, 1] += self.period_s / 2
+        long_s = overlaps_s[np.diff(overlaps_s)[:, 0] >= SHORTEST_OVERLAP_S].ravel()
+        return np.sort([*long_s, *(segment.start_s for segment in self.sync.segments[1:])])
 
     def faces_during(self, first: int, stop: int) -> list[Face]:
         firsts, stops = self._face_bounds.T
