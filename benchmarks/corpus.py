@@ -1,0 +1,198 @@
+"""The figures of docs/corpus.md: python -m benchmarks.corpus DATA --peer-python PYTHON
+
+`grid`, `high_definition` and `two_workers` need a quiet machine, and Linux's taskset.
+"""
+
+import json
+import os
+import random
+import secrets
+import shutil
+import subprocess
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.common import run_parts, share, show
+from benchmarks.speed import COMMAND, Timer, looped_720p, race, whole_process
+from liptrace.batch.guarded import Outcome
+from liptrace.batch.ledger import open_ledger
+from liptrace.formats.layouts import Layout
+from liptrace.jobs.corpus import process_corpus
+from liptrace.media.clips import ENCODER_OPTIONS
+from tests.corpus import outputs, published
+from tests.programmes import joined, read_square
+from tests.recordings import Audio, write_clip
+
+RACED_CLIPS = 40
+RACED_720P_COPIES = 2
+SCALED_CLIPS = 100
+KILLS = 20
+RESUMED_INPUTS = 100_000
+# Every frame is cropped, as in the peer's loop. Sync is still measured and corrected.
+LIKE_THE_PEER = ("--preset=av-hubert", "--no-cut", "--no-filter")
+
+
+def grid_subset(arguments: Namespace, scratch: Path, count: int) -> Path:
+    (folder := scratch / "grid").mkdir()
+    videos = sorted(arguments.data.resolve().glob("av/grid/s1/*.mp4"))
+    for video in random.Random(0).sample(videos, count):
+        for path in (video, video.with_suffix(".align")):
+            (folder / path.name).symlink_to(path)
+    return folder
+
+
+def afresh(output: Path, *command: object) -> Timer:
+    def timer() -> tuple[float, float]:
+        shutil.rmtree(output, ignore_errors=True)
+        return whole_process(*command)[:2]
+
+    return timer
+
+
+def beside_the_loop(name: str, arguments: Namespace, folder: Path, output: Path) -> None:
+    if not arguments.peer_python:
+        raise SystemExit("this part needs --peer-python")
+    peer = (arguments.peer_python, "-m", "benchmarks.corpus_peer")
+    timers = {
+        "MediaPipe loop": afresh(output, *peer, folder, output, json.dumps(ENCODER_OPTIONS)),
+        "corpus": afresh(output, *COMMAND, "corpus", folder, "-o", output, *LIKE_THE_PEER),
+    }
+    race(name, timers)
+
+
+def grid(arguments: Namespace, scratch: Path) -> None:
+    folder = grid_subset(arguments, scratch, RACED_CLIPS)
+    beside_the_loop(f"{RACED_CLIPS} GRID clips", arguments, folder, scratch / "out")
+
+
+def high_definition(arguments: Namespace, scratch: Path) -> None:
+    (folder := scratch / "in").mkdir()
+    for copy in range(RACED_720P_COPIES):
+        shutil.copy(arguments.data / "av/test/wild/video04.mp4", folder / f"{copy}.mp4")
+    beside_the_loop(f"{RACED_720P_COPIES} 720p files of 19 s", arguments, folder, scratch / "out")
+
+
+def two_workers(arguments: Namespace, scratch: Path) -> None:
+    folder, output = grid_subset(arguments, scratch, SCALED_CLIPS), scratch / "out"
+    cores = list(map(str, sorted(os.sched_getaffinity(0))))
+    command = (*COMMAND, "corpus", folder, "-o", output, *LIKE_THE_PEER)
+    timers = {
+        f"{count} on {count} cores": afresh(
+            output, "taskset", "-c", ",".join(cores[:count]), *command
+        )
+        for count in (1, 2)
+    }
+    race(f"{SCALED_CLIPS} GRID clips, workers", timers)
+
+
+def geometry(arguments: Namespace, scratch: Path) -> None:
+    for preset in published.GEOMETRY:
+        process_corpus(
+            arguments.data / f"av/{arguments.split}/lrs3",
+            scratch,
+            preset=preset,
+            cut=False,
+            filters=None,
+        )
+        misses_px = []
+        for path in scratch.glob("[!.]*/**/*.npz"):
+            with np.load(path) as saved:
+                points, matrices = saved["landmarks_0"], saved["crop_to_source"]
+            misses_px.append(published.largest_miss_px(preset, points, matrices))
+        show(f"{preset}: largest miss in {len(misses_px)} clips", f"{max(misses_px):.4f} px")
+
+
+def frame_rates(arguments: Namespace, scratch: Path) -> None:
+    (folder := scratch / "in").mkdir()
+    paths = sorted(arguments.data.glob(f"av/{arguments.split}/lrs3/*"))[:6]
+    programme = joined([read_square(path, 160) for path in paths])
+    for rate_hz in (24, 29.97, 60, None):
+        clip = outputs.stamped(outputs.at_rate(programme, rate_hz))
+        source = write_clip(folder / "a.mov", clip, audio=Audio(codec="pcm_s16le"))
+        process_corpus(source, out := scratch / "out", cut=False, sync=False, filters=None)
+        errors_ms = outputs.sync_errors_ms(clip, out / "video/a.mp4", out / "audio/a.wav")
+        errors = f"{errors_ms.mean():+.1f} ms on average, {np.abs(errors_ms).max():.1f} at most"
+        show(f"{rate_hz or 'variable'} a second, the end of {clip.times[-1]:.0f} s", errors)
+
+
+def kills(arguments: Namespace, scratch: Path) -> None:
+    folder, output = grid_subset(arguments, scratch, 6), scratch / "out"
+    min(folder.glob("*.align")).unlink()
+    command = [*COMMAND, "corpus", str(folder), "-o", str(output), "--preset=av-hubert"]
+    wall_s = afresh(output, *command)()[0]
+    unbroken, chance = outputs.contents(output), random.Random(0)
+    same: list[bool] = []
+    while len(same) < KILLS:
+        shutil.rmtree(output)
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        time.sleep(chance.uniform(0.1, 1) * wall_s)
+        process.kill()
+        if process.wait() != 0:
+            whole_process(*command)
+            same.append(outputs.contents(output) == unbroken)
+    show("killed and resumed, with every byte the same", share(same))
+
+
+class Copier(Executor):
+    """Answers for every input with one real clip's rows, and one-byte files."""
+
+    def __init__(self, rows: list[dict[str, Any]], thumbnail: str) -> None:
+        self._rows, self._thumbnail = rows, thumbnail
+
+    def submit(self, _: Callable[..., Any], call: Any) -> Future[Outcome]:
+        stem = call.argument["stem"]
+        names = Layout("av-hubert").files(stem)[:4]
+        files = {name: str(call.run_folder / secrets.token_hex(8)) for name in names}
+        for draft in files.values():
+            Path(draft).write_bytes(b".")
+        rows = [self._rows[0], self._rows[1] | {"clip": stem}]
+        future: Future[Outcome] = Future()
+        answer = {"rows": rows, "files": files, "thumbnails": {stem: self._thumbnail}}
+        future.set_result(Outcome(None, answer))
+        return future
+
+
+def resuming(arguments: Namespace, scratch: Path) -> None:
+    (video,) = grid_subset(arguments, scratch, 1).glob("*.mp4")
+    process_corpus(video, scratch / "one", preset="av-hubert")
+    with open_ledger(scratch / "one") as ledger:
+        copier = Copier(ledger.rows(video.name), ledger.thumbnails(video.name)[video.stem])
+    folder, output = scratch / "in", scratch / "out"
+    for number in range(RESUMED_INPUTS):
+        (speaker := folder / f"speaker{number // 100}").mkdir(parents=True, exist_ok=True)
+        for suffix in (".mp4", ".txt"):
+            (speaker / f"{number}{suffix}").touch()
+    process_corpus(folder, output, preset="av-hubert", executor=copier)
+    command = (*COMMAND, "corpus", folder, "-o", output, "--preset=av-hubert")
+    for case, options in (("nothing changed", ()), ("a threshold changed", ("--min-face=50",))):
+        wall_s, processor_s, peak_mb = whole_process(*command, *options)
+        cost = f"{wall_s:.1f} s ({processor_s:.1f} s of processor), {peak_mb:.0f} MB"
+        show(f"resuming {RESUMED_INPUTS:,} inputs, {case}", cost)
+
+
+def cost(arguments: Namespace, scratch: Path) -> None:
+    """With the defaults, in processor time: a long recording is decoded twice."""
+    sources = {
+        "GRID clips of 3 s": grid_subset(arguments, scratch, RACED_CLIPS),
+        "three minutes of 720p": looped_720p(arguments, scratch, 180),
+    }
+    os.environ["LIPTRACE_THREADS"] = "1"
+    for number, (name, source) in enumerate(sources.items()):
+        output = scratch / f"out{number}"
+        _, processor_s, peak_mb = whole_process(*COMMAND, "corpus", source, "-o", output)
+        input_s = json.loads((output / "summary.json").read_bytes())["input_s"]
+        size_bytes = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
+        rates = f"{processor_s / input_s:.3f} core-hours and {size_bytes / input_s * 3.6e-6:.2f} GB"
+        show(f"an hour as {name}", f"{rates}; a worker takes {peak_mb:.0f} MB")
+    del os.environ["LIPTRACE_THREADS"]
+
+
+if __name__ == "__main__":
+    timed = [grid, high_definition, two_workers]
+    run_parts(__doc__, [*timed, geometry, frame_rates, kills, resuming, cost])

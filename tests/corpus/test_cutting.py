@@ -1,0 +1,165 @@
+"""Cuts and verdicts, on surveys whose answer is known."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from liptrace.core.clock import Sound
+from liptrace.core.corpus_rows import why_rejected
+from liptrace.core.corpus_settings import ClipSettings, Filters
+from liptrace.core.offsets import OffsetCurve, Segment
+from liptrace.core.track import Track
+from liptrace.formats.textgrid import Interval
+from liptrace.formats.transcripts import Transcript
+from liptrace.media.clips import WholeSound
+from liptrace.sync.clips.clip import make_clip
+from liptrace.sync.clips.cutting import plan_cuts
+from liptrace.sync.clips.survey import Face, Survey, rejoined
+from liptrace.sync.result import SyncResult
+from tests.corpus.outputs import read_wav
+from tests.corpus.test_geometry import wandering_face
+
+TIMES = np.arange(500) / 25
+ANY_POSE = Filters(max_yaw_deg=180, max_pitch_deg=180)
+UNTIMED = Transcript("all of it")
+
+
+def face(start_s, end_s, speaking=((0, 20),), x=0):
+    first, stop = round(start_s * 25), round(end_s * 25)
+    times = TIMES[first:stop]
+    landmarks = np.repeat(wandering_face(0, 1) + np.array([x, 0]), len(times), axis=0)
+    speaks = np.zeros(len(times)) + sum((times >= a) & (times < b) for a, b in speaking)
+    return Face(Track(first + x, times, landmarks, speaks * 0 + 1, first_frame=first), speaks)
+
+
+def survey(*faces, cuts=(), curve=None, quiet_s=0):
+    cuts = np.array(cuts, int)
+    sync = SyncResult(None, curve or OffsetCurve.constant(0), 20.0, 0.99)
+    joined = rejoined(faces, TIMES, 0.04, cuts)
+    return Survey(
+        TIMES, 0.04, joined, cuts, TIMES * 0 + 1, abs(TIMES - quiet_s), sync, (0, 20), None
+    )
+
+
+def rows(found, transcript=None, **settings):
+    settings = ClipSettings(**settings)
+    cuts = plan_cuts(found, transcript, settings)
+    return [make_clip(found, cut, (640, 480), settings).row for cut in cuts]
+
+
+def spans(*arguments, **settings):
+    found = rows(*arguments, **settings)
+    return [(row["start_s"], round(row["start_s"] + row["duration_s"], 2)) for row in found]
+
+
+def timed(*entries, is_aligned=False):
+    return Transcript(None, tuple(Interval("", *entry) for entry in entries), is_aligned)
+
+
+def test_cuts_at_long_pauses_with_a_margin():
+    assert spans(survey(face(0, 20, [(1, 3), (3.4, 5), (7, 9)]))) == [(0.8, 5.2), (6.8, 9.2)]
+
+
+def test_cuts_long_speech_where_it_is_quietest():
+    assert spans(survey(face(0, 20), quiet_s=9)) == [(0, 9), (9, 20)]
+
+
+def test_a_gap_splits_only_beyond_a_fifth_of_a_second():
+    assert spans(survey(face(0, 4), face(4.2, 8))) == [(0, 8)]
+    assert spans(survey(face(0, 4), face(4.24, 8))) == [(0, 4), (4.24, 8)]
+
+
+def test_no_gap_is_bridged_across_a_cut_or_to_another_face():
+    assert len(spans(survey(face(0, 4), face(4.08, 8), cuts=[101]))) == 2
+    assert len(spans(survey(face(0, 4), face(4.08, 8, x=300)))) == 2
+
+
+@pytest.mark.parametrize(
+    ("found", "reason"),
+    [
+        (survey(face(0, 4), face(4.2, 20)), None),
+        (survey(face(0, 4), face(4.24, 20)), "face lost"),
+        (survey(face(0, 19)), "face lost"),
+        (survey(face(0, 4), face(4, 20), cuts=[100]), "shot change"),
+        (survey(face(0, 20, [(0, 5)])), "not the speaker"),
+        (survey(face(0, 20), face(0, 20, x=300)), "others speak"),
+        (survey(face(0, 20), curve=OffsetCurve.constant(900)), "sound missing"),
+    ],
+)
+def test_an_untimed_transcript_is_never_cut(found, reason):
+    (row,) = rows(found, UNTIMED)
+    assert (row["frames"], row["text"], why_rejected(row, ANY_POSE)) == (500, "all of it", reason)
+    assert why_rejected(row, None) is None
+
+
+def test_only_av_hubert_keeps_a_faceless_recording_and_only_unfiltered():
+    (whole,), (none,) = (rows(survey(), UNTIMED, preset=p) for p in ("av-hubert", "auto-avsr"))
+    assert [why_rejected(whole, None), why_rejected(whole, ANY_POSE)] == [None, "no face"]
+    assert why_rejected(none, None) == "no face"
+
+
+def test_the_speaker_is_shown_and_crosstalk_is_cut_out():
+    found = survey(face(0, 20, [(0, 8)]), face(0, 20, [(6, 12)], x=300))
+    kept = [row for row in rows(found) if not why_rejected(row, ANY_POSE)]
+    assert [(row["start_s"], row["duration_s"]) for row in kept] == [(0, 6), (8, 4.2)]
+    cuts = plan_cuts(found, timed(("left", 1, 3), ("right", 9, 11)), ClipSettings())
+    left, right = (make_clip(found, cut, (640, 480), ClipSettings()).track for cut in cuts)
+    assert np.allclose(right.landmarks - left.landmarks, (300, 0))
+
+
+def test_subtitles_keep_their_own_text_and_overlaps_stay_together():
+    entries = timed(("one", 1, 3), ("two", 3, 5), ("three", 4, 7), ("late", 19, 22), ("no", 30, 32))
+    found = rows(survey(face(0, 20)), entries)
+    assert [(row["text"], row["start_s"], why_rejected(row, ANY_POSE)) for row in found] == [
+        ("one", 1, None),
+        ("two three", 3, None),
+        ("late", 19, "face lost"),
+        ("no", 30, "outside the recording"),
+    ]
+
+
+def test_words_are_grouped_and_a_word_across_a_cut_costs_only_itself():
+    words = timed(*((str(n), n / 2, n / 2 + 0.4) for n in range(2, 14)), is_aligned=True)
+    found = rows(survey(face(0, 4.2), face(4.2, 20), cuts=[105]), words)
+    assert [(row["text"], why_rejected(row, ANY_POSE)) for row in found] == [
+        ("2 3 4 5 6 7", None),
+        ("8", "shot change"),
+        ("9 10 11 12 13", None),
+    ]
+
+
+@given(st.lists(st.tuples(st.floats(0, 1), st.floats(0.05, 0.9)), min_size=1, max_size=20))
+def test_every_word_is_in_one_clip_that_spans_it(steps):
+    edges = np.cumsum(steps).reshape(-1, 2)
+    words = timed(*((str(n), *edge) for n, edge in enumerate(edges)), is_aligned=True)
+    cuts = plan_cuts(survey(face(0, 20)), words, ClipSettings(longest_s=3))
+    assert " ".join(cut.text for cut in cuts) == " ".join(map(str, range(len(edges))))
+    for cut in cuts:
+        own = edges[list(map(int, cut.text.split()))]
+        assert cut.start_s <= own.min() <= own.max() <= cut.end_s <= cut.start_s + 3 + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("offset_ms", "sync", "shift_ms"), [(19, 1, 0), (200, 1, 200), (200, 0, 0)]
+)
+def test_sound_and_subtitles_move_only_if_the_interval_excludes_zero(offset_ms, sync, shift_ms):
+    found = survey(face(0, 20), curve=OffsetCurve.constant(offset_ms))
+    (row,) = rows(found, timed(("one", 1, 3)), sync=bool(sync))
+    assert (row["offset_ms"], row["shift_ms"]) == (offset_ms, shift_ms)
+    assert row["start_s"] == 1 + shift_ms / 1000
+
+
+def test_a_step_in_the_sync_is_a_cut():
+    curve = OffsetCurve((Segment(0, 10, 0), Segment(10, 20, -120)))
+    assert [row["shift_ms"] for row in rows(survey(face(0, 20), curve=curve))] == [0, -120]
+
+
+@pytest.mark.parametrize("drift_ms_per_s", [0, 10])
+def test_sound_follows_the_curve_to_the_last_sample(tmp_path, drift_ms_per_s):
+    sound = WholeSound()
+    sound.push(Sound(8000, np.sin(np.arange(8000, 320_000) / 50).astype(np.float32) / 2))
+    curve = OffsetCurve((Segment(0, 20, 100),), drift_ms_per_s)
+    sound.write(tmp_path / "a.wav", 12.0, 64_000, curve)
+    heard_s = curve.sound_times_s(12 + np.arange(64_000) / 16_000)
+    assert np.abs(read_wav(tmp_path / "a.wav") - np.sin(heard_s * 320) / 2).max() < 0.02
