@@ -1,0 +1,1 @@
+"""Lips from sound alone: continuous shapes, and mouth cues for animators."""

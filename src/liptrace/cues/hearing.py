@@ -1,0 +1,102 @@
+"""The two ways to hear a mouth: the shipped net, and the paper's equation 14."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from liptrace.core.arrays import Floats
+from liptrace.core.errors import UsageError
+from liptrace.core.weights import network
+from liptrace.cues.mouth import (
+    POINT_COUNT,
+    POSES,
+    contours_of,
+    posed,
+    typical_contour,
+    typical_width,
+)
+from liptrace.cues.phones import PHONE_SHAPES
+from liptrace.features.contour import DISTANCE_NAMES
+from liptrace.features.mfcc import MFCC_COUNT, MelSpectrogram, mfcc
+from liptrace.sync.embedding import CHUNK_STEPS, ROWS_PER_STEP
+from liptrace.sync.signals import heard_bands
+
+if TYPE_CHECKING:
+    from liptrace.correlate.conditional import ConditionalModel
+
+SHAPES = "".join(POSES)
+REST = SHAPES.index("X")
+# Covers the reach of `heard_bands` and of the net together, so that chunks leave no seam.
+CONTEXT_STEPS = 180
+# Least squares understates movement by about this factor.
+LIVELINESS = 1.3
+# A window with less energy than one of 16-bit rounding noise holds no voice. Natural log.
+SILENT_LOG_ENERGY = -18.0
+# How far a pose may be from a shape's and still look like it.
+POSE_SPREAD = (0.025, 0.08)
+GEOMETRIC_SHAPES = "ABCDEF"
+_SHAPE_OF_GROUP = np.eye(len(SHAPES), dtype=np.float32)[
+    [SHAPES.index(shape) for shape in PHONE_SHAPES.values()]
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Heard:
+    """At 50 steps a second from 0 s: (n, 9) the chance of each of `SHAPES`; (n, 20, 2) contours."""
+
+    chances: Floats
+    contours: Floats
+
+
+def hear_by_net(spectrogram: MelSpectrogram) -> Heard:
+    """The spectrogram starts at 0 s."""
+    energies = spectrogram.log_energy[::ROWS_PER_STEP]
+    chances = np.empty((len(energies), len(SHAPES)), np.float32)
+    contours = np.empty((len(energies), POINT_COUNT, 2), np.float32)
+    for start in range(0, len(energies), CHUNK_STEPS):
+        low, stop = max(start - CONTEXT_STEPS, 0), start + CHUNK_STEPS
+        rows = spectrogram.log_mel[low * ROWS_PER_STEP : (stop + CONTEXT_STEPS) * ROWS_PER_STEP]
+        outputs = network("cues")(heard_bands(rows)[None])
+        logits, movements = (output[0, start - low : stop - low] for output in outputs)
+        chances[start:stop] = _softmax(logits) @ _SHAPE_OF_GROUP
+        contours[start:stop] = typical_contour() + LIVELINESS * contours_of(movements)
+        if spectrogram.log_energy[low * ROWS_PER_STEP :][: len(rows)].max() < SILENT_LOG_ENERGY:
+            chances[start:stop] = _SHAPE_OF_GROUP[0]
+    return Heard(chances, contours)
+
+
+def check_lip_model(model: "ConditionalModel") -> None:
+    centroids = getattr(model, "centroids_", np.zeros((0, 0)))
+    if centroids.shape[1] != len(DISTANCE_NAMES) or len(model.x_mean_) != MFCC_COUNT:
+        raise UsageError('the model must be fitted on features["mfcc"] and features["shape"]')
+
+
+def hear_by_vq(spectrogram: MelSpectrogram, model: "ConditionalModel") -> Heard:
+    """The likeliest lip class of each frame. The paper has no pauses, so the net finds those."""
+    heard = hear_by_net(spectrogram)
+    cepstra = mfcc(spectrogram)[::ROWS_PER_STEP]
+    chunks = np.split(cepstra, range(CHUNK_STEPS, len(cepstra), CHUNK_STEPS))
+    classes = np.concatenate([model.predict_class(chunk) for chunk in chunks])
+    poses = _class_poses(model)
+    misses = (poses[:, None] - np.array(list(POSES.values()))) / POSE_SPREAD
+    is_visible = np.array([shape in GEOMETRIC_SHAPES for shape in SHAPES])
+    likeness = _softmax(np.where(is_visible, -0.5 * (misses**2).sum(axis=2), -np.inf))
+    chances = likeness[classes] * (1 - heard.chances[:, [REST]])
+    chances[:, REST] = heard.chances[:, REST]
+    return Heard(chances, posed(poses)[classes])
+
+
+def _class_poses(model: "ConditionalModel") -> Floats:
+    """(classes, 2), whatever the speaker's size and units. The lowest class has its lips shut."""
+    widths, heights = (
+        model.centroids_[:, DISTANCE_NAMES.index(name)] for name in ("width", "height_centre")
+    )
+    usual_width = np.average(widths, weights=model.class_counts_)
+    openings = (heights - heights.min()) * typical_width() / usual_width
+    return np.column_stack([openings, widths / usual_width])
+
+
+def _softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)

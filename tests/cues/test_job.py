@@ -1,0 +1,139 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import liptrace
+from liptrace.core.errors import DamageWarning, UsageError
+from liptrace.correlate.conditional import ConditionalModel
+from liptrace.jobs.cues import estimate_lips
+from tests.recordings import Audio, read_clip, write_clip
+
+
+@pytest.fixture(scope="module")
+def speech(talk, tmp_path_factory):
+    path = tmp_path_factory.mktemp("cues") / "speech.wav"
+    write_clip(path, talk, video=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def lips(speech):
+    return estimate_lips(speech)
+
+
+def test_speech_starts_at_rest_and_shuts_on_its_lip_sounds(lips):
+    shapes = "".join(cue.shape for cue in lips.cues)
+    assert shapes[0] == shapes[-1] == "X"
+    # "Maybe my..." opens with three closures, and the whole text has eleven.
+    assert shapes[:9].count("A") == 3
+    assert 9 <= shapes.count("A") <= 15
+    assert lips["opening"][0] == pytest.approx(0, abs=1e-3)
+    assert lips["contour"].shape == (len(lips.times), 20, 2)
+
+
+def test_both_methods_follow_the_filmed_lips(talk, lips, speech, tmp_path):
+    write_clip(tmp_path / "talk.mp4", talk)
+    features = liptrace.extract_features(tmp_path / "talk.mp4", groups=("mfcc", "shape", "lips"))
+    ConditionalModel(8, 1).fit(features["mfcc"], features["shape"]).save(tmp_path / "mine.npz")
+    filmed = np.interp(lips.times, features.times, np.nan_to_num(features["lips"][:, 0]))
+    for estimate in (lips, estimate_lips(speech, method="vq", model=tmp_path / "mine.npz")):
+        assert np.corrcoef(estimate["opening"], filmed)[0, 1] > 0.5
+    assert len(estimate_lips(speech, method="vq").cues) > 10
+    with pytest.raises(UsageError, match="must be fitted on"):
+        estimate_lips(speech, method="vq", model=ConditionalModel())
+
+
+@pytest.mark.parametrize("kind", ["silence", "hiss", "notes", "instant"])
+def test_what_is_not_speech_rests(talk, tmp_path, kind):
+    times = np.arange(4 * talk.rate_hz) / talk.rate_hz
+    phases = 2 * np.pi * 220 * 2 ** (times // 0.4 * 5 % 12 / 12) * times
+    sound = {
+        "silence": 0 * times,
+        "hiss": np.random.default_rng(0).normal(0, 0.1, len(times)),
+        "notes": sum(np.sin(n * phases) / n for n in range(1, 6)) * np.exp(-(times % 0.4) * 6) / 4,
+        "instant": np.full(20, 0.1),
+    }[kind]
+    write_clip(tmp_path / "a.wav", replace(talk, sound=sound), video=False)
+    lips = estimate_lips(tmp_path / "a.wav")
+    assert [cue.shape for cue in lips.cues] == ["X"]
+    assert lips["opening"].max() < 1e-3
+
+
+def test_chunks_leave_no_seam(speech, lips, monkeypatch):
+    monkeypatch.setattr("liptrace.cues.hearing.CHUNK_STEPS", 70)
+    assert estimate_lips(speech)["contour"] == pytest.approx(lips["contour"], abs=1e-4)
+
+
+def test_sound_that_starts_late_keeps_the_files_clock(talk, lips, tmp_path):
+    write_clip(tmp_path / "late.mkv", talk.keeping([0]), audio=[Audio(codec="flac", start_s=2)])
+    late = estimate_lips(tmp_path / "late.mkv")
+    assert late.cues[1].start_s == pytest.approx(lips.cues[1].start_s + 2, abs=0.05)
+
+
+def test_a_truncated_file_warns(talk, tmp_path):
+    write_clip(path := tmp_path / "cut.flac", talk, video=False, audio=[Audio(codec="flac")])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.warns(DamageWarning):
+        estimate_lips(path)
+
+
+def test_rhubarbs_command_line(run, speech, lips):
+    status, out, err = run("cues", "-r", "phonetic", "-f", "json", "--extendedShapes", "X", speech)
+    assert (status, err) == (
+        0,
+        "liptrace: --recognizer is ignored: one model serves every language\n",
+    )
+    assert {cue["value"] for cue in json.loads(out)["mouthCues"]} <= set("ABCDEFX")
+    assert run("cues", speech)[1].startswith(f"0.00\tX\n{lips.cues[1].start_s:.2f}\t")
+    assert run("cues", "-q", "-d", "a.txt", "-o", "a.dat", speech) == (0, "", "")
+    assert len(json.loads(run("cues", "--json", speech)[1])["cues"]) == len(lips.cues)
+
+
+def test_curves_at_any_rate(run, speech, lips, tmp_path):
+    run("cues", speech, "-o", "a.csv", "--rate", 25)
+    rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
+    openings = [float(row["opening_eyedist"]) for row in rows]
+    assert openings == pytest.approx(lips["opening"][::4], abs=1e-6)
+    read = json.loads(run("cues", speech, "-f", "arkit", "--rate", 60)[1])
+    assert read["times"][60] == 1
+    for values in read["blendShapes"].values():
+        assert len(values) == len(read["times"])
+        assert 0 <= min(values) < max(values) <= 1
+
+
+def test_the_preview_moves_and_has_the_sound(run, talk, tmp_path):
+    write_clip(tmp_path / "a.wav", replace(talk, sound=talk.sound[: talk.rate_hz]), video=False)
+    assert run("cues", "a.wav", "--preview", "a.mp4")[0] == 0
+    shown = read_clip(tmp_path / "a.mp4")
+    assert shown.times == pytest.approx(np.arange(50) / 50)
+    assert np.corrcoef(shown.sound[: talk.rate_hz], talk.sound[: talk.rate_hz])[0, 1] > 0.9
+    teeth = (shown.frames[:, :, :320].min(axis=3) > 220).sum(axis=(1, 2))
+    assert teeth[0] < 50 < 500 < teeth.max()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["mute.mp4", "-o", "a.tsv"], 1, "has no sound"),
+        (["mute.mp4", "-q"], 1, "has no sound"),
+        (["mute.mp4", "--preview", "mute.mp4"], 1, "never overwritten"),
+        (["mute.mp4", "--preview", "a.gif"], 2, "must end in"),
+        (["mute.mp4", "--preview", "a.mp4", "-o", "a.mp4"], 2, "a name each"),
+        (["mute.mp4", "--extendedShapes", "Q"], 2, "G, H and X"),
+        (["mute.mp4", "--datFrameRate", "12"], 2, "24 to 100"),
+        (["mute.mp4", "--rate", "nan"], 2, "the rate is"),
+        (["mute.mp4", "-f", "doc"], 2, "the formats are"),
+        (["mute.mp4", "-f", "csv"], 2, "needs a file"),
+        (["mute.mp4", "--model", "a.npz"], 2, "needs the method"),
+        (["mute.mp4", "--machineReadable"], 2, "not supported"),
+    ],
+)
+def test_bad_input_gets_one_line(run, talk, tmp_path, arguments, status, words):
+    write_clip(tmp_path / "mute.mp4", talk.keeping([0]), audio=[])
+    ended, out, err = run("cues", *arguments)
+    assert (ended, out, err.count("\n")) == (status, "", 1)
+    assert words in err
+    assert [path.name for path in tmp_path.iterdir()] == ["mute.mp4"]

@@ -1,0 +1,76 @@
+from itertools import groupby, product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from liptrace.cues import timing
+from liptrace.cues.curves import blend_shapes, lip_curves
+from liptrace.cues.hearing import SHAPES, Heard
+from liptrace.cues.mouth import POSES, openings_of, posed, typical_width, widths_of
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def sure_of(steps):
+    return np.eye(len(SHAPES), dtype=np.float32)[[SHAPES.index(shape) for shape in steps]]
+
+
+def shapes_of(steps):
+    return "".join(cue.shape for cue in timing.choose_cues(sure_of(steps), len(steps) / 50))
+
+
+@given(seeds, st.integers(4, 11))
+def test_the_runs_are_the_best_of_all_paths(seed, count):
+    scores = np.random.default_rng(seed).normal(0, 3, (count, 2))
+
+    def worth(path):
+        lengths = [len(list(run)) for _, run in groupby(path)]
+        if min(lengths) < timing.SHORTEST_CUE_STEPS:
+            return -np.inf
+        return scores[np.arange(count), path].sum() - timing.CHANGE_COST * len(lengths)
+
+    found = np.zeros(count, int)
+    for start, column in timing.best_runs(scores):
+        found[start:] = column
+    assert worth(found) == pytest.approx(max(map(worth, product((0, 1), repeat=count))))
+
+
+@given(seeds, st.integers(8, 400))
+def test_cues_tile_the_sound_and_never_flicker(seed, centiseconds):
+    chances = np.random.default_rng(seed).dirichlet(np.full(9, 0.1), centiseconds // 2 + 1)
+    cues = timing.choose_cues(chances, centiseconds / 100)
+    assert [cue.start_s for cue in cues] == [0, *(cue.end_s for cue in cues[:-1])]
+    assert cues[-1].end_s == centiseconds / 100
+    assert min(cue.end_s - cue.start_s for cue in cues) > 0.0799
+
+
+def test_a_brief_closure_is_kept_and_a_blip_is_not():
+    assert shapes_of("D" * 10 + "AA" + "D" * 10) == "DAD"
+    assert shapes_of("D" * 10 + "B" + "D" * 10) == "D"
+
+
+def test_only_a_real_pause_rests_and_only_real_speech_ends_it():
+    assert shapes_of("D" * 10 + "X" * 5 + "D" * 10) == "D"
+    assert shapes_of("D" * 10 + "X" * 20 + "D" * 10) == "DXD"
+    assert shapes_of("X" * 30 + "D" * 4 + "X" * 30) == "X"
+
+
+def test_a_pose_has_its_opening_and_width():
+    poses = np.array(list(POSES.values()))
+    assert openings_of(posed(poses)) == pytest.approx(poses[:, 0], abs=1e-6)
+    assert widths_of(posed(poses)) / typical_width() == pytest.approx(poses[:, 1])
+
+
+def test_curves_shut_on_a_closure_round_on_a_pucker_and_rest_in_a_pause():
+    steps = "D" * 20 + "A" * 10 + "F" * 20 + "X" * 50
+    heard = Heard(sure_of(steps), posed(np.array([POSES["D"]] * len(steps))))
+    curves = lip_curves(heard, np.array([0.2, 0.49, 0.8, 1.8]))
+    assert curves["opening"] == pytest.approx([0.21, 0, 0.21, 0], abs=1e-3)
+    assert curves["closure"] == pytest.approx([0, 1, 0, 0], abs=1e-3)
+    assert curves["rounding"] == pytest.approx([0, 0, 1, 0], abs=1e-3)
+    assert openings_of(curves["contour"]) == pytest.approx(curves["opening"], abs=1e-6)
+    shapes = blend_shapes(curves)
+    assert shapes["mouthClose"] == pytest.approx([0, shapes["jawOpen"][1], 0, 0], abs=1e-3)
+    assert all(values[-1] < 1e-3 for values in shapes.values())
