@@ -29,9 +29,9 @@ from tests.corpus import outputs, published
 from tests.programmes import joined, read_square
 from tests.recordings import Audio, write_clip
 
-RACED_CLIPS = 40
-RACED_720P_COPIES = 2
-SCALED_CLIPS = 100
+RACED_CLIPS = 36
+RACED_720P_COPIES = 4
+SCALED_CLIPS = 90
 KILLS = 20
 RESUMED_INPUTS = 100_000
 # Every frame is cropped, as in the peer's loop. Sync is still measured and corrected.

@@ -68,7 +68,8 @@ def test_only_what_changed_is_done_again(finished):
     (out / "audio/s1/a.wav").write_bytes(b"RIFF")
     progress = []
     done = unfiltered(talks, out, workers=1, on_progress=lambda *now: progress.append(now))
-    assert (done.processed, done.tracked) == (3, 1)
+    assert (done.processed, done.tracked, done.altered) == (3, 1, 1)
+    assert next(out.glob(".liptrace/altered/*/audio/s1/a.wav")).read_bytes() == b"RIFF"
     after = contents(out)
     assert {name for name in before if before[name] != after[name]} == {"table.csv", "text/b.txt"}
     assert (progress[0][0], progress[-1][0]) == (0, progress[-1][1])

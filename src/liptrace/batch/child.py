@@ -1,5 +1,6 @@
 """A guarded process: takes calls as lines of JSON, and says all along that it is getting on."""
 
+import errno
 import json
 import os
 import sys
@@ -13,6 +14,7 @@ from typing import Any, TextIO
 from liptrace.core.errors import OutputError
 
 REPORT_INTERVAL_S = 0.25
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def _listen(calls: SimpleQueue[str]) -> None:
@@ -41,10 +43,11 @@ def _serve(call: dict[str, Any], channel: TextIO) -> None:
         say(result=function(call["argument"], scratch, on_share))
     except OutputError as error:
         say(unwritable=error.cause)
-    except OSError as error:
-        say(unwritable=f"cannot be written: {error.strerror or error}")
     except Exception as error:
-        say(failure=f"{type(error).__name__}: {error}")
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            say(unwritable=f"cannot be written: {error.strerror}")
+        else:
+            say(failure=f"{type(error).__name__}: {error}")
 
 
 def _main() -> None:

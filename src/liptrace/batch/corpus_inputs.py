@@ -147,8 +147,10 @@ def _transcripts_of(path: str, texts: dict[str, list[str]], owners: set[str]) ->
 
 
 def _suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()  # noqa: PTH122 (a Path costs ten times as much)
+    """A `Path` would cost ten times as much."""
+    _, dot, suffix = path.rpartition(".")
+    return f".{suffix.lower()}" if dot and os.sep not in suffix else ""
 
 
 def _bare(path: str) -> str:
-    return path[: len(path) - len(_suffix(path))]
+    return path.rpartition(".")[0] if _suffix(path) else path

@@ -40,6 +40,8 @@ def open_executor(
         yield executor, 1
     elif scheduler is not None:
         try:
+            # A client that fails on a malformed address takes a minute to close.
+            import_module("distributed.comm").get_address_host_port(scheduler)
             client = import_module("distributed").Client(
                 scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False
             )

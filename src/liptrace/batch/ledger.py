@@ -10,17 +10,22 @@ import os
 import secrets
 import shutil
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from filelock import FileLock, Timeout
 
 from liptrace.core.corpus_rows import Row
 from liptrace.core.errors import AnyPath, FileError, OutputError
 
+# A file's size and checksum.
+Mark: TypeAlias = list[int]
+
 STATE_FOLDER = ".liptrace"
+ALTERED_FOLDER = f"{STATE_FOLDER}/altered"
 # The name under which the table, the manifests and the summary are entered.
 REPORTS = ""
 
@@ -59,13 +64,16 @@ class Ledger:
 
     def __init__(self, folder: Path, database: sqlite3.Connection, scratch: Path) -> None:
         self.folder, self.scratch = folder, scratch
+        self.altered_count = 0
         self._database = database
 
     def entries(self) -> Iterator[tuple[Entry, bool]]:
         """Each with whether all its files are there, at their sizes."""
         query = "SELECT name, stem, key, judged_by, files FROM entries"
         for name, stem, key, judged_by, files in self._database.execute(query):
-            is_whole = all(self._size(path) == size for path, size in json.loads(files).items())
+            is_whole = all(
+                self._size(path) == size for path, (size, _) in json.loads(files).items()
+            )
             yield Entry(os.fsdecode(name), stem, key, judged_by), is_whole
 
     def rows(self, name: str) -> list[Row]:
@@ -99,18 +107,18 @@ class Ledger:
         """Replaces the name's earlier entry. `files` are scratch files, by their paths."""
         self.check_free(entry.name, files)
         self._delete(self._files(entry.name))
-        saved = os.fsencode(entry.name), json.dumps(thumbnails)
-        self._database.execute("REPLACE INTO thumbnails VALUES (?, ?)", saved)
-        self._enter(
-            entry, {path: Path(draft).stat().st_size for path, draft in files.items()}, rows
-        )
+        with self._database:
+            saved = os.fsencode(entry.name), json.dumps(thumbnails)
+            self._database.execute("REPLACE INTO thumbnails VALUES (?, ?)", saved)
+            self._enter(entry, {path: _mark(Path(draft)) for path, draft in files.items()}, rows)
         for path, draft in files.items():
             (target := self.folder / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(draft, target)
 
     def revise(self, entry: Entry, rows: list[Row], unwanted: Iterable[str]) -> None:
+        """Is saved with the next change. Were it lost, the entry would only lack files."""
         files = self._files(entry.name)
-        self._delete([path for path in unwanted if files.pop(path, None) is not None])
+        self._delete({path: files.pop(path) for path in unwanted if path in files})
         self._enter(entry, files, rows)
 
     def withdraw(self, name: str) -> None:
@@ -119,16 +127,15 @@ class Ledger:
             for table in ("entries", "thumbnails"):
                 self._database.execute(f"DELETE FROM {table} WHERE name = ?", (os.fsencode(name),))
 
-    def _enter(self, entry: Entry, files: Mapping[str, int], rows: list[Row]) -> None:
+    def _enter(self, entry: Entry, files: Mapping[str, Mark], rows: list[Row]) -> None:
         values = os.fsencode(entry.name), *entry[1:], json.dumps(files), json.dumps(rows)
-        with self._database:
-            self._database.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", values)
+        self._database.execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def _cell(self, source: str, name: str) -> str | None:
         found = self._database.execute(f"SELECT {source} WHERE name = ?", (os.fsencode(name),))
         return next((cell for (cell,) in found), None)
 
-    def _files(self, name: str) -> dict[str, int]:
+    def _files(self, name: str) -> dict[str, Mark]:
         return json.loads(self._cell("files FROM entries", name) or "{}")
 
     def _size(self, path: str) -> int | None:
@@ -137,15 +144,30 @@ class Ledger:
         except OSError:
             return None
 
-    def _delete(self, paths: Iterable[str]) -> None:
-        for path in map(Path, paths):
+    def _delete(self, files: Mapping[str, Mark]) -> None:
+        """What is no longer as we wrote it may be somebody's work, and is only set aside."""
+        for name, mark in files.items():
             # The ledger is a file like any other, and may have been altered.
-            if path.is_absolute() or ".." in path.parts:
+            if (path := Path(name)).is_absolute() or ".." in path.parts:
                 raise OutputError(self.folder / STATE_FOLDER, "is damaged")
-            (self.folder / path).unlink(missing_ok=True)
+            if (file := self.folder / path).is_file() and _mark(file) == mark:
+                file.unlink()
+            elif os.path.lexists(file):
+                aside = self.folder / ALTERED_FOLDER / self.scratch.name / path
+                aside.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(file, aside)
+                self.altered_count += 1
             with suppress(OSError):
                 for parent in path.parents[:-1]:
                     (self.folder / parent).rmdir()
+
+
+def _mark(path: Path) -> Mark:
+    with path.open("rb") as file:
+        checksum = 0
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        return [file.tell(), checksum]
 
 
 @contextmanager

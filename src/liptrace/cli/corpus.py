@@ -154,7 +154,7 @@ def corpus(
         errors = done.summary["errors"]
         for name in list(errors)[:MOST_LISTED_ERRORS]:
             complain(f"{name}: {errors[name]}")
-        counts = {"processed": done.processed, "tracked": done.tracked, "removed": done.removed}
+        counts = {key: getattr(done, key) for key in ("processed", "tracked", "removed", "altered")}
         data = {"path": path, "status": "measured", "reason": None, **done.summary, **counts}
         return Outcome(data, _in_words(done), Exit.FAILED if errors else Exit.DONE)
 
@@ -162,6 +162,7 @@ def corpus(
 
 
 def _in_words(done: "Corpus") -> list[str]:
+    from liptrace.batch.ledger import ALTERED_FOLDER
     from liptrace.report.corpus_page import length_in_words
 
     summary = done.summary
@@ -182,4 +183,7 @@ def _in_words(done: "Corpus") -> list[str]:
         lines.append(f"kept clips whose sound was shifted: {summary['shifted_clips']}")
     if done.removed:
         lines.append(f"inputs that are gone, and whose clips were deleted: {done.removed}")
+    if done.altered:
+        aside = done.folder / ALTERED_FOLDER
+        lines.append(f"outputs that had been changed, and are now in {aside}: {done.altered}")
     return [*lines, *summary["notes"], f"table: {done.table}", f"summary: {done.page}"]

@@ -41,7 +41,8 @@ class Corpus:
     """`summary` is the whole corpus's, as in `summary.json`. The counts are of this run's inputs.
 
     `processed` were given to a worker, `tracked` of them were tracked, and `removed` are no longer
-    among the inputs, so that their clips were deleted.
+    among the inputs, so that their clips were deleted. `altered` counts outputs that someone had
+    changed, and that were moved to `.liptrace/altered` instead of being replaced.
     """
 
     folder: Path
@@ -49,6 +50,7 @@ class Corpus:
     processed: int
     tracked: int
     removed: int
+    altered: int
 
     @property
     def table(self) -> Path:
@@ -102,7 +104,8 @@ def process_corpus(
             with open_executor(workers, scheduler, executor, len(plan.todo)) as (pool, threads):
                 tracked = _work_through(plan, ledger, pool, threads, timeout_s, on_progress)
         summary = reports.bring_up_to_date(ledger)
-    return Corpus(Path(output), summary, len(plan.todo), tracked, plan.removed_count)
+    counts = len(plan.todo), tracked, plan.removed_count, ledger.altered_count
+    return Corpus(Path(output), summary, *counts)
 
 
 def _layout(settings: ClipSettings, dataset: str | None, inputs: Inputs, folder: Path) -> Layout:

@@ -147,9 +147,10 @@ def _between_entries(
     groups = [group for chain in chains for group in _at_widest_gaps(chain, longest_s)]
     spans_s = np.array([(group[0].start_s, group[-1].end_s) for group in groups])
     for group, span_s in zip(groups, _with_margins(spans_s, margin_s), strict=True):
-        within_s = rooms_s[group[0]] or (-np.inf, np.inf)
-        # An entry that runs past the recording's end must still show as doing so.
-        start_s, end_s = span_s.clip(within_s[0], max(within_s[1], group[-1].end_s)).tolist()
+        low_s, high_s = rooms_s[group[0]] or (-np.inf, np.inf)
+        # Only the margins give way: an entry that runs past the recording must show as doing so.
+        limits_s = min(low_s, group[0].start_s), max(high_s, group[-1].end_s)
+        start_s, end_s = span_s.clip(*limits_s).tolist()
         yield Cut(start_s, end_s, _words(group))
 
 
