@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from pkgutil import resolve_name
 from queue import SimpleQueue
@@ -28,7 +29,9 @@ def _serve(call: dict[str, Any], channel: TextIO) -> None:
     scratch, reported_s = Path(call["scratch"]), 0.0
 
     def say(**message: object) -> None:
-        print(json.dumps(message), file=channel, flush=True)
+        # If the parent has gone, the listener is about to end this process.
+        with suppress(BrokenPipeError):
+            print(json.dumps(message), file=channel, flush=True)
 
     def on_share(share: float) -> None:
         nonlocal reported_s
