@@ -68,7 +68,9 @@ def test_chunks_leave_no_seam(speech, lips, monkeypatch):
 
 
 def test_sound_that_starts_late_keeps_the_files_clock(talk, lips, tmp_path):
-    write_clip(tmp_path / "late.mkv", talk.keeping([0]), audio=[Audio(codec="flac", start_s=2)])
+    write_clip(
+        tmp_path / "late.mkv", talk.keeping(slice(75)), audio=[Audio(codec="flac", start_s=2)]
+    )
     late = estimate_lips(tmp_path / "late.mkv")
     assert late.cues[1].start_s == pytest.approx(lips.cues[1].start_s + 2, abs=0.05)
 

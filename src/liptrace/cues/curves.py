@@ -16,9 +16,9 @@ LIP_SMOOTHING_S = 0.015
 JAW_SMOOTHING_S = 0.05
 SETTLING_S = 0.06
 # People keep their lips apart through a short pause.
-SETTLED_PAUSE_STEPS = 21
+SETTLED_PAUSE_STEPS = 41
 # The chances of p, b or m at which the lips start to shut, and are shut.
-CLOSING_CHANCES = (0.1, 0.6)
+CLOSING_CHANCES = (0.2, 0.6)
 ROUNDING = {"E": 0.6, "F": 1.0}
 WIDE_OPEN = 0.3  # eye distances
 FULL_STRETCH = 0.25  # of the typical width
@@ -31,7 +31,7 @@ def lip_curves(heard: Heard, times: Floats) -> dict[str, Floats]:
         return _smooth(heard.chances[:, SHAPES.index(shape)], LIP_SMOOTHING_S)
 
     pause = pauses(heard.chances)
-    long_pause = cv2.morphologyEx(pause, cv2.MORPH_OPEN, np.ones((SETTLED_PAUSE_STEPS, 1)))
+    long_pause = cv2.morphologyEx(pause[:, None], cv2.MORPH_OPEN, np.ones((SETTLED_PAUSE_STEPS, 1)))
     rest = _smooth(np.interp(long_pause.ravel(), (0.2, 0.8), (0, 1)), SETTLING_S)
     closure = np.interp(chance("A"), CLOSING_CHANCES, (0, 1)) * (1 - pause)
     contours = _smooth(heard.contours, LIP_SMOOTHING_S)

@@ -29,6 +29,8 @@ SHAPES = "".join(POSES)
 REST = SHAPES.index("X")
 # Covers the reach of `heard_bands` and of the net together, so that chunks leave no seam.
 CONTEXT_STEPS = 180
+# Lips take a sound's shape a little before it is heard.
+LEAD_STEPS = 1
 # Least squares understates movement by about this factor.
 LIVELINESS = 1.3
 # A window with less energy than one of 16-bit rounding noise holds no voice. Natural log.
@@ -63,6 +65,7 @@ def hear_by_net(spectrogram: MelSpectrogram) -> Heard:
         contours[start:stop] = typical_contour() + LIVELINESS * contours_of(movements)
         if spectrogram.log_energy[low * ROWS_PER_STEP :][: len(rows)].max() < SILENT_LOG_ENERGY:
             chances[start:stop] = _SHAPE_OF_GROUP[0]
+    chances[:-LEAD_STEPS] = chances[LEAD_STEPS:]
     return Heard(chances, contours)
 
 

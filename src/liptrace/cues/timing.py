@@ -16,8 +16,10 @@ SURE_STEPS = 7
 SURE_CHANCE = 0.9
 SURE_REACH_STEPS = 51
 CHANGE_COST = 1.5
-# A missed closure is the fault that viewers notice. B would win by having the most sounds.
-EMPHASIS = {"A": 4.0, "B": 0.6, "F": 1.5, "G": 1.5, "H": 0.7}
+SHUT = SHAPES.index("A")
+CLOSURE_EMPHASIS = 25
+# B would win by having the most sounds.
+EMPHASIS = {"B": 0.6, "F": 1.5, "G": 1.5, "H": 0.7}
 _LEAST_CHANCE = 0.01
 
 
@@ -33,6 +35,7 @@ def choose_cues(chances: Floats, duration_s: float) -> list[Cue]:
     """Cues that cover 0 to `duration_s`, from (n, 9) chances of `SHAPES`."""
     pause = pauses(chances)
     spoken = chances * np.array([EMPHASIS.get(shape, 1.0) for shape in SHAPES]) + 1e-9
+    spoken[:, SHUT] = _closure_weights(chances[:, [SHUT]])
     spoken[:, REST] = 0
     spoken *= ((1 - pause) / spoken.sum(axis=1))[:, None]
     spoken[:, REST] = pause
@@ -42,6 +45,15 @@ def choose_cues(chances: Floats, duration_s: float) -> list[Cue]:
     starts_s = [start / STEP_RATE_HZ for start, _ in runs]
     spans = zip(starts_s, [*starts_s[1:], duration_s], runs, strict=True)
     return [Cue(start_s, end_s, SHAPES[shape]) for start_s, end_s, (_, shape) in spans]
+
+
+def _closure_weights(chances: Floats) -> Floats:
+    """(n,) from (n, 1). A missed closure is the fault that viewers notice, so a fair chance wins.
+
+    A sure one may be over sooner than the shortest cue, and claims its neighbours too.
+    """
+    nearby = cv2.dilate(chances, np.ones((3, 1)))
+    return (CLOSURE_EMPHASIS * chances**2 + nearby**4)[:, 0]
 
 
 def best_runs(scores: Floats) -> list[tuple[int, int]]:
