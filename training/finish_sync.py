@@ -27,6 +27,9 @@ from training.train_sync import is_held_out
 TRIALS = 3000
 WRONG_SOUND_SHARE = 0.5
 RIGHT_LAGS = 3
+# Blocks' errors are not independent, and some speakers match less well than the average one.
+TEMPERING = 0.6
+ALLOWANCE_PER_BLOCK = 1.0
 
 
 def save(constants: dict[str, object]) -> None:
@@ -73,7 +76,8 @@ def log_odds_line(clips: list[Clip], lags: list[float]) -> tuple[float, float]:
             sums += blocks[blocks.all(1)].sum(1).tolist()
             is_match += [away == 0] * blocks.all(1).sum()
     line = LogisticRegression(class_weight="balanced").fit(np.c_[sums], is_match)
-    return line.coef_.item(), line.intercept_.item() / BLOCK_STEPS
+    bias = TEMPERING * line.intercept_.item() + ALLOWANCE_PER_BLOCK
+    return TEMPERING * line.coef_.item(), bias / BLOCK_STEPS
 
 
 def excerpt(rng: Generator, clips: list[Clip], index: int, seconds: float) -> Excerpt:

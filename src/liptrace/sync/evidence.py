@@ -11,9 +11,9 @@ from liptrace.sync.signals import STEP_RATE_HZ, Steps
 BLOCK_STEPS = 25
 BLOCK_S = BLOCK_STEPS / STEP_RATE_HZ
 # No half second is allowed to decide alone.
-MOST_BLOCK_LOG_ODDS = 7.0
+MOST_BLOCK_LOG_ODDS = 10.0
 # The chance, per block, that a face starts or stops being the one that is heard.
-TURN_CHANCE = 0.02
+TURN_CHANCE = 0.005
 
 
 class Evidence:
