@@ -19,7 +19,7 @@ from liptrace.sync.signals import (
     STEP_RATE_HZ,
     heard_bands,
     less_running_mean,
-    lip_steps,
+    lip_signal,
 )
 from training.fitting import fit, parse_arguments, stack
 from training.sounds import Surroundings, other_voice
@@ -58,8 +58,8 @@ def lag_scores(lips: Tensor, sound: Tensor) -> Tensor:
 def clip_scores(pair: Pair, clip: Clip) -> Tensor:
     """(steps, lags) over a whole clean clip."""
     sound = pair.sound(torch.from_numpy(heard_bands(clip.log_mel))[None])[..., :EMBEDDING]
-    steps, _ = lip_steps(clip.times, clip.lips[0])
-    lips = pair.lips(torch.from_numpy(steps.between(0, sound.shape[1]))[None])
+    values, _ = lip_signal(clip.times, clip.lips[0], range(sound.shape[1]))
+    lips = pair.lips(torch.from_numpy(values)[None])
     return lag_scores(lips, sound)[0] * pair.log_gain.exp()
 
 

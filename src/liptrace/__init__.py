@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from liptrace.faces.shape.model import ShapeModel
     from liptrace.jobs.analyze import Analysis, analyze
     from liptrace.jobs.corpus import process_corpus
+    from liptrace.jobs.cues import estimate_lips
     from liptrace.jobs.features import extract_features
     from liptrace.jobs.load import load
     from liptrace.jobs.repair import Repair, RepairDeclined, repair_sync
@@ -40,6 +41,7 @@ __all__ = [
     "Track",
     "UsageError",
     "analyze",
+    "estimate_lips",
     "extract_features",
     "find_speakers",
     "load",
@@ -60,6 +62,7 @@ _NAMES_BY_MODULE = {
     "faces.shape.model": ("ShapeModel",),
     "jobs.analyze": ("Analysis", "analyze"),
     "jobs.corpus": ("process_corpus",),
+    "jobs.cues": ("estimate_lips",),
     "jobs.features": ("extract_features",),
     "jobs.load": ("load",),
     "jobs.repair": ("Repair", "RepairDeclined", "repair_sync"),

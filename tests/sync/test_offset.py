@@ -69,6 +69,11 @@ def test_steps_are_placed_in_time_and_size(first_ms, second_ms, drift):
     assert bool(result.drift_ms_per_s) == bool(drift)
 
 
+def test_a_step_out_of_the_range_is_found():
+    result = measure(60, lambda t: 100 - 6000 * (t >= 35))
+    assert [segment.offset_ms for segment in result.segments] == pytest.approx([100, -5900], abs=8)
+
+
 def test_a_voice_over_adds_no_evidence_and_no_step():
     result = measure(300, lambda _: -240, matches=lambda t: (t > 200) & (t < 215))
     assert result.kind == "constant"

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import liptrace
-from liptrace.cli import corpus, lips, shapes, study, sync
+from liptrace.cli import corpus, cues, lips, shapes, study, sync
 from liptrace.cli.running import Exit, complain
 from liptrace.core.errors import LiptraceError, UsageError
 
@@ -33,6 +33,7 @@ for command in (
     shapes.suggest,
     study.study,
     corpus.corpus,
+    cues.cues,
 ):
     app.command()(command)
 

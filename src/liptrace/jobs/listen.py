@@ -57,7 +57,11 @@ class Recording:
 
     def labelled(self, result: SyncResult) -> SyncResult:
         """The result with what it was measured on."""
-        notes, reason, used = list(self.scan.notes), result.reason, self.scan.audio_track
+        notes, reason, used = (
+            [*self.scan.notes, *result.notes],
+            result.reason,
+            self.scan.audio_track,
+        )
         tracks = self.scan.info.audio_tracks
         if len(tracks) > 1 and used is not None:
             notes.append(f"audio {tracks[used].describe()} was used")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from liptrace.core.arrays import Floats
 from liptrace.sync.evidence import Evidence
@@ -14,8 +15,8 @@ SPAN_BLOCKS = (24, 80)
 # 25 against 23.976 frames a second is 4.3%.
 STEEPEST_SLOPE = 0.05
 LEAST_HEIGHT = 12.0
-# Where drift may have led while nothing was seen, the search widens by up to this much.
-MOST_WIDENING_STEPS = 30 * STEP_RATE_HZ
+LEAST_FAR_HEIGHT = 20.0
+LOOKOUT_LAGS = 10 * STEP_RATE_HZ
 MOST_PAIRED_ANCHORS = 300
 LOCATING_STEPS = 30 * STEP_RATE_HZ
 LOCATING_PIECES = 8
@@ -30,33 +31,45 @@ class Anchor(NamedTuple):
 def find_anchors(evidence: Evidence, centre: float, reach: int) -> list[Anchor]:
     """The best straight line through each span that has a clear one, sought near the last."""
     short, long = SPAN_BLOCKS
-    anchors = _anchors_of_spans(evidence, centre, reach, short)
+    anchors = _follow(evidence, centre, reach, short, looks_far=True)
     if len(anchors) < min(3, len(evidence) // short):
-        return _anchors_of_spans(evidence, centre, reach, long) or anchors
-    return anchors
+        anchors += _follow(evidence, centre, reach, long, looks_far=False)
+    return sorted({anchor.step: anchor for anchor in anchors}.values())
 
 
-def _anchors_of_spans(evidence: Evidence, centre: float, reach: int, blocks: int) -> list[Anchor]:
-    slopes = sorted(np.linspace(-STEEPEST_SLOPE, STEEPEST_SLOPE, blocks + 1), key=abs)
+def _follow(
+    evidence: Evidence, centre: float, reach: int, blocks: int, *, looks_far: bool
+) -> list[Anchor]:
     anchors: list[Anchor] = []
     breaks = np.flatnonzero(np.diff(evidence.block_steps) > 5 * STEP_RATE_HZ) + 1
     for run in np.split(np.arange(len(evidence)), breaks):
-        for span in np.array_split(run, max(round(len(run) / blocks), 1)):
-            steps = evidence.block_steps[span]
+        for indices in np.array_split(run, max(round(len(run) / blocks), 1)):
+            span = slice(indices[0], indices[-1] + 1)
             last = anchors[-1] if anchors else Anchor(0, centre, 0)
-            widening = min(STEEPEST_SLOPE * (steps[-1] - last.step), MOST_WIDENING_STEPS)
-            wide = reach + round(widening)
-            table = evidence.table(round(last.lag), wide, slice(span[0], span[-1] + 1))
-            lines = np.array([sheared_sum(table, s * (steps - steps.mean())) for s in slopes])
-            # Of equal peaks, as in a looped clip, the nearest is meant.
-            heights = (lines - np.median(lines)) * (
-                1 - 0.15 * np.abs(np.linspace(-1, 1, 2 * wide + 1))
-            )
-            slope, lag = np.unravel_index(heights.argmax(), heights.shape)
-            if heights.max() > LEAST_HEIGHT:
-                found = round(last.lag) + lag - wide
-                anchors.append(Anchor(steps.mean(), float(found), slopes[slope]))
+            found = _best_line(evidence, span, round(last.lag), reach, LEAST_HEIGHT)
+            if found is None and looks_far:
+                # A large step, or drift while nothing was seen, leads out of reach.
+                drifted = STEEPEST_SLOPE * (evidence.block_steps[indices[-1]] - last.step)
+                wide = reach + round(np.clip(drifted, LOOKOUT_LAGS, 3 * LOOKOUT_LAGS))
+                found = _best_line(evidence, span, round(last.lag), wide, LEAST_FAR_HEIGHT)
+            anchors += [found] if found else []
     return anchors
+
+
+def _best_line(
+    evidence: Evidence, span: slice, centre: int, reach: int, least_height: float
+) -> Anchor | None:
+    steps, table = evidence.block_steps[span], evidence.table(centre, reach, span)
+    slopes = sorted(np.linspace(-STEEPEST_SLOPE, STEEPEST_SLOPE, len(steps) | 1), key=abs)
+    shifts = np.round(np.outer(slopes, steps - steps.mean())).astype(int)
+    margin = np.abs(shifts).max()
+    moved = sliding_window_view(np.pad(table, ((0, 0), (margin, margin)), "edge"), 2 * reach + 1, 1)
+    lines = np.array([moved[np.arange(len(steps)), margin + row].sum(axis=0) for row in shifts])
+    # Of equal peaks, as in a looped clip, the nearest is meant.
+    heights = (lines - np.median(lines)) * (1 - 0.15 * np.abs(np.linspace(-1, 1, 2 * reach + 1)))
+    slope, lag = np.unravel_index(heights.argmax(), heights.shape)
+    anchor = Anchor(steps.mean(), float(centre + lag - reach), slopes[slope] * (len(steps) > 1))
+    return anchor if heights.max() > least_height else None
 
 
 def sheared_sum(table: Floats, shifts: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Runs the two towers, which put lips and sound where a product measures their match."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,18 @@ from liptrace.core.arrays import Floats
 from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.weights import calibration, network
 from liptrace.features.mfcc import MelSpectrogram
-from liptrace.sync.signals import STEP_RATE_HZ, Steps, heard_bands, less_running_mean, lip_steps
+from liptrace.sync.signals import (
+    STEP_RATE_HZ,
+    Steps,
+    heard_bands,
+    less_running_mean,
+    lip_signal,
+    steps_within,
+)
 
-CHUNK_STEPS = 3000
-CONTEXT_STEPS = 16
+CHUNK_STEPS = 6000
+# The running peak, the running mean and the towers together reach this far.
+CONTEXT_STEPS = 170
 ROWS_PER_STEP = FEATURE_RATE_HZ // STEP_RATE_HZ
 # Two microphones in one room: evidence per step for a correlation of 1, and the break-even one.
 ECHO_GAIN = 0.8
@@ -28,17 +37,25 @@ class Heard:
 
 def embed_lips(times: Floats, described: Floats) -> Steps:
     """The last column is 1 where the lips were seen. All of a row is 0 where they were not."""
-    steps, is_seen = lip_steps(times, described)
-    embedding = _run("sync_lips", steps.values, 1)
-    embedding[:, -1] = 1
-    embedding *= is_seen[:, None]
-    return Steps(steps.first, embedding)
+    steps = steps_within(times)
+
+    def embed(start: int, stop: int) -> Floats:
+        values, is_seen = lip_signal(times, described, steps[start:stop])
+        embedding = network("sync_lips")(values[None])[0][0]
+        return np.pad(embedding, ((0, 0), (0, 1)), constant_values=1) * is_seen[:, None]
+
+    return Steps(steps.start, _in_chunks(len(steps), embed))
 
 
 def embed_sound(spectrogram: MelSpectrogram) -> Heard:
     """Scaled so that its product with a lip embedding is the log odds of a match, per step."""
     first, log_mel = _from_first_step(spectrogram)
-    embedding = _run("sync_sound", heard_bands(log_mel), ROWS_PER_STEP)
+
+    def embed(start: int, stop: int) -> Floats:
+        bands = heard_bands(log_mel[start * ROWS_PER_STEP : stop * ROWS_PER_STEP])
+        return network("sync_sound")(bands[None])[0][0]
+
+    embedding = _in_chunks(-(-len(log_mel) // ROWS_PER_STEP), embed)
     speech = (1 + np.tanh(embedding[:, -1:] / 2)) / 2
     constants = calibration("sync")
     embedding *= constants["gain"]
@@ -64,12 +81,10 @@ def _from_first_step(spectrogram: MelSpectrogram) -> tuple[int, Floats]:
     return (first_row + skipped) // ROWS_PER_STEP, spectrogram.log_mel[skipped:]
 
 
-def _run(name: str, rows: Floats, rows_per_step: int) -> Floats:
-    """In overlapping chunks, so that memory does not grow with the recording."""
-    count = -(-len(rows) // rows_per_step)
+def _in_chunks(count: int, embed: Callable[[int, int], Floats]) -> Floats:
+    """`embed(start, stop)` gives those steps' rows. Chunks keep its temporary arrays small."""
     result = np.zeros((count, calibration("sync")["width"] + 1), np.float32)
     for start in range(0, count, CHUNK_STEPS):
-        low, high = max(start - CONTEXT_STEPS, 0), start + CHUNK_STEPS + CONTEXT_STEPS
-        output = network(name)(rows[None, low * rows_per_step : high * rows_per_step])[0][0]
-        result[start : start + CHUNK_STEPS, : output.shape[1]] = output[start - low :][:CHUNK_STEPS]
+        low, high = max(start - CONTEXT_STEPS, 0), min(start + CHUNK_STEPS + CONTEXT_STEPS, count)
+        result[start : start + CHUNK_STEPS] = embed(low, high)[start - low :][:CHUNK_STEPS]
     return result

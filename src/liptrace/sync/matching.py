@@ -96,7 +96,11 @@ def match_lips(
             )
     is_nobody = estimate.confidence < NOBODY_CONFIDENCE and speech_s >= NOBODY_SPEECH_S
     reason = None if is_clear or is_nobody else estimate.result.reason
-    return Match(estimate.result, Speakers(speakers, reason))
+    sync, spoken_s = estimate.result, sum(speaker.speaking_s for speaker in speakers)
+    if sync.curve and not anywhere and spoken_s < speech_s / 2 - LEAST_SPEECH_S:
+        seen = f"a face is seen to speak for only {spoken_s:.0f} s of {speech_s:.0f} s of speech"
+        sync = replace(sync, notes=(f"{seen}; elsewhere the offset is assumed",))
+    return Match(sync, Speakers(speakers, reason))
 
 
 def match_sounds(

@@ -8,7 +8,7 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.offsets import OffsetCurve, Segment
-from liptrace.sync.anchors import sheared_sum
+from liptrace.sync.anchors import LOOKOUT_LAGS, sheared_sum
 from liptrace.sync.clarity import PEAK_LAGS, Peak
 from liptrace.sync.evidence import BLOCK_S, Evidence, peak_of
 from liptrace.sync.path import Path, Piece, trace, without_doubtful_steps
@@ -20,7 +20,6 @@ LAG_MS = 1000 / STEP_RATE_HZ
 # The search runs past the range, so that a peak at its edge is seen for what it is.
 PAST_RANGE_LAGS = 15
 RIVAL_LAGS = round(DEFAULT_MAX_OFFSET_S * STEP_RATE_HZ) + PAST_RANGE_LAGS
-LOOKOUT_LAGS = 10 * STEP_RATE_HZ
 LEAST_CONFIDENCE = 0.8
 LOCAL_BLOCKS = 10
 MOST_LOCAL_OFFSETS = 200

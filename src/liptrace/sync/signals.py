@@ -128,13 +128,14 @@ def lips_move(described: Floats) -> bool:
     return len(shapes) > 1 and bool(np.ptp(shapes[:, 1:-2:2], axis=0).max() > STILL_RANGE)
 
 
-def lip_steps(times: Floats, described: Floats) -> tuple[Steps, Array]:
-    """The model's lip input from one track's frames, and (n,) whether each step was seen."""
-    first, last = math.ceil(times[0] * STEP_RATE_HZ), math.floor(times[-1] * STEP_RATE_HZ)
-    at = np.arange(first, last + 1) / STEP_RATE_HZ
-    values = interpolate(times, described, at, longest_gap_s(times))
-    is_seen = np.isfinite(values[:, 0])
-    return Steps(first, less_running_mean(values, STEP_RATE_HZ)), is_seen
+def steps_within(times: Floats) -> range:
+    return range(math.ceil(times[0] * STEP_RATE_HZ), math.floor(times[-1] * STEP_RATE_HZ) + 1)
+
+
+def lip_signal(times: Floats, described: Floats, steps: range) -> tuple[Floats, Array]:
+    """The model's (steps, LIP_WIDTH) input from one track's frames, and which steps were seen."""
+    values = interpolate(times, described, np.array(steps) / STEP_RATE_HZ, longest_gap_s(times))
+    return less_running_mean(values, STEP_RATE_HZ), np.isfinite(values[:, 0])
 
 
 def less_running_mean(values: Floats, rate_hz: float) -> Floats:
