@@ -17,7 +17,7 @@ SURE_CHANCE = 0.9
 SURE_REACH_STEPS = 51
 CHANGE_COST = 1.5
 SHUT = SHAPES.index("A")
-CLOSURE_EMPHASIS = 25
+CLOSURE_EMPHASIS = 20
 # B would win by having the most sounds.
 EMPHASIS = {"B": 0.6, "F": 1.5, "G": 1.5, "H": 0.7}
 _LEAST_CHANCE = 0.01
