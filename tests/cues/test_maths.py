@@ -57,6 +57,12 @@ def test_only_a_real_pause_rests_and_only_real_speech_ends_it():
     assert shapes_of("X" * 30 + "D" * 4 + "X" * 30) == "X"
 
 
+def test_lips_shut_in_the_silence_before_an_opening_burst():
+    cues = timing.choose_cues(sure_of("X" * 30 + "A" + "D" * 19), 1.0)
+    assert [cue.shape for cue in cues] == ["X", "A", "D"]
+    assert cues[1].start_s <= 0.54
+
+
 def test_a_pose_has_its_opening_and_width():
     poses = np.array(list(POSES.values()))
     assert openings_of(posed(poses)) == pytest.approx(poses[:, 0], abs=1e-6)

@@ -16,11 +16,14 @@ SURE_STEPS = 7
 SURE_CHANCE = 0.9
 SURE_REACH_STEPS = 51
 CHANGE_COST = 1.5
+SILENT_CLOSURE_STEPS = 5
 SHUT = SHAPES.index("A")
 CLOSURE_EMPHASIS = 20
 # B would win by having the most sounds.
 EMPHASIS = {"B": 0.6, "F": 1.5, "G": 1.5, "H": 0.7}
 _LEAST_CHANCE = 0.01
+# Below this chance of speech, the shapes' shares of it are noise.
+_LEAST_SPEECH = 0.1
 
 
 def pauses(chances: Floats) -> Floats:
@@ -34,11 +37,17 @@ def pauses(chances: Floats) -> Floats:
 def choose_cues(chances: Floats, duration_s: float) -> list[Cue]:
     """Cues that cover 0 to `duration_s`, from (n, 9) chances of `SHAPES`."""
     pause = pauses(chances)
-    spoken = chances * np.array([EMPHASIS.get(shape, 1.0) for shape in SHAPES]) + 1e-9
-    spoken[:, SHUT] = _closure_weights(chances[:, [SHUT]])
+    spoken = chances + 1e-9
     spoken[:, REST] = 0
+    spoken /= spoken.sum(axis=1, keepdims=True).clip(_LEAST_SPEECH)
+    spoken[:, SHUT] = _closure_weights(spoken[:, [SHUT]])
+    spoken *= [EMPHASIS.get(shape, 1.0) for shape in SHAPES]
     spoken *= ((1 - pause) / spoken.sum(axis=1))[:, None]
-    spoken[:, REST] = pause
+    # A p or b after a pause is heard only as it ends: the lips have shut in the silence before.
+    coming = cv2.dilate(spoken[:, [SHUT]], np.ones((SILENT_CLOSURE_STEPS, 1)), anchor=(0, 0))
+    silent_closure = pause * (2 * coming[:, 0]).clip(0, 1)
+    spoken[:, SHUT] += silent_closure
+    spoken[:, REST] = pause - silent_closure
     # A last step that the sound does not fill would leave a cue too short.
     whole_steps = round(duration_s * CENTISECONDS_PER_S) * STEP_RATE_HZ // CENTISECONDS_PER_S
     runs = best_runs(np.log(spoken[:whole_steps] + _LEAST_CHANCE)) or [(0, REST)]
