@@ -63,20 +63,31 @@ def peer_points(frames: list[list[Points]]) -> Points:
     return np.array([faces[0] if faces else np.full((68, 2), np.nan) for faces in frames])
 
 
+def correlation(first: Points, second: Points) -> float:
+    both = np.isfinite(first + second)
+    return np.corrcoef(first[both], second[both])[0, 1]
+
+
 def follows_speech(arguments: Namespace, _: Path) -> None:
-    paths = sorted(arguments.data.glob(f"av/{arguments.split}/[lv]*/*"))
-    correlations, lags_ms, read = [], [], []
-    for path, frames in zip(paths, ask_peer(arguments, "videos", paths, 1), strict=True):
-        theirs, ours = opening(peer_points(frames)), opening(our_points(path, len(frames)))
-        both = np.isfinite(theirs + ours)
-        correlations.append(np.corrcoef(theirs[both], ours[both])[0, 1])
-        read += np.isfinite(ours).tolist()
-        raw = opening(our_points(path, len(frames), smoothing=False))
-        ours, raw = (np.nan_to_num(values - np.nanmean(values)) for values in (ours, raw))
-        lags_ms.append(40 * (peak_of(np.correlate(ours, raw, "full")) - len(raw) + 1))
-    show("inner opening against MediaPipe's, median correlation", f"{np.median(correlations):.3f}")
-    show("frames in which the mouth is read", share(read))
-    show("lag of smoothing, worst clip", f"{np.abs(lags_ms).max():.2f} ms")
+    """MediaPipe on the mirrored video shows how well it agrees with itself."""
+    for group in ("lrs3", "voxceleb2"):
+        paths = sorted(arguments.data.glob(f"av/{arguments.split}/{group}/*"))
+        peers = (ask_peer(arguments, task, paths, 1) for task in ("videos", "mirrored"))
+        correlations, lags_ms, read = [], [], []
+        for path, frames, mirrored in zip(paths, *peers, strict=True):
+            theirs, ours = opening(peer_points(frames)), opening(our_points(path, len(frames)))
+            correlations.append(
+                [correlation(theirs, o) for o in (ours, opening(peer_points(mirrored)))]
+            )
+            read += np.isfinite(ours).tolist()
+            raw = opening(our_points(path, len(frames), smoothing=False))
+            ours, raw = (np.nan_to_num(values - np.nanmean(values)) for values in (ours, raw))
+            lags_ms.append(40 * (peak_of(np.correlate(ours, raw, "full")) - len(raw) + 1))
+        with_ours, with_itself = np.median(correlations, axis=0)
+        show(f"{group}: inner opening, median correlation with MediaPipe", f"{with_ours:.3f}")
+        show(f"{group}: the same for MediaPipe on the mirrored video", f"{with_itself:.3f}")
+        show(f"{group}: frames in which the mouth is read", share(read))
+        show(f"{group}: lag of smoothing, worst clip", f"{np.abs(lags_ms).max():.2f} ms")
 
 
 def jitter(arguments: Namespace, scratch: Path) -> None:

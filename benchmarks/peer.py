@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import av
@@ -23,10 +24,13 @@ def photos(paths: list[str], face_count: int) -> Any:
     return [mesh_points(mesh, cv2.imread(path, cv2.IMREAD_COLOR_RGB)).tolist() for path in paths]
 
 
-def videos(paths: list[str], face_count: int) -> Any:
+def videos(paths: list[str], face_count: int, column_step: int = 1) -> Any:
     meshes = (open_mesh(still=False, face_count=face_count) for _ in paths)
     return [
-        [mesh_points(mesh, frame.to_ndarray(format="rgb24")).tolist() for frame in decoded(path)]
+        [
+            mesh_points(mesh, frame.to_ndarray(format="rgb24")[:, ::column_step].copy()).tolist()
+            for frame in decoded(path)
+        ]
         for mesh, path in zip(meshes, paths, strict=True)
     ]
 
@@ -43,5 +47,6 @@ def timed(paths: list[str], face_count: int) -> Any:
 
 
 if __name__ == "__main__":
-    task = {"photos": photos, "videos": videos, "timed": timed}[sys.argv[1]]
+    mirrored = partial(videos, column_step=-1)
+    task = {"photos": photos, "videos": videos, "mirrored": mirrored, "timed": timed}[sys.argv[1]]
     print(json.dumps(task(sys.argv[3:], int(sys.argv[2]))))
