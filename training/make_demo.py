@@ -79,7 +79,9 @@ def with_mouth(portrait: Array, points: Floats, gap: float, width: float) -> Arr
     moved = cv2.remap(portrait, *np.float32([x, source_y]), cv2.INTER_CUBIC)
     teeth = upper + 0.85 * (lower - upper)
     inside = np.clip((y - teeth) / 2, 0, 1) * np.clip(-depth * size / 2, 0, 1)
-    seam = np.exp(-(((y - lower - lip_drop) / 1.5) ** 2)) * np.clip(4 * (lower - upper) / smile_px, 0, 1)
+    seam = np.exp(-(((y - lower - lip_drop) / 1.5) ** 2)) * np.clip(
+        4 * (lower - upper) / smile_px, 0, 1
+    )
     inside = np.maximum(inside, seam * np.clip(1 - gap / 0.08, 0, 0.8))
     return (moved + inside[..., None] * ((45, 16, 18) - moved.astype(float))).astype(np.uint8)
 

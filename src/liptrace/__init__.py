@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from liptrace.core.corpus_settings import Filters
     from liptrace.core.errors import InputError, LiptraceError, OutputError, UsageError
     from liptrace.core.features import Features
     from liptrace.core.track import Track
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from liptrace.correlate.conditional import ConditionalModel
     from liptrace.faces.shape.model import ShapeModel
     from liptrace.jobs.analyze import Analysis, analyze
-    from liptrace.jobs.corpus import process_corpus
+    from liptrace.jobs.corpus import Corpus, process_corpus
     from liptrace.jobs.cues import estimate_lips
     from liptrace.jobs.features import extract_features
     from liptrace.jobs.load import load
@@ -27,7 +28,9 @@ __all__ = [
     "CCA",
     "Analysis",
     "ConditionalModel",
+    "Corpus",
     "Features",
+    "Filters",
     "InputError",
     "LiptraceError",
     "OutputError",
@@ -54,6 +57,7 @@ __all__ = [
 
 # Each name is imported on first use, so that `import liptrace` and `--help` cost nothing.
 _NAMES_BY_MODULE = {
+    "core.corpus_settings": ("Filters",),
     "core.errors": ("InputError", "LiptraceError", "OutputError", "UsageError"),
     "core.features": ("Features",),
     "core.track": ("Track",),
@@ -61,7 +65,7 @@ _NAMES_BY_MODULE = {
     "correlate.conditional": ("ConditionalModel",),
     "faces.shape.model": ("ShapeModel",),
     "jobs.analyze": ("Analysis", "analyze"),
-    "jobs.corpus": ("process_corpus",),
+    "jobs.corpus": ("Corpus", "process_corpus"),
     "jobs.cues": ("estimate_lips",),
     "jobs.features": ("extract_features",),
     "jobs.load": ("load",),

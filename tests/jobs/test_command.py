@@ -175,6 +175,7 @@ def test_features_for_a_phonetician(run, video, talk, tmp_path):
     assert run("features", video, "-o", "f.csv", *options)[0] == 0
     table = pd.read_csv(tmp_path / "f.csv")
     assert table.time_s.to_numpy() == pytest.approx(talk.times)
+    assert table.filter(like="pose").median().abs().max() < 12  # the portrait faces the camera
     assert 45 < table.lips_width_mm.median() < 75
     grid = (
         'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n2\n<exists>\n1\n"IntervalTier"\n'

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from liptrace.batch.clip_names import clip_stems
 from liptrace.batch.ledger import STATE_FOLDER
-from liptrace.batch.study_files import _walk
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.folders import files_below
 from liptrace.formats.file_lists import read_file_list
 from liptrace.formats.folders import MEDIA_SUFFIXES, PHOTO_SUFFIXES
 from liptrace.formats.transcripts import TRANSCRIPT_SUFFIXES
@@ -85,7 +85,9 @@ def _files_in(root: Path) -> list[str]:
             return False
         return Path(folder, STATE_FOLDER).is_dir() or is_output(folder.rpartition(os.sep)[0])
 
-    return [path for path in map(str, _walk(root)) if not is_output(path.rpartition(os.sep)[0])]
+    return [
+        path for path in map(str, files_below(root)) if not is_output(path.rpartition(os.sep)[0])
+    ]
 
 
 def _listed(source: AnyPath) -> list[str]:

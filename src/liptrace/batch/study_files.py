@@ -2,11 +2,11 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.folders import files_below
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES
 from liptrace.formats.speaker_table import read_speakers
 from liptrace.media.containers import CONTAINERS
@@ -34,7 +34,7 @@ def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[Co
     root = Path(os.path.abspath(folder))  # noqa: PTH100 (`resolve` would rename linked folders)
     if not root.is_dir():
         raise InputError(folder, "is not a folder" if root.exists() else "does not exist")
-    paths = sorted(_walk(root))
+    paths = sorted(files_below(root))
     recordings = [path for path in paths if path.suffix.lower() in _RECORDING_SUFFIXES]
     if not recordings:
         raise InputError(folder, "holds no videos and no saved features (.npz)")
@@ -55,22 +55,6 @@ def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[Co
 
 def _below(root: Path, path: Path) -> str:
     return path.relative_to(root).as_posix()
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    """Follows links, each folder once, and passes over what is hidden."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(error.filename, f"cannot be read: {error.strerror}")
-
-    seen = set()
-    for parent, folders, names in os.walk(root, onerror=refuse, followlinks=True):
-        if (real := Path(parent).resolve()) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in names if not name.startswith("."))
 
 
 def _pair_alignments(recordings: list[Path], paths: list[Path]) -> dict[Path, Path]:

@@ -9,8 +9,9 @@ from liptrace.core.scheme import PointScheme
 POSE_NAMES = ("yaw", "pitch", "roll")
 POSE_ROLES = ("eye_corners", "nose", "chin")
 # In an average head, how far the middle of the nose's base and the ends of the jaw's outline lie
-# (below, behind) the outer eye corners, in eye distances.
-NOSE_AND_JAW = np.array([[0.5, -0.28], [-0.15, 0.47]])
+# (below, behind) the outer eye corners, in eye distances. The heights are the tracker's medians on
+# frontal photos.
+NOSE_AND_JAW = np.array([[0.48, -0.28], [0.15, 0.59]])
 _FROM_HEIGHTS = np.linalg.inv(NOSE_AND_JAW)
 # Past 70 degrees the far eye is hidden, and its corner is a guess.
 _MOST_FORESHORTENING = 0.35

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.formats.folders import MEDIA_SUFFIXES
-from liptrace.formats.speaker_table import _FILE_HEADINGS
+from liptrace.formats.speaker_table import FILE_HEADINGS
 from liptrace.formats.text_file import read_text
 
 SPLITS = ("train", "valid", "test")
@@ -30,7 +30,7 @@ def read_file_list(path: AnyPath) -> list[str]:
         rows = _rows(path, lines, delimiter)
         for index, (_, cells) in enumerate(rows):
             headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-            if columns := [headings.index(name) for name in _FILE_HEADINGS if name in headings]:
+            if columns := [headings.index(name) for name in FILE_HEADINGS if name in headings]:
                 listed = (_cell(cells, columns[0]) for _, cells in rows[index + 1 :])
                 return [name for name in listed if name]
             if any(_without_suffix(cell.lower()) != cell.lower() for cell in cells):

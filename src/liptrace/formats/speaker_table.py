@@ -11,7 +11,7 @@ from liptrace.core.errors import AnyPath, InputError
 from liptrace.formats.text_file import read_text
 
 # Best first, as they are without case, spaces and punctuation.
-_FILE_HEADINGS = ("file", "filename", "path", "filepath", "video", "clip", "recording", "utterance")
+FILE_HEADINGS = ("file", "filename", "path", "filepath", "video", "clip", "recording", "utterance")
 _SPEAKER_HEADINGS = ("speaker", "speakerid", "talker", "subject", "participant", "person")
 
 
@@ -63,7 +63,7 @@ def _columns(cells: list[str]) -> tuple[int, int] | None:
     headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
     files, speakers = (
         [headings.index(name) for name in names if name in headings]
-        for names in (_FILE_HEADINGS, _SPEAKER_HEADINGS)
+        for names in (FILE_HEADINGS, _SPEAKER_HEADINGS)
     )
     return (files[0], speakers[0]) if files and speakers else None
 

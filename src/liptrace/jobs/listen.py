@@ -44,12 +44,14 @@ class Recording:
         sync = self.labelled(by_sound if by_sound and known else match.sync)
         return Match(sync, replace(match.speakers, path=self.path, notes=sync.notes))
 
-    def measure_in_place(self, *, by_sound: bool) -> SyncResult:
-        """For sound that should already be aligned: against the camera's sound, or the lips."""
+    def measure_again(self, before: SyncResult | None) -> SyncResult:
+        """For sound that should now be aligned, measured as it was `before`, if it was."""
         camera, span_s = self.scan.spectrogram, self.scan.span_s
-        if by_sound and camera and self.separate:
+        if before and before.method == "sound" and camera and self.separate:
             return self.labelled(match_sounds(camera, self.separate, span_s, anywhere=False))
-        return self.labelled(match_lips(self._lips, self.sound, span_s, DEFAULT_MAX_OFFSET_S).sync)
+        match = match_lips(self._lips, self.sound, span_s, DEFAULT_MAX_OFFSET_S)
+        # That the two belong together is settled; only where the peak lies is in question.
+        return self.labelled(match.guess if before and match.guess else match.sync)
 
     @property
     def _lips(self) -> list[tuple[Track, Floats]]:

@@ -103,9 +103,7 @@ def repair_sync(
             check = replace(recording, separate=hear(probe(scratch)))
         else:
             check = _listen_to_copy(scratch, recording, measured_track, on_progress)
-        after = replace(
-            check.measure_in_place(by_sound=_was_by_sound(before)), path=os.fspath(output)
-        )
+        after = replace(check.measure_again(before), path=os.fspath(output))
         if before and not after.is_within(MOST_LEFT_MS):
             raise OutputError(output, f"was not written: measured again, {after.verdict()}")
         # The long work leaves time for another program to take the name.
@@ -123,10 +121,6 @@ def _trusted_curve(result: SyncResult) -> OffsetCurve:
         )
         raise RepairDeclined(result.path, f"not repaired: {result.verdict()}, but {doubt}{remedy}")
     return result.curve
-
-
-def _was_by_sound(result: SyncResult | None) -> bool:
-    return result is not None and result.method == "sound"
 
 
 def _listen_to_copy(

@@ -41,8 +41,11 @@ def why_unmatchable(span_s: tuple[float, float], sound: MelSpectrogram | None) -
 
 @dataclass(frozen=True, eq=False)
 class Match:
+    """`guess` is the best peak, if there was a search, even where `sync` does not vouch for it."""
+
     sync: SyncResult
     speakers: Speakers
+    guess: SyncResult | None = None
 
 
 def match_lips(
@@ -81,26 +84,25 @@ def match_lips(
         return no_answer("too short: moving lips are seen for under a second")
     evidence = Evidence(list(lips.values()), heard.embedding)
     if known:
-        estimate = Estimate(SyncResult(None, known), known, 1.0)
+        estimate = Estimate(given := SyncResult(None, known, confidence=1.0), given)
     else:
         estimate = _estimate(
             evidence, span_s, max_offset_s, anywhere, calibration("sync")["zero_ms"]
         )
-    is_clear = estimate.confidence >= LEAST_CONFIDENCE
+    curve, confidence = estimate.guess.curve, estimate.guess.confidence
+    is_clear = confidence >= LEAST_CONFIDENCE
     # An unclear match still ranks the faces, but names no speaker.
-    trust = estimate.confidence if is_clear else estimate.confidence / 2
+    trust = confidence if is_clear else confidence / 2
     for index, (track, _) in enumerate(faces):
-        if track.id in lips:
-            speakers[index] = listen_to(
-                track, lips[track.id], evidence, heard.speech, estimate.guess, trust
-            )
-    is_nobody = estimate.confidence < NOBODY_CONFIDENCE and speech_s >= NOBODY_SPEECH_S
+        if curve and track.id in lips:
+            speakers[index] = listen_to(track, lips[track.id], evidence, heard.speech, curve, trust)
+    is_nobody = confidence < NOBODY_CONFIDENCE and speech_s >= NOBODY_SPEECH_S
     reason = None if is_clear or is_nobody else estimate.result.reason
     sync, spoken_s = estimate.result, sum(speaker.speaking_s for speaker in speakers)
     if sync.curve and not anywhere and spoken_s < speech_s / 2 - LEAST_SPEECH_S:
         seen = f"a face is seen to speak for only {spoken_s:.0f} s of {speech_s:.0f} s of speech"
         sync = replace(sync, notes=(f"{seen}; elsewhere the offset is assumed",))
-    return Match(sync, Speakers(speakers, reason))
+    return Match(sync, Speakers(speakers, reason), estimate.guess)
 
 
 def match_sounds(
@@ -128,7 +130,10 @@ def _estimate(
     estimate = estimate_offset(evidence, span_s, reach_s, centre=locate(evidence), zero_ms=zero_ms)
     # The more places are searched, the higher the best false peak.
     places = max(len(evidence.sound.values) / (2 * reach_s * STEP_RATE_HZ), 1)
-    if estimate.result.curve and (1 - estimate.confidence) * np.sqrt(places) < 1 - LEAST_CONFIDENCE:
+    if (
+        estimate.result.curve
+        and (1 - estimate.result.confidence) * np.sqrt(places) < 1 - LEAST_CONFIDENCE
+    ):
         return estimate
     reason = "no part of the separate sound clearly matches the video"
-    return Estimate(SyncResult(reason), estimate.guess, 0.0)
+    return Estimate(SyncResult(reason), replace(estimate.guess, confidence=0.0))

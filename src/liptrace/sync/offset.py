@@ -34,8 +34,7 @@ class Estimate:
     """`guess` is the best account even where `result` does not vouch for it."""
 
     result: SyncResult
-    guess: OffsetCurve
-    confidence: float
+    guess: SyncResult
 
 
 def estimate_offset(
@@ -64,21 +63,18 @@ def estimate_offset(
     scored = np.column_stack([curve.segments[longest].offset_ms + lags * LAG_MS, scores])
     first_seen_s = evidence.block_steps[path.pieces[0].start] / STEP_RATE_HZ
     start_ms = min(curve.offset_ms_at(np.array([span_s[0], first_seen_s])), key=abs)
+    guess = SyncResult(None, curve, peak.half_interval_ms, peak.confidence, scores=scored)
     if peak.confidence < LEAST_CONFIDENCE:
-        result = SyncResult(NO_PEAK.format(max_offset_s), scores=scored)
-    elif centre is None and abs(start_ms) > 1000 * max_offset_s - LAG_MS / 2:
+        return Estimate(SyncResult(NO_PEAK.format(max_offset_s), scores=scored), guess)
+    if centre is None and abs(start_ms) > 1000 * max_offset_s - LAG_MS / 2:
         reason = (
             f"the best match is at the edge of the ±{max_offset_s:g} s searched or beyond it, with "
             f"the audio about {offset_in_words(start_ms)}: raise --max-offset"
         )
-        result = SyncResult(reason, scores=scored)
-    else:
-        agree = all(_halves_agree(path, p) for p in path.pieces)
-        local = _local_offsets(path) - (0, zero_ms)
-        result = SyncResult(
-            None, curve, peak.half_interval_ms, peak.confidence, agree, scored, local
-        )
-    return Estimate(result, curve, peak.confidence)
+        return Estimate(SyncResult(reason, scores=scored), guess)
+    agree = all(_halves_agree(path, piece) for piece in path.pieces)
+    result = replace(guess, parts_agree=agree, local_offsets=_local_offsets(path) - (0, zero_ms))
+    return Estimate(result, result)
 
 
 def _better_far_lag(path: Path, reach: int) -> float | None:
