@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Array, Floats
 from liptrace.cues.hearing import SHAPES, Heard
 from liptrace.cues.mouth import POSES, openings_of, posed, typical_width, widths_of, with_openings
 from liptrace.cues.timing import pauses
@@ -74,7 +74,8 @@ def blend_shapes(curves: Mapping[str, Floats]) -> dict[str, Floats]:
 
 def _smooth(steps: Floats, sigma_s: float) -> Floats:
     rows = steps.reshape(len(steps), -1).astype(np.float32, copy=False)
-    return cv2.GaussianBlur(rows, (1, 0), 1, sigmaY=sigma_s * STEP_RATE_HZ).reshape(steps.shape)
+    blurred: Array = cv2.GaussianBlur(rows, (1, 0), 1, sigmaY=sigma_s * STEP_RATE_HZ)
+    return blurred.reshape(steps.shape)
 
 
 def _at(steps: Floats, times: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Array, Floats
 from liptrace.cues.hearing import REST, SHAPES
 from liptrace.formats.rhubarb import CENTISECONDS_PER_S, Cue
 from liptrace.sync.signals import STEP_RATE_HZ
@@ -31,7 +31,8 @@ def pauses(chances: Floats) -> Floats:
     speech = 1 - chances[:, [REST]].astype(np.float32)
     is_sure = cv2.blur(speech, (1, SURE_STEPS)) > SURE_CHANCE
     speech *= cv2.dilate(is_sure.astype(np.uint8), np.ones((SURE_REACH_STEPS, 1)))
-    return 1 - cv2.morphologyEx(speech, cv2.MORPH_CLOSE, np.ones((SHORTEST_PAUSE_STEPS, 1)))[:, 0]
+    bridged: Array = cv2.morphologyEx(speech, cv2.MORPH_CLOSE, np.ones((SHORTEST_PAUSE_STEPS, 1)))
+    return 1 - bridged[:, 0]
 
 
 def choose_cues(chances: Floats, duration_s: float) -> list[Cue]:

@@ -1,0 +1,34 @@
+"""Files saved in each format version must open in every release. Never remake them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import liptrace
+from tests.shape.drawn import random_lips
+from tests.shape.test_model import find, miss_px
+
+SAVED = Path(__file__).parents[1] / "saved" / "1"
+
+
+def test_an_analysis():
+    (track,) = liptrace.load(SAVED / "tracks.npz")
+    assert track.times == pytest.approx(np.arange(10) / 25)
+    assert track.points("outer_lower_lip")[3, 3] == pytest.approx([102.51864, 130.17848])
+    features = liptrace.load(SAVED / "features.npz")
+    assert features.by_heading()["lips_width_eyedist"][10] == pytest.approx(0.7277031)
+    assert features["flow"].shape == (45, 50)
+    summary = liptrace.load(SAVED / "summary.json")
+    assert (summary["status"], summary["frames"]) == ("undetermined", 10)
+
+
+def test_a_conditional_model():
+    model = liptrace.load(SAVED / "conditional_model.npz")
+    assert model.predict([[-5.0], [5.0]]).ravel() == pytest.approx([-9.951342, 9.969658])
+
+
+def test_a_shape_model():
+    grey, points = random_lips(100)
+    (fit,) = find(liptrace.load(SAVED / "shape_model.npz"), grey)
+    assert miss_px(fit, points) < 1.2
