@@ -115,6 +115,37 @@ def speakers(arguments: Namespace, scratch: Path) -> None:
     show("two faces: the other is said to speak", share(blamed))
 
 
+def turns(arguments: Namespace, scratch: Path) -> None:
+    """Left speaks, then right. Whoever listens repeats two frames, or mouths backwards."""
+    clips = lrs3(arguments)
+    pairs = [(clips[a], clips[b]) for a, b in strangers(arguments, 400)]
+    pairs = [pair for pair in pairs if min(len(clip.times) for clip in pair) >= 25 * LONG_CLIP_S][
+        :15
+    ]
+    for manner in ("still", "mouthing"):
+        rights = []
+        for first, second in pairs:
+            counts = len(first.times), len(second.times)
+            away = np.arange(max(counts)) // 2 % 2 if manner == "still" else np.arange(max(counts))
+            left = np.concatenate([first.frames, first.frames[::-1][away[: counts[1]] % counts[0]]])
+            right = np.concatenate(
+                [second.frames[away[: counts[0]] % counts[1]][::-1], second.frames]
+            )
+            both = joined([first, second])
+            file = write_clip(
+                scratch / "x.mp4", replace(both, frames=np.concatenate([left, right], 2))
+            )
+            speaks = np.zeros((2, len(both.times)), bool)
+            for face in liptrace.find_speakers(file).faces:
+                side = speaks[int(face.box[0] + face.box[2] > 448)]
+                side[face.track.first_frame :][: len(face.track)] |= face.probability > 0.5
+            turn = (np.arange(len(both.times)) >= counts[0]).astype(int)
+            rights.append([np.choose(side, speaks).mean() for side in (turn, 1 - turn)])
+        speaker, listener = np.mean(rights, axis=0)
+        marked = f"the speaker {speaker:.1%} of the time, pauses included; the other {listener:.1%}"
+        show(f"turns with a {manner} listener: marked as speaking", marked)
+
+
 def ten_seconds(arguments: Namespace, scratch: Path) -> None:
     rng, clips, misses, invented = np.random.default_rng(0), list(lrs3(arguments).values()), [], []
     for _ in range(20):
@@ -154,6 +185,18 @@ def constant(arguments: Namespace, scratch: Path) -> None:
         offset_ms = np.random.default_rng(seed).uniform(-600, 600)
         file = with_sound(scratch / "trial.mp4", video, clip.with_offset(offset_ms).sound)
         follows(f"constant over {seconds} s", file, lambda _, ms=offset_ms: ms, seconds)
+
+
+def wrong_sound_for_long(arguments: Namespace, scratch: Path) -> None:
+    paths = sorted(arguments.data.glob(f"av/{arguments.split}/voxceleb2/*"))
+    voices, measured = [read_square(path).sound for path in paths], []
+    for seed, seconds in enumerate((15, 30, 60) * 7):
+        video, clip = programme(arguments, scratch, seed, seconds)
+        order = np.random.default_rng(seed).permutation(len(voices))
+        sound = np.resize(np.concatenate([voices[i] for i in order]), len(clip.sound))
+        result = liptrace.measure_sync(with_sound(scratch / "trial.mp4", video, sound))
+        measured.append(result.status == "measured")
+    show("wrong sound track of 15 to 60 s: measured", share(measured))
 
 
 def drifting(arguments: Namespace, scratch: Path, share_longer: float, seconds: float) -> None:
@@ -226,5 +269,15 @@ def cca(arguments: Namespace, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    short = [single_clips, wrong_sound, intervals, speakers, ten_seconds, zero_against_physics]
-    run_parts(__doc__, [*short, constant, drift, steps, cca, drift_over_an_hour])
+    short = [
+        single_clips,
+        wrong_sound,
+        intervals,
+        speakers,
+        turns,
+        ten_seconds,
+        zero_against_physics,
+    ]
+    run_parts(
+        __doc__, [*short, wrong_sound_for_long, constant, drift, steps, cca, drift_over_an_hour]
+    )

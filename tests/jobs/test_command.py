@@ -210,6 +210,16 @@ def test_the_speaker_is_found_out_of_sync_and_exported(run, two_faces, tmp_path)
     assert [features["face"][100, 0] for features in chosen] == [speaker["id"], other["id"]]
 
 
+def test_a_face_that_rests_while_the_voice_goes_on_is_not_speaking(talk, tmp_path):
+    frames = talk.frames.copy()
+    frames[100:160] = frames[100]
+    (face,) = liptrace.find_speakers(
+        write_clip(tmp_path / "x.mp4", replace(talk, frames=frames))
+    ).faces
+    assert face.probability[110:150].max() < 0.2
+    assert face.probability[25:90].mean() > 0.7
+
+
 def test_help_and_sync_import_nothing_heavy(video):
     def imported(*arguments):
         command = [sys.executable, "-X", "importtime", "-m", "liptrace", *arguments]

@@ -16,7 +16,7 @@ from liptrace.sync.evidence import Evidence
 from liptrace.sync.offset import LEAST_CONFIDENCE, Estimate, estimate_offset
 from liptrace.sync.result import SyncResult
 from liptrace.sync.signals import STEP_RATE_HZ, lips_move
-from liptrace.sync.speakers import Speaker, Speakers, listen_to
+from liptrace.sync.speakers import Speaker, Speakers, judge_faces
 
 SHORTEST_S = 0.9
 LEAST_SPEECH_S = 0.4
@@ -93,9 +93,10 @@ def match_lips(
     is_clear = confidence >= LEAST_CONFIDENCE
     # An unclear match still ranks the faces, but names no speaker.
     trust = confidence if is_clear else confidence / 2
-    for index, (track, _) in enumerate(faces):
-        if curve and track.id in lips:
-            speakers[index] = listen_to(track, lips[track.id], evidence, heard.speech, curve, trust)
+    assert curve  # a search always has a best guess
+    moving = [(track, described) for track, described in faces if track.id in lips]
+    judged = {one.id: one for one in judge_faces(moving, evidence, heard.speech, curve, trust)}
+    speakers = [judged.get(speaker.id, speaker) for speaker in speakers]
     is_nobody = confidence < NOBODY_CONFIDENCE and speech_s >= NOBODY_SPEECH_S
     reason = None if is_clear or is_nobody else estimate.result.reason
     sync, spoken_s = estimate.result, sum(speaker.speaking_s for speaker in speakers)

@@ -33,6 +33,7 @@ HALF_LINES = {
 JAW_ROLES = ("nose", "chin")
 SHAPE_WIDTH = 2 * sum(HALF_LINES.values()) + len(JAW_ROLES)
 LIP_WIDTH = SHAPE_WIDTH + math.prod(PATCH_FREQUENCIES)
+LIP_HEIGHTS = slice(1, SHAPE_WIDTH - len(JAW_ROLES), 2)
 STILL_RANGE = 0.3
 
 
@@ -124,8 +125,17 @@ def _patch_basis() -> Floats:
 
 def lips_move(described: Floats) -> bool:
     """Whether the shape ever changes by more than the tracker's noise on a still picture."""
-    shapes = described[np.isfinite(described[:, 0]), :SHAPE_WIDTH].astype(np.float32)
-    return len(shapes) > 1 and bool(np.ptp(shapes[:, 1:-2:2], axis=0).max() > STILL_RANGE)
+    heights = described[np.isfinite(described[:, 0]), LIP_HEIGHTS].astype(np.float32)
+    return len(heights) > 1 and bool(np.ptp(heights, axis=0).max() > STILL_RANGE)
+
+
+def lip_speed(times: Floats, described: Floats, steps: range) -> Floats:
+    """(steps,): how much the lips' heights change per step, over the half second around each."""
+    at = np.array(steps) / STEP_RATE_HZ
+    heights = interpolate(times, described[:, LIP_HEIGHTS], at, longest_gap_s(times))
+    changes = np.nan_to_num(np.diff(heights, axis=0, prepend=heights[:1]) ** 2)
+    power: Array = cv2.blur(changes.mean(axis=1, keepdims=True), (1, STEP_RATE_HZ // 2))
+    return np.sqrt(power[:, 0].clip(0))
 
 
 def steps_within(times: Floats) -> range:

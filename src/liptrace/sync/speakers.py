@@ -10,11 +10,19 @@ from liptrace.core.arrays import Array, Floats, runs_of
 from liptrace.core.offsets import OffsetCurve
 from liptrace.core.track import Track
 from liptrace.sync.evidence import Evidence
-from liptrace.sync.signals import STEP_RATE_HZ, Steps
+from liptrace.sync.signals import STEP_RATE_HZ, Steps, lip_speed
 
 POOLED_STEPS = 5
 # Per pooled step: the chance that a face starts or stops being the one that is heard.
-TURN_CHANCE = 0.002
+TURN_CHANCE = 0.005
+# Per step: halfway between how much better than typical speech a face fits its own and another's.
+BREAK_EVEN = 0.05
+FIT_WEIGHT = 1.5
+# Under 1% of speech has lips slower than the first speed, against half of the pauses.
+STILL_SPEEDS = (0.04, 0.08)
+STILL_LOG_ODDS = -0.17
+# People seldom speak at once.
+RIVAL_LOG_ODDS = -0.04
 LONGEST_PAUSE_S = 0.4
 SHORTEST_SPAN_S = 0.2
 
@@ -83,22 +91,44 @@ class Speakers:
         }
 
 
-def listen_to(
-    track: Track, lips: Steps, evidence: Evidence, speech: Steps, curve: OffsetCurve, trust: float
-) -> Speaker:
-    """`speech` is the probability of speech in the sound; `trust` that the curve is right."""
-    steps = np.arange(lips.first, lips.stop)
-    times = steps / STEP_RATE_HZ
-    heard_steps = curve.sound_times_s(times) * STEP_RATE_HZ
-    speech_steps = np.arange(speech.first, speech.stop)
-    voiced = np.interp(heard_steps, speech_steps, speech.values[:, 0], left=0, right=0)
-    voiced *= lips.values[:, -1]  # hidden lips prove nothing
-    scores = evidence.step_scores(lips, steps, steps - heard_steps)
-    pooled = np.add.reduceat(scores, np.arange(0, len(steps), POOLED_STEPS))
-    is_heard = trust * np.repeat(_smoothed_chances(pooled), POOLED_STEPS)[: len(steps)]
+def judge_faces(
+    faces: Sequence[tuple[Track, Floats]],
+    evidence: Evidence,
+    speech: Steps,
+    curve: OffsetCurve,
+    trust: float,
+) -> list[Speaker]:
+    """`faces` are the evidence's, as tracks with described lips. `trust` is that in the curve."""
+    speech_steps, is_speech = np.arange(speech.first, speech.stop), speech.values[:, 0]
+    typical_sound = is_speech @ evidence.sound.values / is_speech.sum()
+    first = min(lips.first for lips in evidence.faces)
+    claims = np.zeros(max(lips.stop for lips in evidence.faces) - first)
+    alone = []
+    for (track, described), lips in zip(faces, evidence.faces, strict=True):
+        steps = np.arange(lips.first, lips.stop)
+        heard_steps = curve.sound_times_s(steps / STEP_RATE_HZ) * STEP_RATE_HZ
+        voiced = np.interp(heard_steps, speech_steps, is_speech, left=0, right=0)
+        voiced *= lips.values[:, -1]  # hidden lips prove nothing
+        # Resting lips fit any speech fairly well, so only a better fit than that counts.
+        fit = evidence.step_scores(lips, steps, steps - heard_steps) - lips.values @ typical_sound
+        speed = lip_speed(track.times, described, range(lips.first, lips.stop))
+        stillness = np.interp(speed, STILL_SPEEDS, (STILL_LOG_ODDS, 0))
+        log_odds = voiced * (FIT_WEIGHT * (fit - BREAK_EVEN) + stillness)
+        claim = _smoothed_chances(log_odds)
+        claims[steps - first] += claim
+        alone.append((track, steps, voiced, log_odds, claim))
+    speakers = []
+    for track, steps, voiced, log_odds, claim in alone:
+        rivalry = RIVAL_LOG_ODDS * voiced * (claims[steps - first] - claim).clip(0, 1)
+        is_heard = trust * _smoothed_chances(log_odds + rivalry)
+        speakers.append(_speaker(track, steps / STEP_RATE_HZ, is_heard, voiced))
+    return speakers
+
+
+def _speaker(track: Track, times: Floats, is_heard: Floats, voiced: Floats) -> Speaker:
     is_voiced = voiced > 0.5
     for start, stop in runs_of(~is_voiced):
-        if start > 0 and stop < len(steps) and stop - start <= LONGEST_PAUSE_S * STEP_RATE_HZ:
+        if start > 0 and stop < len(times) and stop - start <= LONGEST_PAUSE_S * STEP_RATE_HZ:
             is_voiced[start:stop] = True
     probability = is_heard * np.where(is_voiced, 1, voiced)
     spans = [
@@ -112,7 +142,8 @@ def listen_to(
 
 def _smoothed_chances(log_odds: Floats) -> Floats:
     """Forward and backward over two states: the face is the one heard, or it is not."""
-    odds = np.exp(log_odds.clip(-3, 3)).astype(float)
+    pooled = np.add.reduceat(log_odds, np.arange(0, len(log_odds), POOLED_STEPS))
+    odds = np.exp(pooled.clip(-3, 3)).astype(float)
 
     def prior_odds(sequence: Floats) -> Floats:
         priors, prior = [], 1.0
@@ -123,7 +154,7 @@ def _smoothed_chances(log_odds: Floats) -> Floats:
         return np.array(priors)
 
     both = prior_odds(odds) * odds * prior_odds(odds[::-1])[::-1]
-    return both / (1 + both)
+    return np.repeat(both / (1 + both), POOLED_STEPS)[: len(log_odds)]
 
 
 def face_to_show(speakers: Sequence[Speaker], frame_count: int) -> Array:
