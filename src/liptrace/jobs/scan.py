@@ -1,12 +1,10 @@
 """The one streaming pass that every job starts from."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import cv2
 import numpy as np
 
 from liptrace.core.arrays import Floats
@@ -14,6 +12,7 @@ from liptrace.core.clock import Sound
 from liptrace.core.errors import DamageWarning, InputError
 from liptrace.core.frame import Frame
 from liptrace.core.scheme import PointScheme
+from liptrace.core.threads import small_work
 from liptrace.core.track import Track
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.model import FaceModel, Fit
@@ -112,7 +111,7 @@ def scan(
         audio_track = info.default_audio_track
     tracker = Tracker(face_model, lambda: _Readers(face_model.scheme, with_sound, features))
     analyser = MelAnalyser()
-    with Decoder(info, audio_track=audio_track) as decoder, _opencv_on_one_thread():
+    with Decoder(info, audio_track=audio_track) as decoder, small_work():
         for item in decoder:
             if isinstance(item, Sound):
                 analyser.push(item)
@@ -142,14 +141,3 @@ def hear(info: MediaInfo, audio_track: int | None = None) -> MelSpectrogram | No
 
 def _unless_empty(spectrogram: MelSpectrogram) -> MelSpectrogram | None:
     return spectrogram if len(spectrogram.times) > 1 else None
-
-
-@contextmanager
-def _opencv_on_one_thread() -> Iterator[None]:
-    """On crops this small its pool costs more than it gains, and fights the decoder."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        yield
-    finally:
-        cv2.setNumThreads(before)

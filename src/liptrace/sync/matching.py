@@ -7,6 +7,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.offsets import OffsetCurve
+from liptrace.core.threads import small_work
 from liptrace.core.track import Track
 from liptrace.core.weights import calibration
 from liptrace.features.mfcc import MelSpectrogram
@@ -48,6 +49,7 @@ class Match:
     guess: SyncResult | None = None
 
 
+@small_work()
 def match_lips(
     faces: Sequence[tuple[Track, Floats]],
     sound: MelSpectrogram | None,
@@ -106,6 +108,7 @@ def match_lips(
     return Match(sync, Speakers(speakers, reason), estimate.guess)
 
 
+@small_work()
 def match_sounds(
     camera: MelSpectrogram, separate: MelSpectrogram, span_s: tuple[float, float], *, anywhere: bool
 ) -> SyncResult:
