@@ -7,7 +7,7 @@ demo: .venv/run-ready
 	$(BIN)/liptrace demo
 
 test: .venv/test-ready
-	$(BIN)/pytest -n auto
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto
 
 lint: .venv/test-ready
 	$(BIN)/ruff check .

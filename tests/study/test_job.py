@@ -12,6 +12,7 @@ from liptrace.cli import study as command
 from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.jobs import study_corpus
 from liptrace.jobs.study import FILE_NAMES, study
+from liptrace.sync.matching import NO_FACE
 from tests.study.corpora import save, save_corpus, spoken
 
 MARKUP = "<b>$x^$&"
@@ -50,7 +51,7 @@ def test_files_that_cannot_be_used_are_listed_and_the_rest_are_studied(tmp_path)
     summary = study(folder).summary
     assert summary["skipped"].pop("text.mp4")
     assert summary["skipped"] == {
-        "faceless.npz": "no face was found",
+        "faceless.npz": NO_FACE,
         "mute.npz": "has no sound",
         "native.npz": "was not saved at 100 rows a second",
         "narrow.npz": "has other features or units than most files",
