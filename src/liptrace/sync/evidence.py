@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.sync.embedding import CHUNK_STEPS
 from liptrace.sync.signals import STEP_RATE_HZ, Steps
 
 BLOCK_STEPS = 25
@@ -72,8 +73,14 @@ class Evidence:
         """(steps,) log odds that the face's lips go with the sound, at one lag for each step."""
         heard = np.round(steps - lags).astype(int) - self.sound.first
         is_there = (heard >= 0) & (heard < len(self.sound.values))
-        sound = self.sound.values[heard.clip(0, len(self.sound.values) - 1)]
-        return np.einsum("ij,ij->i", face.between(steps[0], steps[-1] + 1), sound) * is_there
+        heard, lips = (
+            heard.clip(0, len(self.sound.values) - 1),
+            face.between(steps[0], steps[-1] + 1),
+        )
+        chunks = (slice(start, start + CHUNK_STEPS) for start in range(0, len(steps), CHUNK_STEPS))
+        return (
+            np.hstack([np.vecdot(lips[c], self.sound.values[heard[c]]) for c in chunks]) * is_there
+        )
 
 
 def peak_of(curve: Floats) -> float:
