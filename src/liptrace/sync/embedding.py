@@ -10,6 +10,7 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.weights import calibration, network
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.sync.signals import (
+    CHUNK_STEPS,
     STEP_RATE_HZ,
     Steps,
     heard_bands,
@@ -18,7 +19,6 @@ from liptrace.sync.signals import (
     steps_within,
 )
 
-CHUNK_STEPS = 6000
 # The running peak, the running mean and the towers together reach this far.
 CONTEXT_STEPS = 170
 ROWS_PER_STEP = FEATURE_RATE_HZ // STEP_RATE_HZ
@@ -82,7 +82,7 @@ def _from_first_step(spectrogram: MelSpectrogram) -> tuple[int, Floats]:
 
 
 def _in_chunks(count: int, embed: Callable[[int, int], Floats]) -> Floats:
-    """`embed(start, stop)` gives those steps' rows. Chunks keep its temporary arrays small."""
+    """`embed(start, stop)` gives those steps' rows."""
     result = np.zeros((count, calibration("sync")["width"] + 1), np.float32)
     for start in range(0, count, CHUNK_STEPS):
         low, high = max(start - CONTEXT_STEPS, 0), min(start + CHUNK_STEPS + CONTEXT_STEPS, count)

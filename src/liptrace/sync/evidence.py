@@ -6,8 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.sync.embedding import CHUNK_STEPS
-from liptrace.sync.signals import STEP_RATE_HZ, Steps
+from liptrace.sync.signals import CHUNK_STEPS, STEP_RATE_HZ, Steps
 
 BLOCK_STEPS = 25
 BLOCK_S = BLOCK_STEPS / STEP_RATE_HZ

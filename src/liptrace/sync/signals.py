@@ -16,6 +16,8 @@ from liptrace.features.dct import cosine_basis
 from liptrace.features.resample import interpolate, longest_gap_s
 
 STEP_RATE_HZ = 50
+# Long recordings are worked through in chunks, to keep temporary arrays small.
+CHUNK_STEPS = 6000
 RUNNING_MEAN_S = 3.0
 # Whatever is this far below the loudest nearby sound counts as silence. Natural log of power.
 HEARD_RANGE = 11.5
@@ -131,10 +133,12 @@ def lips_move(described: Floats) -> bool:
 
 def lip_speed(times: Floats, described: Floats, steps: range) -> Floats:
     """(steps,): how much the lips' heights change per step, over the half second around each."""
-    at = np.array(steps) / STEP_RATE_HZ
-    heights = interpolate(times, described[:, LIP_HEIGHTS], at, longest_gap_s(times))
-    changes = np.nan_to_num(np.diff(heights, axis=0, prepend=heights[:1]) ** 2)
-    power: Array = cv2.blur(changes.mean(axis=1, keepdims=True), (1, STEP_RATE_HZ // 2))
+    changes, gap_s = [np.zeros(1, np.float32)], longest_gap_s(times)
+    for start in range(0, len(steps), CHUNK_STEPS):
+        at = np.array(steps[start : start + CHUNK_STEPS + 1]) / STEP_RATE_HZ
+        heights = interpolate(times, described[:, LIP_HEIGHTS], at, gap_s)
+        changes.append(np.nan_to_num(np.diff(heights, axis=0) ** 2).mean(axis=1))
+    power: Array = cv2.blur(np.concatenate(changes)[:, None], (1, STEP_RATE_HZ // 2))
     return np.sqrt(power[:, 0].clip(0))
 
 
