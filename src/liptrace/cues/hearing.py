@@ -19,8 +19,8 @@ from liptrace.cues.mouth import (
 from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.contour import DISTANCE_NAMES
 from liptrace.features.mfcc import MFCC_COUNT, MelSpectrogram, mfcc
-from liptrace.sync.embedding import CHUNK_STEPS, ROWS_PER_STEP
-from liptrace.sync.signals import heard_bands
+from liptrace.sync.embedding import ROWS_PER_STEP
+from liptrace.sync.signals import CHUNK_STEPS, heard_bands
 
 if TYPE_CHECKING:
     from liptrace.correlate.conditional import ConditionalModel
