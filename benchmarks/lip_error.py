@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Points = NDArray[np.floating]
 OUTER, INNER = slice(48, 60), slice(60, 68)
+FOUND_PERCENT = 10
 
 
 def read_pts(path: Path) -> Points:

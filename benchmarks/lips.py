@@ -8,17 +8,26 @@ import numpy as np
 
 import liptrace
 from benchmarks.common import ask_peer, run_parts, share, show
-from benchmarks.lip_error import INNER, Points, eye_distance, lip_error, read_pts
+from benchmarks.lip_error import FOUND_PERCENT, INNER, Points, eye_distance, lip_error, read_pts
+from liptrace.core.frame import Frame
+from liptrace.faces.learned import LearnedModel
+from liptrace.media.photo import read_photo
 from liptrace.sync.evidence import peak_of
 from tests.recordings import Clip, write_clip
 
-FOUND_PERCENT = 10
 MOST_PEER_FACES = 5
 
 
-def both_on_photos(arguments: Namespace, paths: list[Path]) -> dict[str, list[list[Points]]]:
+def as_first_frame(path: Path) -> list[Points]:
+    """Without the extra care that a photo gets."""
+    fits = LearnedModel().find(Frame.from_rgb(read_photo(path, "RGB")), [], thorough=True)
+    return [fit.points for fit in fits if np.isfinite(fit.points).all()]
+
+
+def all_on_photos(arguments: Namespace, paths: list[Path]) -> dict[str, list[list[Points]]]:
     return {
         "liptrace": [[t.landmarks[0] for t in liptrace.track_faces(path)] for path in paths],
+        "liptrace, as a video's first frame": [as_first_frame(path) for path in paths],
         "MediaPipe": ask_peer(arguments, "photos", paths, MOST_PEER_FACES),
     }
 
@@ -27,7 +36,7 @@ def labelled_photos(arguments: Namespace, _: Path) -> None:
     for folder in sorted((arguments.data / "faces" / arguments.split).iterdir()):
         labels = [read_pts(path) for path in sorted(folder.glob("*.pts"))]
         pictures = sorted(folder.glob("*.jpg"))
-        for tool, found in both_on_photos(arguments, pictures).items():
+        for tool, found in all_on_photos(arguments, pictures).items():
             name = f"{folder.name}, {tool}:"
             if not labels:
                 show(f"{name} pictures with a false face", share([len(faces) for faces in found]))

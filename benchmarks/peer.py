@@ -46,7 +46,16 @@ def timed(paths: list[str], face_count: int) -> Any:
     return time.perf_counter() - wall_s, time.process_time() - processor_s
 
 
+def timed_photos(paths: list[str], face_count: int) -> Any:
+    mesh = open_mesh(still=True, face_count=face_count)
+    mesh.process(cv2.imread(paths[0], cv2.IMREAD_COLOR_RGB))
+    wall_s, processor_s = time.perf_counter(), time.process_time()
+    for path in paths:
+        mesh.process(cv2.imread(path, cv2.IMREAD_COLOR_RGB))
+    return time.perf_counter() - wall_s, time.process_time() - processor_s
+
+
 if __name__ == "__main__":
-    mirrored = partial(videos, column_step=-1)
-    task = {"photos": photos, "videos": videos, "mirrored": mirrored, "timed": timed}[sys.argv[1]]
-    print(json.dumps(task(sys.argv[3:], int(sys.argv[2]))))
+    tasks = {task.__name__: task for task in (photos, videos, timed, timed_photos)}
+    tasks["mirrored"] = partial(videos, column_step=-1)
+    print(json.dumps(tasks[sys.argv[1]](sys.argv[3:], int(sys.argv[2]))))

@@ -5,6 +5,9 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +17,8 @@ from benchmarks.common import ask_peer, run_parts, show
 from benchmarks.peer import decoded
 from liptrace.media.decode import Decoder
 from liptrace.media.probe import probe
-from tests.programmes import RATE_HZ, fitted, with_sound
+from tests.programmes import RATE_HZ, fitted, joined, read_square, with_sound
+from tests.recordings import read_clip, write_clip
 
 RUNS = 3
 COMMAND = (sys.executable, "-m", "liptrace")
@@ -51,6 +55,10 @@ def as_command(*command: object) -> Timer:
     return lambda: whole_process(*command)[:2]
 
 
+def peer_script(arguments: Namespace, task: str, path: Path) -> Timer:
+    return as_command(arguments.peer_python, "-m", "benchmarks.peer", task, 1, path)
+
+
 def race(name: str, timers: dict[str, Timer]) -> None:
     """Interleaved runs; each median is set against the first timer's."""
     medians = np.median([[timer() for timer in timers.values()] for _ in range(RUNS)], axis=0)
@@ -83,7 +91,7 @@ def small_clips(arguments: Namespace, _: Path) -> None:
     paths = sorted(arguments.data.glob("av/test/lrs3/*"))
     race("small clips", tracking_timers(arguments, paths, 1))
     clip = min(paths, key=lambda path: abs(probe(path).duration_s - 3))
-    script = as_command(arguments.peer_python, "-m", "benchmarks.peer", "timed", 1, clip)
+    script = peer_script(arguments, "timed", clip)
     race(
         "3 s clip, whole process", {"MediaPipe": script, "sync": as_command(*COMMAND, "sync", clip)}
     )
@@ -99,28 +107,76 @@ def a_minute_of_720p(arguments: Namespace, scratch: Path) -> None:
     race("720p, one minute", timers)
 
 
-def other_pictures(arguments: Namespace, _: Path) -> None:
-    for name, faces in (("interview.mp4", 2), ("demo1_video.mp4", 1)):
-        path = arguments.data / "av/test/wild" / name
-        size = "x".join(map(str, probe(path).video.size))
-        race(f"{size}, {faces} on screen", tracking_timers(arguments, [path], faces))
+def inputs_of_every_kind(arguments: Namespace, scratch: Path) -> dict[str, tuple[Path, int]]:
+    """Each with its number of faces. The made ones are 10 s of x264 at its default quality."""
+    wild, options = arguments.data / "av/test/wild", {"preset": "veryfast", "crf": "23"}
+    talk = read_clip(wild / "video04.mp4").between(0, 10)
+    large = write_clip(scratch / "4k.mp4", talk, stored_size=(3840, 2160), video_options=options)
+    lrs3 = sorted(arguments.data.glob("av/test/lrs3/*"))
+    voxceleb2 = sorted(arguments.data.glob("av/test/voxceleb2/*"))
+    seats = [joined([read_square(path, 360)] * 3).between(0, 10) for path in voxceleb2[:6]]
+    rows = [np.concatenate([s.frames for s in row], axis=2) for row in (seats[:3], seats[3:])]
+    grid = replace(seats[0], frames=np.concatenate(rows, axis=1))
+    return {
+        "3 s clip": (min(lrs3, key=lambda path: abs(probe(path).duration_s - 3)), 1),
+        "720p, 19 s": (wild / "video04.mp4", 1),
+        "1080x1920, 10 s": (wild / "demo1_video.mp4", 1),
+        "4K, 10 s": (large, 1),
+        "two faces, 18 s": (wild / "interview.mp4", 2),
+        "six faces, 10 s": (write_clip(scratch / "six.mp4", grid, video_options=options), 6),
+    }
+
+
+def jobs_on(scratch: Path) -> dict[str, tuple[Callable[[Path], object], list[object]]]:
+    """By command: its Python call, and its further arguments."""
+    folder, saved, copy = scratch / "out", scratch / "out.npz", scratch / "copy.mp4"
+    return {
+        "track": (partial(liptrace.track_faces, output=saved), ["-o", saved]),
+        "sync": (liptrace.measure_sync, []),
+        "speakers": (liptrace.find_speakers, []),
+        "features": (partial(liptrace.extract_features, output=saved), ["-o", saved]),
+        "analyze": (partial(liptrace.analyze, output=folder), ["-o", folder]),
+        "repair": (
+            partial(liptrace.repair_sync, output=copy, offset_ms=200, force=True),
+            ["-o", copy, "--offset", 200, "--force"],
+        ),
+        "cues": (liptrace.estimate_lips, []),
+    }
+
+
+def every_command(arguments: Namespace, scratch: Path) -> None:
+    for name, (path, faces) in inputs_of_every_kind(arguments, scratch).items():
+        timers = dict(islice(tracking_timers(arguments, [path], faces).items(), 2))
+        for command, (call, more) in jobs_on(scratch).items():
+            timers[f"{command}, in Python"] = in_python(call, [path])
+            timers[f"{command}, whole process"] = as_command(*COMMAND, command, path, *more)
+        race(name, timers)
+
+
+def photos(arguments: Namespace, scratch: Path) -> None:
+    paths = sorted(arguments.data.glob("faces/test/helen/*.jpg"))[:100]
+    timers = {
+        "MediaPipe": lambda: ask_peer(arguments, "timed_photos", paths, 1),
+        "track_faces": in_python(liptrace.track_faces, paths),
+    }
+    race("100 photos", timers)
+    timers = {
+        "MediaPipe": peer_script(arguments, "photos", paths[0]),
+        "track": as_command(*COMMAND, "track", paths[0], "-o", scratch / "out.npz"),
+    }
+    race("one photo, whole process", timers)
 
 
 def long_files(arguments: Namespace, scratch: Path) -> None:
     """Run once each: they take many minutes."""
-    for minutes in (6, 60):
+    commands = ["sync"], ["sync", "--quick"], ["cues"], ["analyze", "-o", scratch / "out"]
+    for minutes in (10, 60):
         path = looped_720p(arguments, scratch, 60 * minutes)
-        for command in (("sync", path), ("analyze", path, "-o", scratch / "out")):
-            wall_s, _, peak_mb = whole_process(*COMMAND, *command)
-            cost = f"{wall_s / minutes:.2f} s a minute, {peak_mb:.0f} MB"
-            show(f"720p, {minutes} minutes: {command[0]}", cost)
-
-
-def ten_minutes(arguments: Namespace, scratch: Path) -> None:
-    path = looped_720p(arguments, scratch, 600)
-    _, _, peak_mb = whole_process(*COMMAND, "analyze", path, "-o", scratch / "out")
-    show("720p, 10 minutes: analyze", f"{peak_mb:.0f} MB")
+        for command in commands:
+            wall_s, _, peak_mb = whole_process(*COMMAND, *command, path)
+            name = " ".join(word for word in map(str, command[:2]) if word != "-o")
+            show(f"720p, {minutes} minutes: {name}", f"{wall_s:.1f} s, {peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [small_clips, a_minute_of_720p, other_pictures, ten_minutes, long_files])
+    run_parts(__doc__, [small_clips, a_minute_of_720p, photos, every_command, long_files])

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from liptrace.core.arrays import Floats
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import crop_matrix, transform
+from liptrace.core.geometry import crop_matrix, similarity, transform
 from training.labels import Face
 from training.scheme import MIRROR_68
 
@@ -89,6 +89,24 @@ def spoil(rng: Generator, crop: Floats, strength: float = 1.0) -> Floats:
         _, coded = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, rng.integers(25, 80)))
         pixels = cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE)
     return cv2.resize(pixels, (width, height)).astype(np.float32)
+
+
+def spoil_colours(rng: Generator, colours: Floats, strength: float = 1.0) -> Floats:
+    """Grey film, odd light, weak colour and a codec's smear, on (2, rows, columns) of Cb and Cr."""
+    chance = rng.random(4)
+    if chance[0] < 0.14:
+        colours = 0 * colours
+    hue = turn(rng, 12 if chance[0] < 0.95 else 90, 0.35) * 0.85
+    pixels = cv2.transform(cv2.merge(list(colours)), similarity(hue, 0j)[:2, :2])
+    height, width, _ = pixels.shape
+    if chance[1] < 0.3 * strength:
+        cast = rng.normal(0, 2.5, (*rng.integers(2, 6, 2), 2)).astype(np.float32)
+        pixels += cv2.resize(cast, (width, height))
+    if chance[2] < 0.3 * strength:
+        pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0, 2)
+    if chance[3] < 0.4 * strength:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 2))
+    return pixels.transpose(2, 0, 1)
 
 
 def inside_mask(frame: Frame, to_picture: Floats, size: Size) -> Floats:

@@ -30,7 +30,7 @@ def main() -> None:
     data, work = map(Path, sys.argv[1:])
     net = CueNet()
     net.load_state_dict(torch.load(work / "cues.pt"))
-    export(net, "cues", torch.zeros(1, 2 * STEPS, BAND_COUNT), (1,))
+    export(net, "cues", torch.zeros(1, 2 * STEPS, BAND_COUNT), free_axes=(1,))
     filmed = filmed_examples(work, "train")
     examples, mean_shape = as_one_face(filmed)
     constants = {"mean_shape": mean_shape.round(3).tolist()}

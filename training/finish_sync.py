@@ -6,6 +6,7 @@ python -m training.finish_sync DATA WORK
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, product
 
 import numpy as np
 import torch
@@ -13,18 +14,20 @@ from numpy.random import Generator
 from sklearn.linear_model import LogisticRegression
 
 from liptrace.core.weights import WEIGHTS_FOLDER, calibration, network
-from liptrace.features.mfcc import BAND_COUNT, MelSpectrogram
+from liptrace.features.mfcc import BAND_COUNT, POWER_FLOOR, MelSpectrogram
 from liptrace.sync.clarity import Peak
 from liptrace.sync.embedding import embed_lips, embed_sound
 from liptrace.sync.evidence import BLOCK_S, BLOCK_STEPS, Evidence, peak_of
 from liptrace.sync.offset import LAG_MS, LEAST_CONFIDENCE, RIVAL_LAGS
-from liptrace.sync.signals import LIP_WIDTH, STEP_RATE_HZ, Steps
+from liptrace.sync.signals import LIP_INPUT_WIDTH, STEP_RATE_HZ, Steps
 from training.fitting import export, parse_arguments
+from training.sounds import Surroundings
 from training.sync_clips import Clip, load_clips
-from training.towers import EMBEDDING, Ensemble, Pair
+from training.towers import Ensemble, Pair
 from training.train_sync import is_held_out
 
-TRIALS = 3000
+TRIALS = 6000
+CROWDED_SHARE = 0.25
 WRONG_SOUND_SHARE = 0.5
 RIGHT_LAGS = 3
 # Blocks' errors are not independent, and some speakers match less well than the average one.
@@ -50,8 +53,10 @@ class Excerpt:
         kept = (times >= 0) & (times < self.seconds)
         return embed_lips(times[kept], self.clip.lips[version, kept])
 
-    def sound(self, early_rows: int = 0) -> Steps:
+    def sound(self, early_rows: int = 0, crowd: Surroundings | None = None) -> Steps:
         rows = self.clip.log_mel[round(self.start_s * 100) :][: round(min(self.seconds, 1e4) * 100)]
+        if crowd:
+            rows = np.log(crowd.in_a_crowd(np.exp(rows), 0) + POWER_FLOOR).astype(np.float32)
         padded = np.pad(rows, ((abs(early_rows),) * 2, (0, 0)), constant_values=-36)
         moved = padded[abs(early_rows) + early_rows :][: len(rows)]
         return embed_sound(MelSpectrogram(np.arange(len(rows)) / 100, moved, moved[:, 0])).embedding
@@ -84,8 +89,11 @@ def excerpt(rng: Generator, clips: list[Clip], index: int, seconds: float) -> Ex
     return Excerpt(clips[index], rng.uniform(0, max(clips[index].times[-1] - seconds, 0)), seconds)
 
 
-def trials(rng: Generator, clips: list[Clip], lags: list[float]) -> Iterator[tuple[Peak, float]]:
-    """A peak, and how many lags it is from the truth: infinitely many for another clip's sound."""
+def trials(
+    rng: Generator, clips: list[Clip], lags: list[float]
+) -> Iterator[tuple[Peak, float, bool]]:
+    """A peak; its lags from the truth, infinite for another's sound; and whether in a crowd."""
+    surroundings = Surroundings(rng, [clip.log_mel for clip in clips])
     chances = np.array([clip.times[-1] ** 0.5 for clip in clips])
     for _ in range(TRIALS):
         index, other = rng.choice(len(clips), 2, False, chances / chances.sum())
@@ -93,12 +101,14 @@ def trials(rng: Generator, clips: list[Clip], lags: list[float]) -> Iterator[tup
         is_wrong = rng.random() < WRONG_SOUND_SHARE
         heard = excerpt(rng, clips, other, seen.seconds) if is_wrong else seen
         early_rows = int(rng.integers(-60, 61))
-        evidence = Evidence([seen.lips(int(rng.random() < 0.2))], heard.sound(early_rows))
+        crowd = surroundings if rng.random() < CROWDED_SHARE else None
+        evidence = Evidence([seen.lips(int(rng.random() < 0.2))], heard.sound(early_rows, crowd))
         curve = evidence.total(0, RIVAL_LAGS)
         miss = peak_of(curve) - RIVAL_LAGS - lags[index] - early_rows * STEP_RATE_HZ / 100
         yield (
             Peak.at(curve, int(curve.argmax()), len(evidence) * BLOCK_S),
             np.inf if is_wrong else miss,
+            bool(crowd),
         )
 
 
@@ -111,11 +121,11 @@ def main() -> None:
     gains = [pair.log_gain.exp().item() / len(pairs) for pair in pairs]
     lips = Ensemble([pair.lips for pair in pairs], gains)
     sound = Ensemble([pair.sound for pair in pairs], [1.0] * len(pairs))
-    export(lips, "sync_lips", torch.zeros(1, 100, LIP_WIDTH), (1,))
-    export(sound, "sync_sound", torch.zeros(1, 100, BAND_COUNT), (1,))
+    export(lips, "sync_lips", torch.zeros(1, 100, LIP_INPUT_WIDTH), free_axes=(1,))
+    export(sound, "sync_sound", torch.zeros(1, 100, BAND_COUNT), free_axes=(1,))
     network.cache_clear()
 
-    constants: dict[str, object] = {"width": EMBEDDING * len(pairs), "gain": 0.3, "bias": 0.0}
+    constants: dict[str, object] = {"gain": 0.3, "bias": 0.0}
     save(constants)
     every_clip = load_clips(arguments.work)
     clips = [clip for clip in every_clip if is_held_out(clip)]
@@ -125,7 +135,9 @@ def main() -> None:
     print(f"LRS3 reads {np.percentile(in_sync_ms, (10, 25, 50, 75, 90)).round()} ms")
 
     rng = np.random.default_rng(arguments.seed)
-    peaks, misses = zip(*trials(rng, clips, [own_lag(clip) for clip in clips]), strict=True)
+    peaks, misses, is_crowded = zip(
+        *trials(rng, clips, [own_lag(clip) for clip in clips]), strict=True
+    )
     is_right = np.abs(misses) <= RIGHT_LAGS
     model = LogisticRegression(C=10, fit_intercept=False).fit([p.signs() for p in peaks], is_right)
     sharpness = np.sqrt(np.maximum([peak.curvature for peak in peaks], 0.05))
@@ -137,11 +149,11 @@ def main() -> None:
 
     is_told = np.array([peak.confidence >= LEAST_CONFIDENCE for peak in peaks])
     seconds, is_own = np.array([peak.seconds for peak in peaks]), np.isfinite(misses)
-    for low_s, high_s in ((1, 2.5), (2.5, 4), (4, 6), (6, 10)):
-        chosen = (seconds > low_s) & (seconds <= high_s)
+    for crowded, (low_s, high_s) in product((False, True), pairwise((1, 2.5, 4, 6, 10))):
+        chosen = (seconds > low_s) & (seconds <= high_s) & np.equal(is_crowded, crowded)
         own = chosen & is_own
         print(
-            f"{low_s} to {high_s} s: best peak right {is_right[own].mean():.1%}, "
+            f"{low_s} to {high_s} s{' in a crowd' * crowded}: best peak right {is_right[own].mean():.1%}, "
             f"told right {(is_told & is_right)[own].mean():.1%}, "
             f"told wrong {(is_told & ~is_right)[own].mean():.1%}, "
             f"wrong sound told {is_told[chosen & ~is_own].mean():.1%}"

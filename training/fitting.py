@@ -46,12 +46,16 @@ class Residual(nn.Module):
         return torch.relu(x + self.body(x))
 
 
+def zeroed_linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
 def crop_reader(size: tuple[int, int], widths: tuple[int, ...], outputs: int) -> nn.Sequential:
     """Grey (n, 1, height, width) crops in, `outputs` numbers each out."""
     first, second, third, hidden = widths
-    last = nn.Linear(hidden, outputs)
-    nn.init.zeros_(last.weight)
-    nn.init.zeros_(last.bias)
     return nn.Sequential(
         nn.InstanceNorm2d(1, eps=4.0),
         conv(1, first, 2, 5),
@@ -64,7 +68,7 @@ def crop_reader(size: tuple[int, int], widths: tuple[int, ...], outputs: int) ->
         nn.Linear(third * size[0] * size[1] // 256, hidden, bias=False),
         nn.BatchNorm1d(hidden),
         nn.ReLU(),
-        last,
+        zeroed_linear(hidden, outputs),
     )
 
 
@@ -103,7 +107,9 @@ def fit(
     rest = [p for p in net.parameters() if all(p is not q for q in inner)]
     optimisers = (Muon(inner, rate, decay), torch.optim.Adam(rest, rate / 4, (0.9, 0.99)))
     schedules = [
-        torch.optim.lr_scheduler.LambdaLR(o, lambda s: min((s + 1) / 60, 1, 1.3 * (1 - s / steps)))
+        torch.optim.lr_scheduler.LambdaLR(
+            o, lambda s: min((s + 1) / 60, 1, 1.3 * (1 - s / (steps or 1)))
+        )
         for o in optimisers
     ]
     losses = []
@@ -122,12 +128,13 @@ def fit(
                 print(f"{step} {time.process_time():.0f}s loss {recent:.4f} {report()}", flush=True)
 
 
-def export(net: nn.Module, name: str, example: Tensor, free_axes: tuple[int, ...]) -> None:
-    axes = {"input": {axis: f"axis{axis}" for axis in free_axes}}
+def export(net: nn.Module, name: str, *examples: Tensor, free_axes: tuple[int, ...] = ()) -> None:
+    names = [f"input{index}" for index in range(len(examples))]
+    axes = {names[0]: {axis: f"axis{axis}" for axis in free_axes}}
     target = WEIGHTS_FOLDER / f"{name}.onnx"
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            net.eval(), (example,), target, input_names=["input"], dynamic_axes=axes, dynamo=False
+            net.eval(), examples, target, input_names=names, dynamic_axes=axes, dynamo=False
         )
 
 

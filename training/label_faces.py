@@ -1,8 +1,9 @@
 """Labels the training pictures with MediaPipe, averaged over mirrored and turned views.
 
 Run in the teacher's environment: python -m training.label_faces DATA WORK
-Writes WORK/SET.npz: grey `pictures` end to end, their `shapes`, and per face `picture_index`,
-`points` (the 68, then the four lip rows) and `disagreement` between views, in eye distances.
+Writes WORK/SET.npz: grey `pictures` and their `chroma` end to end, their `shapes`, and per face
+`picture_index`, `points` (the 68, then the four lip rows) and `disagreement` between views, in
+eye distances.
 """
 
 import sys
@@ -32,6 +33,13 @@ Pixels = NDArray[Any]
 
 def decode_photo(data: bytes) -> Pixels:
     return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+def planes_of(rgb: Pixels) -> tuple[Pixels, Pixels]:
+    """Luma, and (2, rows / 2, columns / 2) of Cb and Cr, as video holds them."""
+    luma, red, blue = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
+    half = (luma.shape[1] // 2, luma.shape[0] // 2)
+    return luma, np.stack([cv2.resize(p, half, interpolation=cv2.INTER_AREA) for p in (blue, red)])
 
 
 def pictures_of(data: Path, name: str) -> Iterator[Pixels]:
@@ -74,7 +82,7 @@ def label_set(data: Path, work: Path, name: str) -> None:
     cv2.setNumThreads(1)
     one_face = open_mesh(still=True, face_count=1)
     all_faces = open_mesh(still=True, face_count=3) if name == "clips" else one_face
-    pictures: list[Pixels] = []
+    pictures: list[tuple[Pixels, Pixels]] = []
     faces = []
     for rgb in pictures_of(data, name):
         margin = (
@@ -83,12 +91,13 @@ def label_set(data: Path, work: Path, name: str) -> None:
         padded = cv2.copyMakeBorder(rgb, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
         for first in mesh_points(all_faces, padded, INDICES) - margin:
             faces.append((len(pictures), *average_views(one_face, rgb, first)))
-        pictures.append(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))
+        pictures.append(planes_of(rgb))
     picture_index, points, disagreement = zip(*faces, strict=True)
     np.savez(
         work / f"{name}.npz",
-        pictures=np.concatenate([picture.ravel() for picture in pictures]),
-        shapes=[picture.shape for picture in pictures],
+        pictures=np.concatenate([luma.ravel() for luma, _ in pictures]),
+        chroma=np.concatenate([chroma.ravel() for _, chroma in pictures]),
+        shapes=[luma.shape for luma, _ in pictures],
         picture_index=picture_index,
         points=np.array(points, np.float32),
         disagreement=disagreement,

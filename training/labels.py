@@ -1,7 +1,7 @@
 """The teacher's labels, turned into the 68 points as people place them."""
 
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -9,7 +9,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import as_complex
+from liptrace.core.geometry import as_complex, as_xy
 from liptrace.faces.crops import pose_of
 from training.scheme import MIRROR_68
 
@@ -73,10 +73,14 @@ def load_faces(data: Path, work: Path, name: str) -> list[Face]:
     """The faces of one labelled set on which the teacher agrees with itself."""
     saved = dict(np.load(work / f"{name}.npz"))
     pixels = np.split(saved["pictures"], saved["shapes"].prod(1).cumsum()[:-1])
-    frames = [Frame.from_grey(p.reshape(s)) for p, s in zip(pixels, saved["shapes"], strict=True)]
+    colours = np.split(saved["chroma"], 2 * (saved["shapes"] // 2).prod(1).cumsum()[:-1])
+    frames = [
+        replace(Frame.from_grey(luma.reshape(shape)), chroma=tuple(chroma.reshape(2, *shape // 2)))
+        for luma, chroma, shape in zip(pixels, colours, saved["shapes"], strict=True)
+    ]
     points = np.array([to_ibug(mesh) for mesh in as_complex(saved["points"])])
     points += teacher_bias(data, work) * (points[:, 45] - points[:, 36])[:, None]
-    xy = np.stack([points.real, points.imag], axis=2)
+    xy = as_xy(points)
     pictures = saved["picture_index"]
     return [
         Face(frames[p], xy[i], tuple(xy[j] for j in np.flatnonzero(pictures == p) if j != i), p)
@@ -90,13 +94,11 @@ class Material:
 
     def __init__(self, data: Path, work: Path) -> None:
         fairface = load_faces(data, work, "fairface")
-        self.held_out_faces = fairface[::HELD_OUT_EVERY]
         self.tight = [face for i, face in enumerate(fairface) if i % HELD_OUT_EVERY]
         self.in_scene = load_faces(data, work, "clips") + 3 * load_faces(data, work, "london")
         with zipfile.ZipFile(data / "faces/train/backgrounds.zip") as archive:
             files = [np.frombuffer(archive.read(n), np.uint8) for n in sorted(archive.namelist())]
         scenes = [Frame.from_grey(cv2.imdecode(file, cv2.IMREAD_GRAYSCALE)) for file in files]
-        self.held_out_backgrounds = scenes[::HELD_OUT_EVERY]
         self.backgrounds = [scene for i, scene in enumerate(scenes) if i % HELD_OUT_EVERY]
 
     def face(self, rng: np.random.Generator, in_scene_share: float) -> Face:

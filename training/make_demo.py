@@ -93,8 +93,7 @@ def main() -> None:
     portrait = cv2.resize(
         astronaut()[5:245, 105:345], (SIDE_PX,) * 2, interpolation=cv2.INTER_CUBIC
     )
-    grey = Frame.from_grey(cv2.cvtColor(portrait, cv2.COLOR_RGB2GRAY))
-    points = LearnedModel().find(grey, [], thorough=True)[0].points
+    points = LearnedModel(is_still=True).find(Frame.from_rgb(portrait), [], thorough=True)[0].points
     frames = []
     for time_s, shape in zip(times, mouth_shapes(phonemes, times - PAUSE_S), strict=True):
         sway = cv2.getRotationMatrix2D(

@@ -85,8 +85,15 @@ class Surroundings:
             -7, -1
         )
 
-    def babble(self, length: int) -> Floats:
-        return np.mean([self._piece(self._voices, length) for _ in range(4)], axis=0)
+    def babble(self, length: int, voices: int = 4) -> Floats:
+        return np.mean([self._piece(self._voices, length) for _ in range(voices)], axis=0)
+
+    def in_a_crowd(self, power: Floats, snr_db: float) -> Floats:
+        babble = self.babble(len(power), self._rng.integers(3, 9))
+        # Waves add with their phases, so their powers add only on average.
+        swing = self._rng.normal(0, 0.35, power.shape) * np.sqrt(np.linspace(4, 0.4, BAND_COUNT))
+        noise = babble * power.mean() * 10 ** (-snr_db / 10)
+        return power + noise + swing.clip(-1.9, 1.9) * np.sqrt(power * noise)
 
     def spoil(self, power: Floats) -> Floats:
         """Log mel of (n, 40) speech power, heard in some room through some channel."""

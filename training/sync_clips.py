@@ -42,9 +42,11 @@ class CleanAndDegraded:
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
         self._model = LearnedModel()
-        self._eye_distance_px = rng.uniform(28, 55)
+        self._eye_distance_px = rng.uniform(22, 52)
         self._quality = int(rng.integers(35, 75))
         self._gamma = float(np.exp(rng.normal(0, 0.3)))
+        self._is_grey = rng.random() < 0.25
+        self._fit: Fit | None = None
         self.describers = [LipDescriber(self._model.scheme) for _ in range(2)]
 
     def push(self, frame: Frame, fit: Fit) -> None:
@@ -56,8 +58,11 @@ class CleanAndDegraded:
         grey = pixels.clip(0, 255).astype(np.uint8)
         _, coded = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, self._quality))
         luma = cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE)
-        degraded = Frame(frame.time_s, luma, frame.size, stretch(frame.size, size))
-        self.describers[1].push(degraded, self._model.follow(degraded, fit) or fit)
+        planes = () if self._is_grey else frame.colours(stretch(size, frame.size), size)
+        chroma = tuple(cv2.blur(plane, (3, 3)).round() for plane in planes)
+        degraded = Frame(frame.time_s, luma, frame.size, stretch(frame.size, size), chroma=chroma)
+        self._fit = self._model.follow(degraded, self._fit or Fit(fit.points, 0, fit.pose))
+        self.describers[1].push(degraded, self._fit or fit)
 
 
 def prepare(path: Path, folder: Path) -> None:

@@ -3,20 +3,22 @@
 import torch
 from torch import Tensor, nn
 
+from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.mfcc import BAND_COUNT
-from liptrace.sync.signals import LIP_WIDTH
+from liptrace.sync.signals import LIP_INPUT_WIDTH
 
 CHANNELS = 96
 EMBEDDING = 24
+DROPOUT = 0.2
 
 
 class Block(nn.Module):
-    def __init__(self, dilation: int) -> None:
+    def __init__(self, dilation: int, dropout: float = 0.1) -> None:
         super().__init__()
         self.body = nn.Sequential(
             nn.BatchNorm2d(CHANNELS),
             nn.ReLU(),
-            nn.Dropout2d(0.1),
+            nn.Dropout2d(dropout),
             nn.Conv2d(CHANNELS, CHANNELS, (3, 1), 1, (dilation, 0), (dilation, 1)),
         )
 
@@ -31,7 +33,7 @@ class Tower(nn.Module):
         super().__init__()
         self.body = nn.Sequential(
             front,
-            *map(Block, dilations),
+            *(Block(dilation, DROPOUT) for dilation in dilations),
             nn.BatchNorm2d(CHANNELS),
             nn.ReLU(),
             nn.Conv2d(CHANNELS, EMBEDDING + extras, 1),
@@ -50,12 +52,15 @@ class ValuesToChannels(nn.Module):
 
 
 def lip_tower() -> Tower:
-    front = nn.Sequential(ValuesToChannels(), nn.Conv2d(LIP_WIDTH, CHANNELS, (5, 1), 1, (2, 0)))
-    return Tower(front, (2, 1, 4), 0)
+    """Its extra outputs are the phone groups' logits, which serve only in training."""
+    front = nn.Sequential(
+        ValuesToChannels(), nn.Conv2d(LIP_INPUT_WIDTH, CHANNELS, (5, 1), 1, (2, 0))
+    )
+    return Tower(front, (2, 1, 4), len(PHONE_SHAPES))
 
 
 def sound_tower() -> Tower:
-    """Its one extra output is the logit of speech."""
+    """Its extra outputs are the logit of speech, and then the phone groups'."""
     front = nn.Sequential(
         nn.Conv2d(1, 16, 5, 2, 2),
         nn.ReLU(),
@@ -64,7 +69,7 @@ def sound_tower() -> Tower:
         ValuesToChannels(),
         nn.Conv2d(24 * BAND_COUNT // 4, CHANNELS, 1),
     )
-    return Tower(front, (1, 2, 4, 1), 1)
+    return Tower(front, (1, 2, 4, 1), 1 + len(PHONE_SHAPES))
 
 
 class Pair(nn.Module):
@@ -84,4 +89,5 @@ class Ensemble(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         outputs = [tower(x) for tower in self.towers]
         parts = [out[..., :EMBEDDING] * gain for out, gain in zip(outputs, self.gains, strict=True)]
-        return torch.cat([*parts, sum(out[..., EMBEDDING:] for out in outputs) / len(outputs)], 2)
+        extras = sum(out[..., EMBEDDING : -len(PHONE_SHAPES)] for out in outputs) / len(outputs)
+        return torch.cat([*parts, extras], 2)

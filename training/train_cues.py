@@ -18,7 +18,7 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.mfcc import BAND_COUNT, mel_spectrogram
 from liptrace.features.resample import interpolate
-from liptrace.sync.signals import SHAPE_WIDTH, heard_bands
+from liptrace.sync.signals import SHAPE_WIDTH, heard_bands, inner_gap
 from training.fitting import fit, parse_arguments, stack
 from training.sounds import Surroundings, other_voice, resample
 from training.sync_clips import load_clips
@@ -32,8 +32,6 @@ SYNTHETIC_SHARE = 0.25
 NOT_SPEECH_SHARE = 0.07
 CLEAR_ENOUGH = 0.5
 LIPS_LEAD_ROWS = 3
-# The heights of the middles of the inner lips, among the shape's columns.
-UPPER, LOWER = 21, 27
 
 
 class Example(NamedTuple):
@@ -43,10 +41,6 @@ class Example(NamedTuple):
     groups: Floats
     shapes: Floats
     name: str = ""
-
-
-def opening(shapes: Floats) -> Floats:
-    return shapes[..., LOWER] - shapes[..., UPPER]
 
 
 def filmed_examples(work: Path, split: str) -> list[Example]:
@@ -74,7 +68,7 @@ def as_one_face(examples: list[Example]) -> tuple[list[Example], Floats]:
     for index, (_, groups, shapes, _) in enumerate(examples):
         speaking = shapes[(groups[:, 0] < 0.5) & np.isfinite(shapes[:, 0])]
         if len(speaking) > 50:
-            means[index], spreads[index] = speaking.mean(0), opening(speaking).std()
+            means[index], spreads[index] = speaking.mean(0), inner_gap(speaking).std()
     gains = ((np.nanmedian(spreads) / spreads) ** 0.8).clip(0.4, 2)
     rows = zip(examples, means, gains, strict=True)
     alike = [e._replace(shapes=np.float32((e.shapes - mean) * gain)) for e, mean, gain in rows]
@@ -83,7 +77,7 @@ def as_one_face(examples: list[Example]) -> tuple[list[Example], Floats]:
 
 def with_closures_checked(example: Example) -> Example:
     """The teacher's p, b and m count for more where the film shows shut lips, less elsewhere."""
-    seen = np.roll(opening(example.shapes), LIPS_LEAD_ROWS)
+    seen = np.roll(inner_gap(example.shapes), LIPS_LEAD_ROWS)
     evidence = np.nan_to_num(np.exp(-1.2 * (seen + 1)).clip(0.1, 3), nan=1)
     is_closure = np.array([shape == "A" for shape in PHONE_SHAPES.values()])
     groups = example.groups**1.3 * np.where(is_closure, evidence[:, None], 1)
@@ -151,7 +145,7 @@ def loss_of(net: CueNet, sound: Tensor, groups: Tensor, shapes: Tensor) -> Tenso
     errors = estimates - torch.where(shapes.isnan(), estimates.detach(), shapes)
     # What lips do in a pause cannot be heard.
     weights = 1 - 0.7 * groups[..., 0]
-    misses = functional.huber_loss(opening(errors), 0 * weights, reduction="none", delta=1.5)
+    misses = functional.huber_loss(inner_gap(errors), 0 * weights, reduction="none", delta=1.5)
     squares = errors.square().mean(2) + misses
     return functional.cross_entropy(logits.mT, groups.mT) + (squares * weights).mean()
 
@@ -162,7 +156,7 @@ def held_out_report(net: CueNet, examples: list[Example]) -> str:
         logits, estimates = (x[0].numpy() for x in net(torch.tensor(heard_bands(log_mel))[None]))
         agreements.append(np.mean(logits.argmax(1) == groups[::2].argmax(1)))
         if (is_seen := np.isfinite(shapes[::2, 0])).any():
-            pair = opening(estimates)[is_seen], opening(shapes[::2])[is_seen]
+            pair = inner_gap(estimates)[is_seen], inner_gap(shapes[::2])[is_seen]
             correlations.append(np.corrcoef(*pair)[0, 1])
     return f"opening r {np.median(correlations):.3f}, as the teacher {np.mean(agreements):.3f}"
 

@@ -15,6 +15,7 @@ from liptrace.faces.detector import MIDDLE_EYE_DISTANCE_PX, STRIDE_PX
 from training import augment
 from training.fitting import Residual, conv, export, fit, parse_arguments, stack
 from training.labels import Material
+from training.quantise import quantise
 
 BATCH = 32
 SIDE_PX = 96
@@ -129,7 +130,8 @@ def main() -> None:
         return (missed + invented + misplaced) / is_face.sum().clamp(min=1)
 
     fit(net, batch_loss, checkpoint, arguments.steps)
-    export(net, "detector", torch.zeros(1, 1, *SIZE), (2, 3))
+    export(net, "detector", torch.zeros(1, 1, *SIZE), free_axes=(2, 3))
+    quantise("detector", (sample(rng, material)[:1] for _ in range(200)))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from liptrace.faces.detector import detect
 from training import augment
 from training.fitting import crop_reader, export, fit, parse_arguments, stack
 from training.labels import Material
+from training.quantise import quantise
 
 BATCH = 64
 OUTPUT_SCALE_PX = 5.0
@@ -114,7 +115,8 @@ def main() -> None:
         )
 
     fit(net, batch_loss, checkpoint, arguments.steps)
-    export(net, "face", torch.zeros(1, 1, *FACE_CROP_PX[::-1]), (0,))
+    export(net, "face", torch.zeros(1, 1, *FACE_CROP_PX[::-1]))
+    quantise("face", (sample()[:1] for _ in range(500)))
 
 
 if __name__ == "__main__":

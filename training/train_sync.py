@@ -12,13 +12,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from liptrace.core.arrays import Floats
+from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.resample import interpolate
 from liptrace.sync.signals import (
     LIP_WIDTH,
+    LOWER_LIP,
     SHAPE_WIDTH,
     STEP_RATE_HZ,
+    UPPER_LIP,
     heard_bands,
-    less_running_mean,
+    inner_gap,
+    lip_input,
     lip_signal,
 )
 from training.fitting import fit, parse_arguments, stack
@@ -29,8 +33,14 @@ from training.towers import EMBEDDING, Pair
 BATCH = 16
 STEPS = 150
 PIECE_STEPS = 15
+WINDOW_STEPS = 30
+# Of each batch, this many clips have their lips cut into windows that know nothing of each other.
+WINDOWED = 10
+GROUPS = len(PHONE_SHAPES)
 REACH = 40
 LAGS = torch.arange(-REACH, REACH + 1)
+PHONE_WEIGHT = 3.0
+CROWDED_SHARE = 0.3
 ANCHOR_GROUP = "train-lrs3"
 
 
@@ -59,7 +69,7 @@ def clip_scores(pair: Pair, clip: Clip) -> Tensor:
     """(steps, lags) over a whole clean clip."""
     sound = pair.sound(torch.from_numpy(heard_bands(clip.log_mel))[None])[..., :EMBEDDING]
     values, _ = lip_signal(clip.times, clip.lips[0], range(sound.shape[1]))
-    lips = pair.lips(torch.from_numpy(values)[None])
+    lips = pair.lips(torch.from_numpy(values)[None])[..., :EMBEDDING]
     return lag_scores(lips, sound)[0] * pair.log_gain.exp()
 
 
@@ -71,12 +81,14 @@ def peak_ms(curve: Floats) -> float:
 
 
 class Sampler:
-    def __init__(self, rng: Generator, clips: list[Clip], offsets_path: Path) -> None:
-        self.rng, self.clips, self.offsets_path = rng, clips, offsets_path
+    def __init__(self, rng: Generator, clips: list[Clip], work: Path) -> None:
+        self.rng, self.clips, self.offsets_path = rng, clips, work / "offsets.json"
+        labels = [work / "cue-labels" / f"{clip.group}--{clip.name}.npy" for clip in clips]
+        self.phones = [np.load(p) if p.exists() else np.zeros((1, GROUPS)) for p in labels]
         self.surroundings = Surroundings(rng, [clip.log_mel for clip in clips])
         self.activity = [speech_activity(clip.log_mel) for clip in clips]
         # Per clip: its offset in ms, and how clearly its lips match its sound, from 0 to 1.
-        self.known = json.loads(offsets_path.read_text()) if offsets_path.exists() else {}
+        self.known = json.loads(self.offsets_path.read_text()) if self.offsets_path.exists() else {}
         self._weigh()
 
     def _weigh(self) -> None:
@@ -103,8 +115,8 @@ class Sampler:
         self.offsets_path.write_text(json.dumps(self.known))
         self._weigh()
 
-    def sample(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        """Lips, sound, which steps hold both, which hold speech, and the log prior of each lag."""
+    def sample(self, window_steps: int) -> tuple[Floats, ...]:
+        """Lips, sound, the steps that hold both, speech, phone groups, and each lag's log prior."""
         rng = self.rng
         index = rng.choice(len(self.clips), p=self._chances)
         clip = self.clips[index]
@@ -119,12 +131,18 @@ class Sampler:
         speech = self.activity[index][rows.astype(int).clip(0, len(clip.log_mel) - 1), 0] * is_heard
         lips = self._lips(clip, times[::2])
         counts = np.isfinite(lips[:, 0]) & is_heard[::2]
+        if rng.random() < CROWDED_SHARE:
+            power = self.surroundings.in_a_crowd(power, rng.uniform(-3, 7))
         if rng.random() < 0.05:
             power, speech, counts = self.surroundings.not_speech(len(rows)), 0 * speech, 0 * counts
+        phones = self.phones[index].take((rows[::2] / 2).round().astype(int), 0, mode="clip")
         sound = heard_bands(self.surroundings.spoil(power)) * np.exp(rng.normal(0, 0.15))
         sound[:, rng.integers(40) :][:, : rng.integers(7)] = 0
         prior = torch.log_softmax(-0.5 * (LAGS * 1000 / STEP_RATE_HZ / doubt_ms) ** 2, 0).numpy()
-        return self._vary(less_running_mean(lips, STEP_RATE_HZ)), sound, counts, speech[::2], prior
+        windows = [
+            lip_input(window) for window in self._vary(lips).reshape(-1, window_steps, LIP_WIDTH)
+        ]
+        return np.vstack(windows), sound, counts, speech[::2], phones * counts[:, None], prior
 
     def _lips(self, clip: Clip, times: Floats) -> Floats:
         rng = self.rng
@@ -137,16 +155,18 @@ class Sampler:
     def _vary(self, lips: Floats) -> Floats:
         """Another face: each value scaled, and mixed a little with the others."""
         rng = self.rng
+        gap = inner_gap(lips) * np.exp(rng.normal(0, 0.25)) + rng.normal(0, 0.1)
         lips = lips * np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.2, LIP_WIDTH))
         lips += lips @ rng.normal(0, 0.025, (LIP_WIDTH, LIP_WIDTH))
+        lips[:, LOWER_LIP] = lips[:, UPPER_LIP] + gap
         lips += rng.normal(0, rng.uniform(0, 0.15), lips.shape)
         kind = rng.random()
         if kind < 0.08:
-            lips[:, :SHAPE_WIDTH] = 0
+            lips[:, :SHAPE_WIDTH] *= 0
         elif kind < 0.16:
-            lips[:, SHAPE_WIDTH:] = 0
+            lips[:, SHAPE_WIDTH:] *= 0
         elif kind < 0.22:  # a scheme with only outer lips
-            lips[:, 16:SHAPE_WIDTH] = 0
+            lips[:, 16:SHAPE_WIDTH] *= 0
         return lips
 
 
@@ -157,7 +177,7 @@ def match_loss(pair: Pair, lips: Tensor, sound: Tensor, counts: Tensor, prior: T
     pieces = scores.unflatten(1, (-1, PIECE_STEPS)).sum(2)
     shares = counts.unflatten(1, (-1, PIECE_STEPS)).mean(2)
     loss = torch.zeros(())
-    for weight, joined in ((1.0, 1), (0.7, 3)):
+    for weight, joined in ((1.0, 1), (0.7, 2)):
         logits = pieces.unfold(1, joined, 1).sum(3) / joined**0.25
         own = (logits.log_softmax(2)[..., : len(LAGS)] + prior[:, None]).logsumexp(2)
         loss = loss - weight * (own * shares.unfold(1, joined, 1).mean(2)).mean()
@@ -181,19 +201,23 @@ def main() -> None:
     clips = load_clips(arguments.work)
     held_out = [clip for clip in clips if is_held_out(clip)]
     rng = np.random.default_rng(arguments.seed)
-    sampler = Sampler(rng, [c for c in clips if c not in held_out], arguments.work / "offsets.json")
+    sampler = Sampler(rng, [c for c in clips if c not in held_out], arguments.work)
     pair = Pair().to(memory_format=torch.channels_last)
     checkpoint = arguments.work / f"sync-{arguments.seed}.pt"
     if arguments.resume:
         pair.load_state_dict(torch.load(checkpoint))
 
     def batch_loss() -> Tensor:
-        lips, sound, counts, speech, prior = stack(sampler.sample() for _ in range(BATCH))
+        lengths = [WINDOW_STEPS] * WINDOWED + [STEPS] * (BATCH - WINDOWED)
+        lips, sound, counts, speech, phones, prior = stack(map(sampler.sample, lengths))
+        windows = pair.lips(lips[:WINDOWED].reshape(-1, WINDOW_STEPS, lips.shape[2]))
+        seen = torch.cat([windows.reshape(WINDOWED, STEPS, -1), pair.lips(lips[WINDOWED:])])
         heard = pair.sound(sound)
         speech_loss = functional.binary_cross_entropy_with_logits(heard[..., EMBEDDING], speech)
-        return (
-            match_loss(pair, pair.lips(lips), heard[..., :EMBEDDING], counts, prior) + speech_loss
-        )
+        logits = torch.stack([seen[..., -GROUPS:], heard[..., -GROUPS:]])
+        phone_loss = -(logits.log_softmax(3) * phones).sum(3).mean()
+        matching = match_loss(pair, seen[..., :EMBEDDING], heard[..., :EMBEDDING], counts, prior)
+        return matching + speech_loss + PHONE_WEIGHT * phone_loss
 
     def report() -> str:
         sampler.measure_offsets(pair)

@@ -21,6 +21,17 @@ def test_a_crop_reads_the_picture_where_its_matrix_says(scale, angle):
     assert ramp.crop(matrix, (16, 12)) == pytest.approx(read_at @ (100, 50), abs=4)
 
 
+@given(st.floats(0.3, 5), st.floats(-3.2, 3.2), st.sampled_from([(1, 1), (2, 1), (2, 2)]))
+def test_colours_lie_where_the_grey_crop_does(scale, angle, shrinks):
+    y, x = np.indices((400, 400))
+    ramp = (100 * x + 50 * y).astype(np.uint16)
+    plane = ramp.reshape(-1, shrinks[1], 400 // shrinks[0], shrinks[0]).mean((1, 3))
+    frame = Frame(0, ramp, (400, 400), chroma=(plane.astype(np.uint16),) * 2)
+    matrix = crop_matrix(200 + 190j, 16 * scale * np.exp(1j * angle), (16, 12))
+    halved = frame.crop(matrix, (16, 12)).reshape(6, 2, 8, 2).mean((1, 3))
+    assert frame.colours(matrix, (16, 12))[1] == pytest.approx(halved, abs=10)
+
+
 @given(st.lists(st.booleans()))
 def test_runs_rebuild_their_mask(values):
     rebuilt = np.zeros(len(values), bool)

@@ -80,7 +80,10 @@ def test_colour_crops_show_the_displayed_picture(tmp_path, stored):
     clip = Clip(np.array([picture] * 2), np.array([0, 0.04]), np.zeros(1), 16_000)
     suffix = "mkv" if "video_codec" in stored else "mp4"
     _, colour = next(
-        iter(Footage(probe(write_clip(tmp_path / f"a.{suffix}", clip, audio=None, **stored))))
+        Footage(
+            probe(write_clip(tmp_path / f"a.{suffix}", clip, audio=None, **stored)),
+            audio_track=None,
+        ).in_colour()
     )
     matrix = crop_matrix(135 + 61j, 70 + 20j, (48, 48))
     expected = cv2.warpAffine(picture, matrix[:2], (48, 48), flags=cv2.WARP_INVERSE_MAP + 1)

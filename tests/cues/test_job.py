@@ -63,7 +63,7 @@ def test_what_is_not_speech_rests(talk, tmp_path, kind):
 
 
 def test_chunks_leave_no_seam(speech, lips, monkeypatch):
-    monkeypatch.setattr("liptrace.cues.hearing.CHUNK_STEPS", 70)
+    monkeypatch.setattr("liptrace.sync.signals.CHUNK_STEPS", 70)
     assert estimate_lips(speech)["contour"] == pytest.approx(lips["contour"], abs=1e-4)
 
 

@@ -9,8 +9,12 @@ from PIL import Image
 
 import liptrace
 from benchmarks.lip_error import eye_distance, lip_error, read_pts
+from liptrace.core.frame import Frame
+from liptrace.core.geometry import as_complex, crop_matrix
 from liptrace.core.track import Track
 from liptrace.faces.smoothing import smooth
+from liptrace.media.footage import Footage
+from liptrace.media.probe import probe
 from tests.programmes import joined, read_square, side_by_side
 from tests.recordings import write_clip
 
@@ -97,7 +101,7 @@ def test_lips_agree_with_human_labels(data):
         tracks = liptrace.track_faces(path.with_suffix(".jpg"))
         errors.append(min((lip_error(t.landmarks[0], read_pts(path)) for t in tracks), default=99))
     assert np.mean(np.array(errors) < 10) > 0.97
-    assert np.median(errors) < 1.15
+    assert np.median(errors) < 0.98
 
 
 def synthetic_track(times, opening_px):
@@ -125,3 +129,44 @@ def test_smoothing_is_the_same_backwards(seed):
     forwards = smooth(synthetic_track(times, opening)).landmarks
     backwards = smooth(synthetic_track(-times[::-1], opening[::-1])).landmarks
     np.testing.assert_allclose(forwards, backwards[::-1], atol=1e-9)
+
+
+def test_points_between_placings_do_not_lag_a_turning_head(tmp_path, talk):
+    times = np.arange(41) / 25
+    degrees = 14 * np.sin(2 * np.pi * times / 1.6)
+    (still,) = faces_in(tmp_path, talk.frames[0])
+    nose = still.landmarks[0, 33].astype(float)
+    turns = [cv2.getRotationMatrix2D(nose, angle, 1) for angle in degrees]
+    frames = np.array([cv2.warpAffine(talk.frames[0], turn, (210, 210)) for turn in turns])
+    path = write_clip(tmp_path / "x.mp4", replace(talk, frames=frames, times=times), audio=None)
+    (found,) = liptrace.track_faces(path, smoothing=False)
+    roll = -np.degrees(np.angle(as_complex(found.landmarks[:, 45] - found.landmarks[:, 36])))
+    basis = np.column_stack([degrees, -np.gradient(degrees, times), np.ones(41)])
+    (gain, lag_s, _), *_ = np.linalg.lstsq(basis, roll)
+    assert gain == pytest.approx(1, abs=0.12)
+    assert abs(lag_s) < 0.015
+
+
+def test_the_face_moves_with_the_head_in_every_frame(tmp_path, talk):
+    shifts = np.random.default_rng(0).integers(-2, 3, (30, 2))
+    frames = np.array([np.roll(talk.frames[0], shift[::-1], (0, 1)) for shift in shifts])
+    clip = replace(talk, frames=frames, times=np.arange(30) / 25)
+    (found,) = liptrace.track_faces(write_clip(tmp_path / "x.mp4", clip), smoothing=False)
+    assert (found.landmarks[:, 36:48].mean(1) - shifts).std(0).max() < 0.5
+
+
+def test_a_grey_picture_gives_nearly_the_same_lips(tmp_path, talk):
+    (coloured,) = faces_in(tmp_path, talk.frames[0])
+    (grey,) = faces_in(tmp_path, cv2.cvtColor(talk.frames[0], cv2.COLOR_RGB2GRAY))
+    assert lip_error(grey.landmarks[0], coloured.landmarks[0]) < 1.2
+
+
+@pytest.mark.parametrize(
+    "pixel_format", ["yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv420p10le", "bgr0"]
+)
+def test_every_pixel_format_gives_the_same_colours(tmp_path, talk, pixel_format):
+    clip, matrix = talk.between(0, 0.1), crop_matrix(105 + 125j, 120 + 10j, (32, 24))
+    path = write_clip(tmp_path / "x.mkv", clip, video_codec="ffv1", pixel_format=pixel_format)
+    decoded = next(iter(Footage(probe(path), audio_track=None))).colours(matrix, (32, 24))
+    misses = decoded - Frame.from_rgb(clip.frames[0]).colours(matrix, (32, 24))
+    assert misses.std(axis=(1, 2)).max() < 1

@@ -13,7 +13,7 @@ from PIL import Image
 
 import liptrace
 from liptrace.jobs.analyze import DEMO_OFFSET_MS
-from tests.programmes import side_by_side
+from tests.programmes import side_by_side, with_sound
 from tests.recordings import read_clip, write_clip
 
 
@@ -158,15 +158,11 @@ def test_several_inputs_never_share_an_output(run, talk, tmp_path):
 
 
 def test_features_stay_unshifted_unless_asked(video):
-    def loudness_lead_ms(features):
-        loud, opening = (
-            np.nan_to_num(v - np.nanmean(v))
-            for v in (features["mfcc"][:, 0], features["lips"][:, 0])
-        )
-        return 10 * (np.correlate(opening, loud, "full").argmax() - len(loud) + 1)
-
     as_is, aligned = (liptrace.extract_features(video, align=align) for align in (False, True))
-    assert loudness_lead_ms(as_is) - loudness_lead_ms(aligned) == pytest.approx(400, abs=70)
+    early, moved = (
+        np.nan_to_num(f["mfcc"][:800, 1] - np.nanmean(f["mfcc"][:, 1])) for f in (as_is, aligned)
+    )
+    assert 10 * (np.correlate(moved, early, "full").argmax() - 799) == pytest.approx(400, abs=40)
     np.testing.assert_array_equal(as_is["flow"][:800], aligned["flow"][:800])
 
 
@@ -218,6 +214,24 @@ def test_a_face_that_rests_while_the_voice_goes_on_is_not_speaking(talk, tmp_pat
     ).faces
     assert face.probability[110:150].max() < 0.2
     assert face.probability[25:90].mean() > 0.7
+
+
+def test_quick_stops_once_a_constant_offset_is_clear(run, video, talk, tmp_path):
+    sound = np.tile(talk.with_offset(400).sound, 8)
+    long = with_sound(tmp_path / "long.mp4", video, sound)
+    found = json.loads(run("sync", long, "--quick", "--json")[1])
+    assert found["offset_ms"] == pytest.approx(400, abs=40)
+    assert found["segments"][0]["end_s"] == pytest.approx(22, abs=0.1)
+    assert "only the first 22 s" in found["notes"][-1]
+    assert run("sync", long, "--quick", "--tolerance", "80")[0] == 2
+
+
+def test_quick_reads_on_until_it_hears_speech(video, talk, tmp_path):
+    sound = np.tile(talk.with_offset(400).sound, 6)
+    sound[: 23 * talk.rate_hz] = 0
+    found = liptrace.measure_sync(with_sound(tmp_path / "long.mp4", video, sound), quick=True)
+    assert found.offset_ms == pytest.approx(400, abs=40)
+    assert found.segments[-1].end_s == pytest.approx(len(sound) / talk.rate_hz, abs=0.2)
 
 
 def test_help_and_sync_import_nothing_heavy(video):

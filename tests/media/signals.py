@@ -6,7 +6,8 @@ import numpy as np
 
 from liptrace.core.clock import SAMPLE_RATE_HZ
 from liptrace.core.frame import Frame
-from liptrace.media.decode import Damage, Decoder
+from liptrace.media.decode import Decoder
+from liptrace.media.footage import Damage
 from liptrace.media.probe import probe
 from tests.recordings import Clip
 

@@ -4,8 +4,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from liptrace.media.overlay import read_rgb
 from liptrace.media.probe import probe
+from liptrace.media.stills import read_rgb
 from tests.media.cases import SAME_ANSWER
 from tests.media.signals import FLASH_S, GREY, MARKER, SIZE, decode, marker_position
 from tests.recordings import read_clip, write_clip

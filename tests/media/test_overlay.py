@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from liptrace.media.overlay import PICTURE_SUFFIXES, VIDEO_SUFFIXES, read_rgb, write_overlay
+from liptrace.media.overlay import PICTURE_SUFFIXES, VIDEO_SUFFIXES, write_overlay
 from liptrace.media.probe import probe
+from liptrace.media.stills import read_rgb
 from tests.media.cases import B_FRAMES, SAME_ANSWER
 from tests.media.signals import MARKER, decode, marker_position
 from tests.recordings import write_clip

@@ -13,12 +13,10 @@ from typing import NamedTuple
 from liptrace.batch.clip_names import clip_stems
 from liptrace.batch.ledger import STATE_FOLDER
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.core.folders import files_below
 from liptrace.formats.file_lists import read_file_list
-from liptrace.formats.folders import MEDIA_SUFFIXES, PHOTO_SUFFIXES
+from liptrace.formats.folders import VIDEO_SUFFIXES, files_below
 from liptrace.formats.transcripts import TRANSCRIPT_SUFFIXES
 
-VIDEO_SUFFIXES = MEDIA_SUFFIXES - PHOTO_SUFFIXES
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(-\w+)*$")
 
 

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import astuple
-from zlib import crc32
 
 from liptrace.batch.corpus_inputs import Input, Inputs
 from liptrace.batch.corpus_task import Task
@@ -11,7 +10,7 @@ from liptrace.core.archive import stamp
 from liptrace.core.corpus_rows import judged, kept_clips
 from liptrace.core.corpus_settings import ClipSettings, Filters, as_plain
 from liptrace.core.errors import OutputError
-from liptrace.core.weights import WEIGHTS_FOLDER
+from liptrace.core.weights import weights_digest
 from liptrace.formats.layouts import Layout
 
 
@@ -27,8 +26,7 @@ class Plan:
         self.removed_count = 0
         self.reports_key: str | None = None
         self._judged_by = digest(filters and as_plain(filters))
-        weights = sorted(crc32(path.read_bytes()) for path in WEIGHTS_FOLDER.glob("*.*"))
-        self._tracking = digest(stamp("corpus"), weights, float(settings.max_offset_s))
+        self._tracking = digest(stamp("corpus"), weights_digest(), float(settings.max_offset_s))
         self._clipping = digest(self._tracking, as_plain(settings), astuple(layout))
 
     def settle(self, ledger: Ledger, *, prune: bool) -> None:

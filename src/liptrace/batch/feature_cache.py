@@ -10,7 +10,7 @@ from pathlib import Path
 from liptrace.core.archive import read_archive, reading_saved, stamp, write_archive
 from liptrace.core.errors import AnyPath, InputError, OutputError
 from liptrace.core.features import Features
-from liptrace.core.weights import WEIGHTS_FOLDER
+from liptrace.core.weights import weights_digest
 
 # Not `.npz`, so that a cache inside a corpus is not taken for saved features.
 _SUFFIX = ".features"
@@ -30,8 +30,7 @@ class FeatureCache:
     def __init__(self, folder: AnyPath, settings: Mapping[str, object]) -> None:
         self.folder = Path(folder)
         self.failure: OutputError | None = None
-        weights = {path.name: _digest(path) for path in WEIGHTS_FOLDER.glob("*.*")}
-        self._recipe = json.dumps([stamp("features"), weights, settings], sort_keys=True)
+        self._recipe = json.dumps([stamp("features"), weights_digest(), settings], sort_keys=True)
 
     def fetch(self, path: Path, extract: Callable[[Path], Features]) -> Features:
         key = hashlib.sha256((_digest(path) + self._recipe).encode()).hexdigest()

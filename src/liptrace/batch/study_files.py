@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.core.folders import files_below
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES
+from liptrace.formats.folders import VIDEO_SUFFIXES, files_below
 from liptrace.formats.speaker_table import read_speakers
-from liptrace.media.containers import CONTAINERS
 
 SAVED_SUFFIX = ".npz"
-_VIDEO_SUFFIXES = CONTAINERS.keys() - {".wav"} | {".3gp", ".dv", ".flv", ".mxf", ".ogv", ".wmv"}
-_RECORDING_SUFFIXES = _VIDEO_SUFFIXES | {SAVED_SUFFIX}
+_RECORDING_SUFFIXES = VIDEO_SUFFIXES | {SAVED_SUFFIX}
 
 
 class CorpusFile(NamedTuple):

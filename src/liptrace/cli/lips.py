@@ -8,7 +8,6 @@ from typer import Option
 import liptrace
 from liptrace.cli import options
 from liptrace.cli.running import Outcome, outputs_for, run_each
-from liptrace.cli.shapes import run_then
 from liptrace.cli.wording import count, speaker_headline
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 
@@ -119,7 +118,7 @@ def track(
         found = count(len(tracks), "face track") if tracks else "no face"
         return _written(path, written, found, has_face=bool(tracks), faces=faces)
 
-    run_then(paths, job, as_json, *(one.finish for one in (labels, worst) if one))
+    run_each(paths, job, as_json, *(one.finish for one in (labels, worst) if one))
 
 
 def features(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from liptrace.core.errors import DamageWarning, LiptraceError, UsageError
-from liptrace.core.text import printable
+from liptrace.core.text import claim_name, printable
 
 if TYPE_CHECKING:
     from liptrace.jobs.scan import Progress
@@ -41,9 +41,15 @@ def complain(message: object) -> None:
 
 
 def run_each(
-    paths: Sequence[str], job: Callable[[str, "Progress | None"], Outcome], as_json: bool
+    paths: Sequence[str],
+    job: Callable[[str, "Progress | None"], Outcome],
+    as_json: bool,
+    *last_steps: Callable[[], None],
 ) -> None:
-    """A failed input costs only itself. The exit status is the gravest of all."""
+    """A failed input costs only itself. The exit status is the gravest of all.
+
+    `last_steps` write what was gathered from all inputs.
+    """
     exits = []
     for path in paths:
         outcome = _run_one(path, job)
@@ -55,6 +61,8 @@ def run_each(
             print(
                 f"{printable(path)}: {first}", *(f"  {line}" for line in rest), sep="\n", flush=True
             )
+    for step in last_steps:
+        step()
     raise typer.Exit(min(filter(None, exits), default=Exit.DONE))
 
 
@@ -105,12 +113,7 @@ def outputs_for(
     outputs: dict[str, Path] = {}
     taken: set[str] = set()
     for path in paths:
-        name, copy = Path(path).stem, 1
-        while name.casefold() in taken:
-            copy += 1
-            name = f"{Path(path).stem}-{copy}"
-        taken.add(name.casefold())
-        outputs[path] = target / f"{name}{suffix}"
+        outputs[path] = target / f"{claim_name(Path(path).stem, taken)}{suffix}"
     # One input's result must not take the place of another input.
     sources = {Path(path).resolve(): path for path in paths}
     for file in outputs.values():

@@ -1,9 +1,8 @@
 """The commands about a shape model of the user's own: train and suggest."""
 
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from liptrace.cli import options
 from liptrace.cli.running import Outcome, run_each
@@ -96,19 +95,4 @@ def suggest(
         words = [f"wrote {count(len(frames), 'picture')} with labels in {output}"] * bool(frames)
         return Outcome(data | {"frames": frames}, [reason] if reason else words)
 
-    run_then(paths, job, as_json, suggester.finish)
-
-
-def run_then(
-    paths: Sequence[str],
-    job: Callable[[str, "Progress | None"], Outcome],
-    as_json: bool,
-    *last_steps: Callable[[], None],
-) -> None:
-    """As `run_each`; then writes what was gathered from all inputs, even if some failed."""
-    try:
-        run_each(paths, job, as_json)
-    except Exit:
-        for step in last_steps:
-            step()
-        raise
+    run_each(paths, job, as_json, suggester.finish)

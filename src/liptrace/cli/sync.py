@@ -31,11 +31,16 @@ def sync(
             help="Exit with 3 if the offset is anywhere larger, and with 4 if it is undetermined.",
         ),
     ] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Read only until a constant offset is clear.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Measure the sound's offset, drift and steps."""
     if tolerance_ms is not None and not tolerance_ms >= 0:
         raise UsageError(f"the tolerance must be 0 ms or more, not {tolerance_ms:g}")
+    if tolerance_ms is not None and quick:
+        raise UsageError("--tolerance judges the whole file, so it cannot be --quick")
 
     def job(path: str, on_progress: "Progress | None") -> Outcome:
         result = liptrace.measure_sync(
@@ -44,6 +49,7 @@ def sync(
             audio=audio,
             audio_track=audio_track,
             max_offset_s=max_offset_s,
+            quick=quick,
             on_progress=on_progress,
         )
         status = Exit.DONE

@@ -15,6 +15,11 @@ def runs_of(mask: Array) -> list[tuple[int, int]]:
     return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))
 
 
+def sigmoid(logits: Any) -> Any:
+    """The probabilities of these log odds, with no overflow."""
+    return (1 + np.tanh(logits / 2)) / 2
+
+
 class Rows:
     """A growing array. A list of small arrays would cost several times the memory."""
 

@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from liptrace.core.arrays import Floats
 
 SAMPLE_RATE_HZ = 16_000
 FEATURE_RATE_HZ = 100
+# Times closer than this are one time, rounded differently.
+SAME_TIME_S = 1e-6
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,3 +21,8 @@ class Sound:
 
     first_sample: int
     samples: Floats
+
+
+def usual_period_s(times: Floats) -> float:
+    """The median step of (n,) frame times, or 0 for a single frame."""
+    return float(np.median(np.diff(times))) if len(times) > 1 else 0.0

@@ -13,11 +13,11 @@ MOST_SAMPLES_PER_SIDE = 4
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """A decoder's luma plane, untouched, with the geometry that a player would apply.
+    """A decoder's planes, untouched, with the geometry that a player would apply.
 
     `luma` is (rows, columns) of uint8 or uint16. `size` is the displayed (width, height).
-    `to_stored` is the 3x3 map from displayed to stored (x, y, 1). `levels` are the stored values
-    of black and white.
+    `to_stored` is the 3x3 map from displayed to luma (x, y, 1). `levels` are the stored values
+    of black and white. `chroma` holds Cb and Cr at any resolution; a grey picture has none.
     """
 
     time_s: float
@@ -25,10 +25,19 @@ class Frame:
     size: tuple[int, int]
     to_stored: Floats = field(default_factory=lambda: np.eye(3))
     levels: tuple[float, float] = (0.0, 255.0)
+    chroma: tuple[Array, ...] = ()
 
     @classmethod
     def from_grey(cls, grey: Array, time_s: float = 0.0) -> "Frame":
         return cls(time_s, grey, (grey.shape[1], grey.shape[0]))
+
+    @classmethod
+    def from_rgb(cls, rgb: Array) -> "Frame":
+        luma, red, blue = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
+        return cls(0.0, luma, (rgb.shape[1], rgb.shape[0]), chroma=(blue, red))
+
+    def holds(self, point: complex) -> bool:
+        return 0 <= point.real < self.size[0] and 0 <= point.imag < self.size[1]
 
     def crop(self, to_picture: Floats, size: tuple[int, int]) -> Floats:
         """Grey values, 0 to 255, of a (width, height) crop. Edge pixels repeat outside the picture.
@@ -36,29 +45,57 @@ class Frame:
         `to_picture` is the 3x3 affine map from the crop's (x, y, 1) to the displayed picture's.
         The cost depends on the crop's size, not the picture's.
         """
-        (xx, xy, x0), (yx, yy, y0), _ = (self.to_stored @ to_picture).tolist()
-        # Several samples per crop pixel, or a large face would alias.
-        samples = min(math.ceil(math.hypot(xx, yx) / 1.5) or 1, MOST_SAMPLES_PER_SIDE)
-        shift = (1 / samples - 1) / 2
-        matrix = [
-            [xx / samples, xy / samples, x0 + (xx + xy) * shift],
-            [yx / samples, yy / samples, y0 + (yx + yy) * shift],
+        return self._grey(_sample(self.luma, self.to_stored.dot(to_picture).tolist(), size))
+
+    def colours(self, to_picture: Floats, size: tuple[int, int]) -> Floats:
+        """(2, height / 2, width / 2): the same crop's Cb and Cr. Grey is some constant."""
+        if not self.chroma:
+            return np.zeros((2, size[1] // 2, size[0] // 2), np.float32)
+        (rows, columns), (luma_rows, luma_columns) = self.chroma[0].shape, self.luma.shape
+        (xx, xy, x0), (yx, yy, y0), _ = self.to_stored.dot(to_picture).tolist()
+        # Both the crop's pixels and the planes' are larger, and keep their centres.
+        across, down = round(luma_columns / columns), round(luma_rows / rows)
+        to_plane = [
+            [2 * xx / across, 2 * xy / across, (x0 + (xx + xy + 1) / 2) / across - 0.5],
+            [2 * yx / down, 2 * yy / down, (y0 + (yx + yy + 1) / 2) / down - 0.5],
         ]
-        pixels = cv2.warpAffine(
-            self.luma,
-            np.array(matrix),
-            (size[0] * samples, size[1] * samples),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
-        )
-        if samples > 1:
-            pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-        black, white = self.levels
-        return (pixels.astype(np.float32) - black) * (255 / (white - black))
+        half = (size[0] // 2, size[1] // 2)
+        both = np.concatenate([_sample(plane, to_plane, half) for plane in self.chroma])
+        return self._grey(both).reshape(2, half[1], half[0])
 
     def resized(self, size: tuple[int, int]) -> Floats:
         """The whole displayed picture at a (width, height)."""
         return self.crop(stretch(size, self.size), size)
+
+    def thumbnail(self, size: tuple[int, int]) -> Floats:
+        """A quick, rough `resized`, which stays turned as it is stored."""
+        fine = (size[0] * MOST_SAMPLES_PER_SIDE, size[1] * MOST_SAMPLES_PER_SIDE)
+        pixels = cv2.resize(self.luma, fine, interpolation=cv2.INTER_NEAREST)
+        return self._grey(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+
+    def _grey(self, pixels: Array) -> Array:
+        black, white = self.levels
+        gain = 255 / (white - black)
+        return cv2.addWeighted(pixels, gain, pixels, 0, -black * gain, dtype=cv2.CV_32F)
+
+
+def _sample(plane: Array, to_plane: list[list[float]], size: tuple[int, int]) -> Array:
+    (xx, xy, x0), (yx, yy, y0) = to_plane[:2]
+    # Several samples per crop pixel, or a large face would alias.
+    samples = min(math.ceil(math.hypot(xx, yx) / 1.5) or 1, MOST_SAMPLES_PER_SIDE)
+    shift = (1 / samples - 1) / 2
+    matrix = [
+        [xx / samples, xy / samples, x0 + (xx + xy) * shift],
+        [yx / samples, yy / samples, y0 + (yx + yy) * shift],
+    ]
+    pixels = cv2.warpAffine(
+        plane,
+        np.array(matrix),
+        (size[0] * samples, size[1] * samples),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA) if samples > 1 else pixels
 
 
 def stretch(source_size: tuple[int, int], target_size: tuple[int, int]) -> Floats:

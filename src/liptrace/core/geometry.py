@@ -10,6 +10,11 @@ def as_complex(points: Floats) -> Array:
     return points[..., 0] + 1j * points[..., 1]
 
 
+def as_xy(points: Array) -> Floats:
+    """The reverse of `as_complex`; a view, where the points are contiguous doubles."""
+    return np.ascontiguousarray(points, complex)[..., None].view(float)
+
+
 def transform(matrix: Floats, points: Floats) -> Floats:
     """Applies an affine map to (..., 2) points."""
     return points @ matrix[:2, :2].T + matrix[:2, 2]

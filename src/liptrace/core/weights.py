@@ -1,5 +1,6 @@
 """Loads the shipped networks."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from functools import cache
@@ -12,8 +13,8 @@ WEIGHTS_FOLDER = Path(__file__).parent.parent / "weights"
 
 
 @cache
-def network(name: str) -> Callable[[Array], list[Array]]:
-    """A shipped network as a function from its one input to its outputs."""
+def network(name: str) -> Callable[..., list[Array]]:
+    """A shipped network as a function from its inputs to its outputs."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -26,7 +27,14 @@ def network(name: str) -> Callable[[Array], list[Array]]:
         WEIGHTS_FOLDER / f"{name}.onnx", options, providers=["CPUExecutionProvider"]
     )
     outputs = [output.name for output in session.get_outputs()]
-    return lambda values: session.run(outputs, {"input": values})
+    inputs = [one.name for one in session.get_inputs()]
+    return lambda *values: session.run(outputs, dict(zip(inputs, values, strict=True)))
+
+
+def weights_digest() -> str:
+    """Changes with any network or constant, and so tells when kept results are stale."""
+    files = sorted(WEIGHTS_FOLDER.glob("*.*"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 @cache

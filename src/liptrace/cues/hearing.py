@@ -18,23 +18,18 @@ from liptrace.cues.mouth import (
 )
 from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.contour import DISTANCE_NAMES
-from liptrace.features.mfcc import MFCC_COUNT, MelSpectrogram, mfcc
-from liptrace.sync.embedding import ROWS_PER_STEP
-from liptrace.sync.signals import CHUNK_STEPS, heard_bands
+from liptrace.features.mfcc import MFCC_COUNT, SILENT_LOG_ENERGY, MelSpectrogram, mfcc
+from liptrace.sync.signals import CHUNK_STEPS, ROWS_PER_STEP, heard_bands, in_chunks
 
 if TYPE_CHECKING:
     from liptrace.correlate.conditional import ConditionalModel
 
 SHAPES = "".join(POSES)
 REST = SHAPES.index("X")
-# Covers the reach of `heard_bands` and of the net together, so that chunks leave no seam.
-CONTEXT_STEPS = 180
 # Lips take a sound's shape a little before it is heard.
 LEAD_STEPS = 1
 # Least squares understates movement by about this factor.
 LIVELINESS = 1.3
-# A window with less energy than one of 16-bit rounding noise holds no voice. Natural log.
-SILENT_LOG_ENERGY = -18.0
 # How far a pose may be from a shape's and still look like it.
 POSE_SPREAD = (0.025, 0.08)
 GEOMETRIC_SHAPES = "ABCDEF"
@@ -53,18 +48,18 @@ class Heard:
 
 def hear_by_net(spectrogram: MelSpectrogram) -> Heard:
     """The spectrogram starts at 0 s."""
-    energies = spectrogram.log_energy[::ROWS_PER_STEP]
-    chances = np.empty((len(energies), len(SHAPES)), np.float32)
-    contours = np.empty((len(energies), POINT_COUNT, 2), np.float32)
-    for start in range(0, len(energies), CHUNK_STEPS):
-        low, stop = max(start - CONTEXT_STEPS, 0), start + CHUNK_STEPS
-        rows = spectrogram.log_mel[low * ROWS_PER_STEP : (stop + CONTEXT_STEPS) * ROWS_PER_STEP]
-        outputs = network("cues")(heard_bands(rows)[None])
-        logits, movements = (output[0, start - low : stop - low] for output in outputs)
-        chances[start:stop] = _softmax(logits) @ _SHAPE_OF_GROUP
-        contours[start:stop] = typical_contour() + LIVELINESS * contours_of(movements)
-        if spectrogram.log_energy[low * ROWS_PER_STEP :][: len(rows)].max() < SILENT_LOG_ENERGY:
-            chances[start:stop] = _SHAPE_OF_GROUP[0]
+
+    def hear(start: int, stop: int) -> Floats:
+        rows = slice(start * ROWS_PER_STEP, stop * ROWS_PER_STEP)
+        logits, movements = network("cues")(heard_bands(spectrogram.log_mel[rows])[None])
+        chances = _softmax(logits[0]) @ _SHAPE_OF_GROUP
+        if spectrogram.log_energy[rows].max() < SILENT_LOG_ENERGY:
+            chances[:] = _SHAPE_OF_GROUP[0]
+        contours = typical_contour() + LIVELINESS * contours_of(movements[0])
+        return np.hstack([chances, contours.reshape(len(chances), -1)])
+
+    heard = in_chunks(len(spectrogram.times[::ROWS_PER_STEP]), hear)
+    chances, contours = heard[:, : len(SHAPES)], heard[:, len(SHAPES) :].reshape(-1, POINT_COUNT, 2)
     chances[:-LEAD_STEPS] = chances[LEAD_STEPS:]
     return Heard(chances, contours)
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.corpus_settings import ClipSettings
-from liptrace.core.geometry import as_complex
+from liptrace.core.geometry import as_complex, as_xy
 from liptrace.faces.crops import LIPS
 
 # The mean face that both projects align to, on its canvas.
@@ -63,16 +63,16 @@ def _auto_avsr(points: Array) -> tuple[Array, Array, Array]:
     if len(points) < WINDOW_FRAMES:
         raise UnalignableError("too short")
     smoothed = _with_smoothed_shape(points, WINDOW_FRAMES // 2)
-    reference = _pairs(np.array([MEAN_FACE[index] for index in EIGHT_POINTS]))
+    reference = as_xy(np.array([MEAN_FACE[index] for index in EIGHT_POINTS]))
     fits = [
         cv2.estimateAffinePartial2D(stable, reference, method=cv2.LMEDS)[0]
-        for stable in _pairs(smoothed[:, EIGHT_POINTS])
+        for stable in as_xy(smoothed[:, EIGHT_POINTS])
     ]
     if any(fit is None for fit in fits):
         raise UnalignableError("mouth off centre")
     factors, _, shifts = as_complex(np.transpose(fits, (2, 0, 1)))
     centres = factors * smoothed[:, LIPS].mean(axis=1) + shifts
-    if not np.abs(_pairs(centres) - CANVAS_PX / 2).max() <= AUTO_AVSR_MOST_OFF_CENTRE_PX:
+    if not np.abs(as_xy(centres) - CANVAS_PX / 2).max() <= AUTO_AVSR_MOST_OFF_CENTRE_PX:
         raise UnalignableError("mouth off centre")
     return factors, shifts, centres
 
@@ -121,12 +121,8 @@ def _least_squares(points: Array, indices: list[int]) -> tuple[Array, Array]:
     return factors, reference.mean() - factors * middles
 
 
-def _pairs(points: Array) -> Floats:
-    return np.ascontiguousarray(np.stack([points.real, points.imag], axis=-1))
-
-
 def _matrices(factors: Array, shifts: Array) -> Floats:
     matrices = np.zeros((len(factors), 3, 3))
-    matrices[:, :2] = np.stack([_pairs(factors), _pairs(1j * factors), _pairs(shifts)], axis=-1)
+    matrices[:, :2] = np.stack([as_xy(factors), as_xy(1j * factors), as_xy(shifts)], axis=-1)
     matrices[:, 2, 2] = 1
     return matrices

@@ -31,7 +31,7 @@ def pose_of(points: Floats) -> Pose:
     turned_height = -1.2j * (left_corner + right_corner - left_eye - right_eye) / 2
     direction = eyes + turned_height
     size = max(abs(eyes), abs(turned_height))
-    return Pose(complex(z.mean()), direction / abs(direction) * size)
+    return Pose(complex(z.sum()) / len(z), direction / abs(direction) * size)
 
 
 def face_crop_matrix(pose: Pose) -> Floats:
@@ -39,7 +39,7 @@ def face_crop_matrix(pose: Pose) -> Floats:
 
 
 def mouth_centre(points: Floats) -> complex:
-    return complex(*points[48:60].mean(0))
+    return complex(*points[48:60].sum(0).tolist()) / 12
 
 
 def mouth_crop_matrix(centre: complex, across: complex) -> Floats:

@@ -3,9 +3,8 @@
 import math
 
 import cv2
-import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Array, Floats
 
 # A change counts as sudden when it is this many times the usual one.
 SUDDEN = 4.0
@@ -13,6 +12,13 @@ UNRELATED = 0.45
 MEMORY = 0.8
 # Grey levels. Keeps a blank picture's noise from counting as a pattern.
 LEAST_CONTRAST = 3.0
+
+
+def pattern_of(thumbnail: Floats) -> Array:
+    """Without its brightness and contrast."""
+    mean, deviation = cv2.meanStdDev(thumbnail)
+    gain = 1 / math.hypot(deviation.item(), LEAST_CONTRAST)
+    return cv2.addWeighted(thumbnail, gain, thumbnail, 0, -mean.item() * gain)
 
 
 class ChangeWatch:
@@ -24,9 +30,12 @@ class ChangeWatch:
         self._usual = least_change / SUDDEN
         self.change = 0.0
 
+    def skip_to(self, thumbnail: Floats) -> None:
+        """After frames that needed no watching."""
+        self._last = pattern_of(thumbnail)
+
     def is_sudden(self, thumbnail: Floats) -> bool:
-        mean, deviation = (value.item() for value in cv2.meanStdDev(thumbnail))
-        pattern = (thumbnail - mean) * np.float32(1 / math.hypot(deviation, LEAST_CONTRAST))
+        pattern = pattern_of(thumbnail)
         last, self._last = self._last, pattern
         if last is None:
             return False

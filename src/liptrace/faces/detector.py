@@ -1,13 +1,12 @@
 """Proposes faces: one small convolutional net, run over a pyramid of the picture."""
 
-import math
+import cmath
 
 import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame, stretch
-from liptrace.core.geometry import transform
 from liptrace.core.weights import network
 from liptrace.faces.crops import Pose
 
@@ -18,21 +17,27 @@ LEAST_EYE_DISTANCE_PX = 10.5
 # The smallest face looked for, by its eye distance: in pixels, and as a share of the shorter side.
 SMALLEST_FACE_PX = 15.0
 SMALLEST_FACE_SHARE = 1 / 50
-LEAST_LOGIT = -1.0
+LEAST_LOGIT, LEAST_STILL_LOGIT = -1.0, -3.5
 MOST_CANDIDATES = 100
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
-def detect(frame: Frame, *, skipped_levels: int = 0) -> list[Pose]:
-    """Likely faces, best first. Each skipped level doubles the smallest size, at 1/4 the cost."""
+def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> list[Pose]:
+    """Likely faces, best first. Each skipped level doubles the smallest size, at 1/4 the cost.
+
+    A still picture gets one chance, so it is also searched between the coarser levels, and for less.
+    """
     smallest_px = max(SMALLEST_FACE_PX, SMALLEST_FACE_SHARE * min(frame.size))
     smallest_px = min(smallest_px * 2**skipped_levels, max(min(frame.size) / 8, smallest_px))
-    scale = LEAST_EYE_DISTANCE_PX / smallest_px
-    width, height = (max(round(side * scale), 1) for side in frame.size)
-    level: Array = frame.resized((width, height))
+    least_logit = LEAST_STILL_LOGIT if is_still else LEAST_LOGIT
     found: list[tuple[float, Pose]] = []
-    while min(level.shape) >= LEAST_EYE_DISTANCE_PX:
-        found += _candidates_in(level, frame.size)
-        level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    for shrink in (1, 2**1.5) if is_still else (1,):
+        scale = LEAST_EYE_DISTANCE_PX / smallest_px / shrink
+        width, height = (max(round(side * scale), 1) for side in frame.size)
+        level: Array = frame.resized((width, height))
+        while min(level.shape) >= LEAST_EYE_DISTANCE_PX:
+            found += _candidates_in(level, frame.size, least_logit)
+            level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     kept: list[Pose] = []
     for _, pose in sorted(found, key=lambda scored: -scored[0])[:MOST_CANDIDATES]:
         # Of two very different sizes either may be the false one, so both go on to be checked.
@@ -47,15 +52,17 @@ def same_face(first: Pose, second: Pose) -> bool:
     return abs(first.centre - second.centre) < 0.6 * max(abs(first.across), abs(second.across))
 
 
-def _candidates_in(level: Floats, picture_size: tuple[int, int]) -> list[tuple[float, Pose]]:
-    logits, *pose_maps = network("detector")(level[None, None])[0][0]
-    is_peak = (logits > LEAST_LOGIT) & (logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8)))
-    to_picture = stretch((level.shape[1], level.shape[0]), picture_size)
+def _candidates_in(
+    level: Floats, picture_size: tuple[int, int], least_logit: float
+) -> list[tuple[float, Pose]]:
+    size = (level.shape[1], level.shape[0])
+    maps = network("detector")(level[None, None])[0][0]
+    is_peak = (maps[0] > least_logit) & (maps[0] >= cv2.dilate(maps[0], _NEIGHBOURS))
+    (x_scale, _, x0), (_, y_scale, y0), _ = stretch(size, picture_size).tolist()
     candidates = []
-    for row, column in np.argwhere(is_peak):
-        x, y, log_size, angle = (float(values[row, column]) for values in pose_maps)
-        centre = transform(to_picture, STRIDE_PX * np.array([column + x, row + y]))
-        size = MIDDLE_EYE_DISTANCE_PX * math.exp(log_size) * to_picture[0, 0]
-        pose = Pose(complex(*centre), size * complex(math.cos(angle), math.sin(angle)))
-        candidates.append((float(logits[row, column]), pose))
+    for row, column in zip(*(indices.tolist() for indices in is_peak.nonzero()), strict=True):
+        logit, x, y, log_size, angle = maps[:, row, column].tolist()
+        centre = complex((column + x) * x_scale, (row + y) * y_scale) * STRIDE_PX + complex(x0, y0)
+        across = MIDDLE_EYE_DISTANCE_PX * x_scale * cmath.exp(complex(log_size, angle))
+        candidates.append((logit, Pose(centre, across)))
     return candidates

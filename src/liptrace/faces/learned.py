@@ -1,94 +1,177 @@
-"""The default face model: one small net places the parts, and another reads the mouth."""
+"""The default face model: one small net places the parts, and another reads the mouth.
 
-import math
+The mouth is read in every frame, and the parts are placed several times a second. In between they
+are carried along with the head.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import transform
+from liptrace.core.geometry import as_complex, as_xy, transform
 from liptrace.core.scheme import IBUG_68
-from liptrace.core.weights import calibration, network
+from liptrace.core.weights import network
 from liptrace.faces.crops import (
     FACE_CROP_PX,
     LIPS,
-    MOUTH_CROP_PX,
     Pose,
     face_crop_matrix,
     mouth_centre,
-    mouth_crop_matrix,
     pose_of,
 )
 from liptrace.faces.detector import detect, same_face
+from liptrace.faces.head import Head
 from liptrace.faces.model import Fit
+from liptrace.faces.mouth import Mouth, read_mouth, read_mouth_carefully
 
-# It takes more to believe in a new face than to keep one.
-START_LOGIT = 2.5
+# It takes more to believe in a new face than to keep one. A mouth that is seen adds to the belief.
+START_LOGIT = 4.5
 KEEP_LOGIT = -1.5
-SEEN_LOGIT = -0.5
 # A crop that was further off than this, in eye distances, is cut again around the answer.
 SETTLED = 0.1
 MOST_PASSES = 3
 SMALLEST_EYE_DISTANCE_PX = 10
+PLACING_INTERVAL_S = 0.19
+# The share of the lower lip's own movement that each point of the jaw line follows.
+_JAW_SHARES = np.pad(0.6 * np.sin(np.linspace(0, np.pi, 17)) ** 2, (0, 51))
+_LOWER_LIP = 57 - LIPS.start
+
+
+class _Placed(NamedTuple):
+    """The first layer's answer: (68,) points as x + iy, and the logit of being a face."""
+
+    points: Array
+    pose: Pose
+    logit: float
+
+    @property
+    def mouth_centre(self) -> complex:
+        return mouth_centre(as_xy(self.points))
+
+
+class _Key(NamedTuple):
+    """A frame in which the parts were placed, and from which they are carried on."""
+
+    time_s: float
+    placed: _Placed
+    mouth: Mouth
+    head: Head
+
+    def carried(self, pose: Pose, mouth: Mouth) -> Array:
+        """(68,) points, with the head at another pose and the lips as they are now."""
+        factor = pose.across / self.placed.pose.across
+        shift = pose.centre - factor * self.placed.pose.centre
+        dropped = mouth.points[_LOWER_LIP] - (factor * self.mouth.points[_LOWER_LIP] + shift)
+        return factor * self.placed.points + (shift + _JAW_SHARES * dropped)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _LearnedFit(Fit):
+    """`carried_times_s` are those of the frames since the key."""
+
+    mouth: Mouth
+    key: _Key
+    carried_times_s: tuple[float, ...] = ()
 
 
 class LearnedModel:
+    """A photo has no other frame to make up for a miss, so `is_still` spends more on it."""
+
     scheme = IBUG_68
+
+    def __init__(self, *, is_still: bool = False) -> None:
+        self._is_still = is_still
 
     def find(self, frame: Frame, known: list[Pose], *, thorough: bool) -> list[Fit]:
         fits: list[Fit] = []
         taken = list(known)
-        for candidate in detect(frame, skipped_levels=0 if thorough else 1):
+        for candidate in detect(frame, skipped_levels=int(not thorough), is_still=self._is_still):
             if any(same_face(candidate, pose) for pose in taken):
                 continue
-            first = self._place_parts(frame, candidate, KEEP_LOGIT)
-            placed = first and self._place_parts(frame, first[1], START_LOGIT)
-            if placed and not any(same_face(placed[1], pose) for pose in taken):
-                fits.append(self._add_lips(frame, *placed))
-                taken.append(placed[1])
+            first = _place_parts(frame, candidate)
+            placed = first and _place_parts(frame, first.pose)
+            if not placed or any(same_face(placed.pose, pose) for pose in taken):
+                continue
+            mouth = _mouth_of(frame, placed)
+            if mouth.is_seen or self._is_still:
+                read = read_mouth_carefully if self._is_still else read_mouth
+                mouth = read(frame, mouth.centre, placed.pose.across)
+            if placed.logit + max(mouth.seen_logit, 0) >= START_LOGIT:
+                fits.append(_key_fit(frame, placed, mouth))
+                taken.append(placed.pose)
         return fits
 
     def follow(self, frame: Frame, previous: Fit) -> Fit | None:
-        placed = self._place_parts(frame, previous.pose, KEEP_LOGIT)
-        return self._add_lips(frame, *placed) if placed else None
-
-    def _place_parts(
-        self, frame: Frame, pose: Pose, least_logit: float
-    ) -> tuple[Floats, Pose] | None:
-        for _ in range(MOST_PASSES):
-            matrix = face_crop_matrix(pose)
-            in_crop, logits = network("face")(frame.crop(matrix, FACE_CROP_PX)[None, None])
-            if logits[0] < KEEP_LOGIT:
-                return None
-            points = transform(matrix, in_crop[0])
-            before, pose = pose, pose_of(points)
-            moved = abs(pose.centre - before.centre) + abs(pose.across - before.across) / 2
-            if moved < SETTLED * abs(pose.across):
-                break
-        is_sound = abs(pose.across) >= SMALLEST_EYE_DISTANCE_PX and _inside(frame, pose.centre)
-        return (points, pose) if is_sound and logits[0] >= least_logit else None
-
-    def _add_lips(self, frame: Frame, points: Floats, pose: Pose) -> Fit:
-        centre = mouth_centre(points)
-        lips, log_error, seen_logit = read_mouth(frame, centre, pose.across)
-        if not _inside(frame, centre):
-            seen_logit = -20.0
-        points[LIPS] = lips if seen_logit > SEEN_LOGIT else np.nan
-        slope, intercept = calibration("mouth")["accurate_logit"]
-        return Fit(points, _sigmoid(seen_logit) * _sigmoid(slope * log_error + intercept), pose)
+        before = previous if isinstance(previous, _LearnedFit) and previous.mouth.is_seen else None
+        carried = before and _carried_on(frame, before)
+        if carried and frame.time_s - carried.key.time_s < PLACING_INTERVAL_S:
+            return carried
+        if not (placed := _place_parts(frame, (carried or previous).pose)):
+            return None
+        if carried and abs(carried.mouth.centre - placed.mouth_centre) < SETTLED * abs(
+            placed.pose.across
+        ):
+            mouth = carried.mouth
+        else:
+            mouth = _mouth_of(frame, placed)
+        if not before:
+            return _key_fit(frame, placed, mouth)
+        # What carrying missed came little by little, so the frames in between get their share.
+        key, seen = before.key, mouth if mouth.is_seen else before.mouth
+        missed = as_xy(placed.points - key.carried(carried.pose if carried else placed.pose, seen))
+        missed[LIPS] = 0
+        shares = (np.array(before.carried_times_s) - key.time_s) / (frame.time_s - key.time_s)
+        return _key_fit(frame, placed, mouth, shares[:, None, None] * missed)
 
 
-def read_mouth(frame: Frame, centre: complex, across: complex) -> tuple[Floats, float, float]:
-    """The (20, 2) lip points, the log of their expected error, and the logit of being seen."""
-    matrix = mouth_crop_matrix(centre, across)
-    in_crop, quality = network("mouth")(frame.crop(matrix, MOUTH_CROP_PX)[None, None])
-    log_error, seen_logit = quality[0].tolist()
-    return transform(matrix, in_crop[0]), log_error, seen_logit
+def _carried_on(frame: Frame, before: _LearnedFit) -> _LearnedFit | None:
+    """None where the head is not recognised, or the mouth not seen."""
+    key = before.key
+    if not (pose := key.head.pose_in(frame, before.pose)):
+        return None
+    to_mouth = (before.mouth.centre - before.pose.centre) / before.pose.across
+    mouth = read_mouth(frame, pose.centre + to_mouth * pose.across, pose.across)
+    if not mouth.is_seen:
+        return None
+    return _LearnedFit(
+        _with_lips(key.carried(pose, mouth), mouth),
+        mouth.confidence,
+        pose,
+        is_matched=True,
+        mouth=mouth,
+        key=key,
+        carried_times_s=(*before.carried_times_s, frame.time_s),
+    )
 
 
-def _inside(frame: Frame, point: complex) -> bool:
-    return 0 <= point.real < frame.size[0] and 0 <= point.imag < frame.size[1]
+def _place_parts(frame: Frame, pose: Pose) -> _Placed | None:
+    for _ in range(MOST_PASSES):
+        matrix = face_crop_matrix(pose)
+        in_crop, logits = network("face")(frame.crop(matrix, FACE_CROP_PX)[None, None])
+        if logits[0] < KEEP_LOGIT:
+            return None
+        points = transform(matrix, in_crop[0])
+        before, pose = pose, pose_of(points)
+        moved = abs(pose.centre - before.centre) + abs(pose.across - before.across) / 2
+        if moved < SETTLED * abs(pose.across):
+            break
+    is_sound = abs(pose.across) >= SMALLEST_EYE_DISTANCE_PX and frame.holds(pose.centre)
+    return _Placed(as_complex(points), pose, float(logits[0])) if is_sound else None
 
 
-def _sigmoid(logit: float) -> float:
-    return (1 + math.tanh(logit / 2)) / 2
+def _mouth_of(frame: Frame, placed: _Placed) -> Mouth:
+    return read_mouth(frame, placed.mouth_centre, placed.pose.across)
+
+
+def _with_lips(points: Array, mouth: Mouth) -> Array:
+    lips = mouth.points if mouth.is_seen else mouth.points * np.nan
+    return as_xy(np.concatenate([points[: LIPS.start], lips]))
+
+
+def _key_fit(frame: Frame, placed: _Placed, mouth: Mouth, revisions: Array | None = None) -> Fit:
+    key = _Key(frame.time_s, placed, mouth, Head(frame, placed.pose))
+    points = _with_lips(placed.points, mouth)
+    return _LearnedFit(points, mouth.confidence, placed.pose, revisions, mouth=mouth, key=key)

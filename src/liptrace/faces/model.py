@@ -11,11 +11,17 @@ from liptrace.faces.crops import Pose
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    """One face in one frame. `points` is (points, 2), with NaN lips while the mouth is hidden."""
+    """One face in one frame. `points` is (points, 2), with NaN lips while the mouth is hidden.
+
+    `revisions` is (frames, points, 2), to be added to the points of the frames just before.
+    `is_matched` says that the model has seen the face look as it did before.
+    """
 
     points: Floats
     confidence: float
     pose: Pose
+    revisions: Floats | None = None
+    is_matched: bool = False
 
 
 class FaceModel(Protocol):

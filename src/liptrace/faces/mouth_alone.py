@@ -3,12 +3,13 @@
 import numpy as np
 
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import as_complex
-from liptrace.core.scheme import IBUG_68, IBUG_LIPS_20
+from liptrace.core.geometry import as_xy
+from liptrace.core.scheme import IBUG_LIPS_20
 from liptrace.faces.boxes import Box, poses_in, steadied
-from liptrace.faces.crops import LIPS, Pose
-from liptrace.faces.learned import MOST_PASSES, LearnedModel
+from liptrace.faces.crops import Pose
+from liptrace.faces.learned import MOST_PASSES
 from liptrace.faces.model import Fit
+from liptrace.faces.mouth import read_mouth
 
 MOUTH_WIDTH_EYE_DISTANCES = 0.58
 # No face vouches for these lips, so it takes more to believe in them: a high confidence,
@@ -17,7 +18,7 @@ START_CONFIDENCE = 0.75
 AGREEING_STARTS, AGREEMENT = 3, 0.05
 
 
-class MouthAloneModel(LearnedModel):
+class MouthAloneModel:
     scheme = IBUG_LIPS_20
 
     def __init__(self, box: Box) -> None:
@@ -44,11 +45,10 @@ class MouthAloneModel(LearnedModel):
         return Fit(fit.points, fit.confidence, Pose(fit.pose.centre, across))
 
     def _read(self, frame: Frame, pose: Pose) -> Fit | None:
-        at_centre = np.tile([pose.centre.real, pose.centre.imag], (IBUG_68.point_count, 1))
-        fit = self._add_lips(frame, at_centre, pose)
-        lips = as_complex(fit.points[LIPS])
+        mouth = read_mouth(frame, *pose)
+        lips = mouth.points
         left, *_, right = lips[self.scheme.role("outer_upper_lip")].tolist()
-        if not abs(right - left) > 1:
+        if not mouth.is_seen or abs(right - left) <= 1:
             return None
         pose = Pose(complex(lips.mean()), (right - left) / MOUTH_WIDTH_EYE_DISTANCES)
-        return Fit(fit.points[LIPS], fit.confidence, pose)
+        return Fit(as_xy(lips), mouth.confidence, pose)

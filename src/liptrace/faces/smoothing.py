@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from liptrace.core.arrays import Floats
+from liptrace.core.clock import usual_period_s
 from liptrace.core.scheme import LIP_ROLES
 from liptrace.core.track import Track
 
@@ -32,7 +33,7 @@ def smooth(track: Track) -> Track:
 
 def _steady(times: Floats, points: Floats, noise_px: float) -> Floats:
     """Each frame is its neighbours' mean where it differs from that by noise, and itself beyond."""
-    reach = max(round(2 * WINDOW_S / float(np.median(np.diff(times)))), 1)
+    reach = max(round(2 * WINDOW_S / usual_period_s(times)), 1)
     is_known = np.isfinite(points.sum(axis=(1, 2)))
     steadied = np.empty_like(points)
     for start in range(0, len(times), CHUNK_FRAMES):

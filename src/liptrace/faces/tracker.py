@@ -7,7 +7,8 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from liptrace.core.arrays import Rows
+from liptrace.core.arrays import Floats, Rows
+from liptrace.core.clock import usual_period_s
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import crop_matrix
 from liptrace.core.track import Track
@@ -46,21 +47,32 @@ class _Face(Generic[Reader]):
         self.landmarks = Rows(fit.points.shape)
         self.confidence = Rows()
         self.looks = looks
-        self.accepts(frame, fit)
+        self._unwatched: Frame | None = frame
 
     def accepts(self, frame: Frame, fit: Fit | None) -> bool:
         """Takes the fit unless the face is lost, or is suddenly somebody else's."""
         if fit is None:
             return False
-        self.fit = fit
-        across = fit.pose.across * FACE_THUMBNAIL_EYE_DISTANCES
-        matrix = crop_matrix(fit.pose.centre, across, FACE_THUMBNAIL_PX)
-        return not self.looks.is_sudden(frame.crop(matrix, FACE_THUMBNAIL_PX))
+        before, self.fit = self.fit, fit
+        if fit.is_matched:
+            self._unwatched = frame
+            return True
+        if self._unwatched:
+            self.looks.skip_to(_thumbnail(self._unwatched, before))
+            self._unwatched = None
+        return not self.looks.is_sudden(_thumbnail(frame, fit))
 
     def record(self, frame: Frame) -> None:
+        if (revisions := self.fit.revisions) is not None and len(revisions):
+            self.landmarks.array()[-len(revisions) :] += revisions
         self.landmarks.append(self.fit.points)
         self.confidence.append(self.fit.confidence)
         self.reader.push(frame, self.fit)
+
+
+def _thumbnail(frame: Frame, fit: Fit) -> Floats:
+    across = fit.pose.across * FACE_THUMBNAIL_EYE_DISTANCES
+    return frame.crop(crop_matrix(fit.pose.centre, across, FACE_THUMBNAIL_PX), FACE_THUMBNAIL_PX)
 
 
 class Tracker(Generic[Reader]):
@@ -76,9 +88,12 @@ class Tracker(Generic[Reader]):
         self._live: list[_Face[Reader]] = []
         self._searched_s = self._searched_thoroughly_s = self._lost_s = -math.inf
         self.frame_times: list[float] = []
+        self.cuts: list[int] = []  # the frames that begin a new shot
 
     def push(self, frame: Frame) -> None:
-        is_cut = self._scene.is_sudden(frame.resized(SCENE_THUMBNAIL_PX))
+        is_cut = self._scene.is_sudden(frame.thumbnail(SCENE_THUMBNAIL_PX))
+        if is_cut:
+            self.cuts.append(len(self.frame_times))
         followed = [] if is_cut else self._follow(frame)
         if is_cut or len(followed) < len(self._live):
             self._lost_s = frame.time_s
@@ -92,7 +107,7 @@ class Tracker(Generic[Reader]):
     def finish(self) -> list[tuple[Track, Reader]]:
         """Unsmoothed tracks, longest first and then largest first, each with its reader."""
         times = np.array(self.frame_times)
-        period_s = float(np.median(np.diff(times))) if len(times) > 1 else math.inf
+        period_s = usual_period_s(times) or math.inf
         fewest_frames = min(SHORTEST_TRACK_S / period_s, len(times))
         found = []
         for face in sorted(self._all, key=lambda face: -abs(face.fit.pose.across)):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.core.clock import FEATURE_RATE_HZ, SAME_TIME_S
 from liptrace.core.errors import UsageError
 from liptrace.core.features import Features
 from liptrace.core.offsets import OffsetCurve
@@ -27,7 +27,7 @@ from liptrace.features.measures import (
 )
 from liptrace.features.mfcc import MelSpectrogram, mfcc
 from liptrace.features.pose import POSE_ROLES, head_pose_deg
-from liptrace.features.resample import SAME_TIME_S, interpolate, longest_gap_s
+from liptrace.features.resample import interpolate, longest_gap_s
 from liptrace.features.settings import FeatureSettings
 
 _ROLES_NEEDED = {"shape": CONTOUR_ROLES, "lips": INNER_ROLES, "pose": POSE_ROLES}

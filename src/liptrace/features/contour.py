@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.core.geometry import as_complex
+from liptrace.core.geometry import as_complex, as_xy
 from liptrace.core.scheme import PointScheme
 from liptrace.features.pose import span
 
@@ -84,8 +84,7 @@ class LipContour:
             self.lower_right.at(outward[::-1]),
             self.lower_left.at(outward),
         ]
-        points = self.origin + self.direction * np.hstack(pieces)
-        return np.stack([points.real, points.imag], axis=-1)
+        return as_xy(self.origin + self.direction * np.hstack(pieces))
 
     def distances_px(self) -> Floats:
         """(n, 8), in the order of `DISTANCE_NAMES`."""

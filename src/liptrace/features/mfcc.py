@@ -17,6 +17,8 @@ HOP_SAMPLES = SAMPLE_RATE_HZ // FEATURE_RATE_HZ
 FFT_SAMPLES = 512
 # 80 dB under the rounding noise of 16-bit sound: only digital silence reaches it.
 POWER_FLOOR = 1e-16
+# Natural log of a window's energy: about 100 dB under full scale, and less than 16 bits can hold.
+SILENT_LOG_ENERGY = -18.0
 
 # Batches of one fixed shape round alike however the sound was cut. Stacks of 16 windows keep each
 # matrix product too small for BLAS to wake its threads.

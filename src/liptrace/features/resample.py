@@ -3,16 +3,14 @@
 import numpy as np
 
 from liptrace.core.arrays import Floats
+from liptrace.core.clock import SAME_TIME_S, usual_period_s
 
 STALL_S = 0.25
-# Times closer than this are one time, rounded differently.
-SAME_TIME_S = 1e-6
 
 
 def longest_gap_s(frame_times: Floats) -> float:
     """The longest interval that is no stall, in a recording with these (n,) frame times."""
-    usual = float(np.median(np.diff(frame_times))) if len(frame_times) > 1 else 0.0
-    return max(STALL_S, 1.5 * usual)
+    return max(STALL_S, 1.5 * usual_period_s(frame_times))
 
 
 def interpolate(times: Floats, values: Floats, at: Floats, longest_gap_s: float) -> Floats:

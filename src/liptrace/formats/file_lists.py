@@ -2,15 +2,15 @@
 
 import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.text import folded
 from liptrace.formats.folders import MEDIA_SUFFIXES
-from liptrace.formats.speaker_table import FILE_HEADINGS
+from liptrace.formats.headings import DELIMITERS, FILE_HEADINGS, columns_headed
 from liptrace.formats.text_file import read_text
 
 SPLITS = ("train", "valid", "test")
@@ -19,18 +19,16 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_DELIMITERS = ",;\t|"
 _Numbered: TypeAlias = list[tuple[int, list[str]]]
 
 
 def read_file_list(path: AnyPath) -> list[str]:
     """One path a line, or a table with a column such as `file`."""
     lines = _lines(path)
-    for delimiter in _DELIMITERS:
+    for delimiter in DELIMITERS:
         rows = _rows(path, lines, delimiter)
         for index, (_, cells) in enumerate(rows):
-            headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-            if columns := [headings.index(name) for name in FILE_HEADINGS if name in headings]:
+            if columns := columns_headed(cells, FILE_HEADINGS):
                 listed = (_cell(cells, columns[0]) for _, cells in rows[index + 1 :])
                 return [name for name in listed if name]
             if any(_without_suffix(cell.lower()) != cell.lower() for cell in cells):
@@ -72,7 +70,7 @@ def read_splits(path: AnyPath, names: Sequence[str]) -> Splits:
 def _best_reading(path: AnyPath, known: set[str]) -> tuple[_Numbered, int, int]:
     """The rows, and the columns of names and of splits: these are known by what they hold."""
     lines = _lines(path)
-    readings = [_rows(path, lines, delimiter) for delimiter in _DELIMITERS]
+    readings = [_rows(path, lines, delimiter) for delimiter in DELIMITERS]
     readings.append([(number, line.rsplit(None, 1)) for number, line in lines])
     counts = [
         Counter(i for _, row in rows for i, c in enumerate(row) if c.casefold() in _SPLIT_WORDS)
@@ -96,7 +94,7 @@ def _best_reading(path: AnyPath, known: set[str]) -> tuple[_Numbered, int, int]:
 
 def _keys(name: str) -> Iterator[str]:
     """The ways to name a recording, the most exact first: its endings, then its folders'."""
-    parts = _folded(name).split("/")
+    parts = folded(name).split("/")
     yield (rooted := "/" + "/".join(parts))
     yield _without_suffix(rooted)
     for start in range(len(parts)):
@@ -107,7 +105,7 @@ def _keys(name: str) -> Iterator[str]:
 
 
 def _known_ending(name: str, known: set[str]) -> str | None:
-    parts = _folded(name).replace("\\", "/").strip("/").split("/")
+    parts = folded(name).replace("\\", "/").strip("/").split("/")
     if (whole := "/".join(parts)) in known:
         return f"/{whole}" if f"/{whole}" in known else whole
     # Only a whole name may follow extra folders, or s2/a.mp4 would be taken for s1/a.mp4.
@@ -118,10 +116,6 @@ def _known_ending(name: str, known: set[str]) -> str | None:
 def _without_suffix(name: str) -> str:
     stem, _, suffix = name.rpartition(".")
     return stem if f".{suffix}" in MEDIA_SUFFIXES else name
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
 
 
 def _lines(path: AnyPath) -> list[tuple[int, str]]:

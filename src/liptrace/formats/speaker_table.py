@@ -2,16 +2,14 @@
 
 import csv
 import io
-import re
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.text import folded
+from liptrace.formats.headings import DELIMITERS, FILE_HEADINGS, columns_headed
 from liptrace.formats.text_file import read_text
 
-# Best first, as they are without case, spaces and punctuation.
-FILE_HEADINGS = ("file", "filename", "path", "filepath", "video", "clip", "recording", "utterance")
 _SPEAKER_HEADINGS = ("speaker", "speakerid", "talker", "subject", "participant", "person")
 
 
@@ -26,7 +24,7 @@ def read_speakers(
     listed: dict[tuple[str, ...], str] = {}
     spellings: dict[str, str] = {}
     for number, file, speaker in _rows(path):
-        speaker = spellings.setdefault(_folded(speaker), speaker)
+        speaker = spellings.setdefault(folded(speaker), speaker)
         if listed.setdefault(_key(file, suffixes), speaker) != speaker:
             raise InputError(path, f"line {number} gives {file} a second speaker")
     speakers = {}
@@ -43,7 +41,7 @@ def read_speakers(
 def _rows(path: AnyPath) -> Iterator[tuple[int, str, str]]:
     """The line number, file and speaker of each row below the headings that has both."""
     text = read_text(path, "a CSV")
-    for delimiter in ",;\t|":
+    for delimiter in DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
             if columns := next(filter(None, map(_columns, reader)), None):
@@ -60,18 +58,10 @@ def _rows(path: AnyPath) -> Iterator[tuple[int, str, str]]:
 
 
 def _columns(cells: list[str]) -> tuple[int, int] | None:
-    headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-    files, speakers = (
-        [headings.index(name) for name in names if name in headings]
-        for names in (FILE_HEADINGS, _SPEAKER_HEADINGS)
-    )
+    files, speakers = columns_headed(cells, FILE_HEADINGS), columns_headed(cells, _SPEAKER_HEADINGS)
     return (files[0], speakers[0]) if files and speakers else None
 
 
 def _key(file: str, suffixes: Collection[str]) -> tuple[str, ...]:
-    path = PurePosixPath(_folded(file).replace("\\", "/"))
+    path = PurePosixPath(folded(file).replace("\\", "/"))
     return (path.with_suffix("") if path.suffix in suffixes else path).parts
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()

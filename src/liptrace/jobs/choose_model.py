@@ -67,7 +67,7 @@ class ModelChoice:
             if not (0 <= x0 + x1 <= 2 * width and 0 <= y0 + y1 <= 2 * height):
                 raise InputError(info.path, f"the box lies outside its {width}x{height} pixels")
         if not self.shape_model:
-            return MouthAloneModel(box) if box else LearnedModel()
+            return MouthAloneModel(box) if box else LearnedModel(is_still=info.is_photo)
         from liptrace.faces.shape.follower import ShapeFollower
 
         return ShapeFollower(self.shape_model, box, keeps_bad_fits=keeps_bad_fits)

@@ -105,7 +105,7 @@ def _fill_by_decoding(
     waiting = deque(sorted(orders, key=lambda order: order.clip.frames[0]))
     wanted: dict[_Cropper, tuple[Array, int]] = {}
     with ExitStack() as open_files:
-        for index, item in enumerate(Footage(info, sound=False)):
+        for index, item in enumerate(Footage(info, audio_track=None).in_colour()):
             assert not isinstance(item, Sound)
             while waiting and waiting[0].clip.frames[0] <= index:
                 cropper = open_files.enter_context(closing(_cropper(waiting[0], settings)))

@@ -6,18 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from liptrace.core.arrays import Floats
-from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ, Sound
+from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ, Sound, usual_period_s
 from liptrace.core.corpus_settings import ClipSettings
 from liptrace.core.errors import InputError
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import crop_matrix
 from liptrace.faces.alignment import MEAN_EYE_DISTANCE_PX, SPANS_PX
 from liptrace.faces.crops import mouth_centre
-from liptrace.faces.cuts import ChangeWatch
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.model import Fit
 from liptrace.faces.smoothing import smooth
-from liptrace.faces.tracker import LEAST_CHANGE, SCENE_THUMBNAIL_PX, Tracker
+from liptrace.faces.tracker import Tracker
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.media.clips import WholeSound
 from liptrace.media.colour import ColourPicture
@@ -72,11 +71,10 @@ def survey_recording(
     info: MediaInfo, settings: ClipSettings, on_time: Callable[[float], None]
 ) -> tuple[Survey, Remnants]:
     fits: list[Fit] = []
-    cuts = []
     tracker = Tracker(LearnedModel(), lambda: _Reader(fits))
-    scene, analyser, sound = ChangeWatch(LEAST_CHANGE), MelAnalyser(), WholeSound()
-    footage, remnants = Footage(info), Remnants(sound)
-    for item in footage:
+    analyser, sound = MelAnalyser(), WholeSound()
+    footage, remnants = Footage(info, audio_track=info.default_audio_track), Remnants(sound)
+    for item in footage.in_colour():
         if isinstance(item, Sound):
             analyser.push(item)
             sound.push(item)
@@ -84,16 +82,14 @@ def survey_recording(
             continue
         frame, picture = item
         index = len(tracker.frame_times)
-        if scene.is_sudden(frame.resized(SCENE_THUMBNAIL_PX)):
-            cuts.append(index)
         fits.clear()
         tracker.push(frame)
         remnants.keep(index, picture, [_likely_crop(fit, settings) for fit in fits])
         on_time(frame.time_s)
     if not tracker.frame_times:
         raise InputError(info.path, "is damaged: none of its pictures can be decoded")
-    times, shots = np.array(tracker.frame_times), np.array(cuts, int)
-    period_s = float(np.median(np.diff(times))) if len(times) > 1 else 1 / settings.rate_hz
+    times, shots = np.array(tracker.frame_times), np.array(tracker.cuts, int)
+    period_s = usual_period_s(times) or 1 / settings.rate_hz
     lips = [(smooth(track), reader.finish()) for track, reader in tracker.finish()]
     spectrogram = heard if len((heard := analyser.finish()).times) > 1 else None
     match = match_lips(lips, spectrogram, (times[0], times[-1] + period_s), settings.max_offset_s)

@@ -131,7 +131,10 @@ class _Work:
     def _sound(self) -> WholeSound:
         if self._remnants.sound is None:
             self._remnants.sound = WholeSound()
-            for piece in Footage(self._info, video=False):
+            track = self._info.default_audio_track
+            for piece in (
+                () if track is None else Footage(self._info, video=False, audio_track=track)
+            ):
                 assert isinstance(piece, Sound)
                 self._remnants.sound.push(piece)
                 self._still_alive()

@@ -9,6 +9,7 @@ import numpy as np
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.errors import AnyPath, InputError, OutputError, UsageError
 from liptrace.core.files import atomic_output, check_output
+from liptrace.core.text import claim_name
 from liptrace.core.track import Track, faces_by_frame
 from liptrace.formats.labels.coco import coco_text
 from liptrace.formats.labels.label import Label
@@ -77,7 +78,7 @@ class LabelOutput:
         if info.is_photo and not self._copies_photos:
             pictures = {0: info.path}
         else:
-            stem = self._unused(info.path.stem)
+            stem = claim_name(info.path.stem, self._stems)
             names = {n: stem if info.is_photo else f"{stem}_{n:06d}" for n in faces}
             pictures = {frame: self._folder / f"{name}.jpg" for frame, name in names.items()}
         texts = self._pts_texts(pictures, faces) if self._kind == "pts" else {}
@@ -106,20 +107,12 @@ class LabelOutput:
         for frame, picture in pictures.items():
             stem = (self._file or picture).stem
             # A .pts file finds its picture by name alone, so it cannot be given another.
-            if picture.resolve() in self._inputs and self._unused(stem) != stem:
+            if picture.resolve() in self._inputs and claim_name(stem, self._stems) != stem:
                 advice = "track its folder apart, or use a format that names its pictures"
                 raise InputError(picture, f"has the name of another input; {advice}")
             for number, points in enumerate(faces[frame]):
                 texts[self._folder / pts_name(stem, number)] = pts_text(points)
         return texts
-
-    def _unused(self, stem: str) -> str:
-        name, copy = stem, 1
-        while name.casefold() in self._stems:
-            copy += 1
-            name = f"{stem}-{copy}"
-        self._stems.add(name.casefold())
-        return name
 
     def _relative(self, picture: Path) -> str:
         return Path(

@@ -1,5 +1,6 @@
 """Scans a video with its sound and matches the two: the start of every job that involves both."""
 
+import math
 import os
 from dataclasses import dataclass, replace
 
@@ -94,6 +95,7 @@ def listen(
     audio_track: int | None = None,
     features: FeatureSettings | None = None,
     smoothing: bool = True,
+    until_s: float = math.inf,
     on_progress: Progress | None = None,
 ) -> Recording:
     choice.require_lips()
@@ -109,6 +111,7 @@ def listen(
         audio_track=audio_track,
         features=features,
         smoothing=smoothing,
+        until_s=until_s,
         on_progress=on_progress,
     )
     return Recording(os.fspath(path), scanned, separate, choice)

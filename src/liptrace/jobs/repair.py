@@ -17,7 +17,6 @@ from liptrace.media.probe import probe
 from liptrace.media.retime import RETIMED_SUFFIXES, Retimed, write_retimed
 from liptrace.sync.result import SyncResult
 
-LEAST_CONFIDENCE = 0.95
 MOST_LEFT_MS = 20.0
 
 
@@ -114,7 +113,7 @@ def repair_sync(
 def _trusted_curve(result: SyncResult) -> OffsetCurve:
     if result.curve is None:
         raise RepairDeclined(result.path, f"not repaired: {result.reason}")
-    if result.confidence < LEAST_CONFIDENCE or not result.parts_agree:
+    if not result.is_confirmed:
         doubt = "separate parts of the evidence do not confirm it"
         remedy = (
             f"; --offset {result.offset_ms:.0f} applies it" if result.kind == "constant" else ""

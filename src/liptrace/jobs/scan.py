@@ -1,5 +1,6 @@
 """The one streaming pass that every job starts from."""
 
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,19 +9,19 @@ from typing import TypeAlias
 import numpy as np
 
 from liptrace.core.arrays import Floats
-from liptrace.core.clock import Sound
+from liptrace.core.clock import Sound, usual_period_s
 from liptrace.core.errors import DamageWarning, InputError
 from liptrace.core.frame import Frame
 from liptrace.core.scheme import PointScheme
 from liptrace.core.threads import small_work
 from liptrace.core.track import Track
-from liptrace.faces.learned import LearnedModel
 from liptrace.faces.model import FaceModel, Fit
 from liptrace.faces.smoothing import smooth
 from liptrace.faces.tracker import Tracker
 from liptrace.features.appearance import Appearance, LipAppearance
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.features.settings import FeatureSettings
+from liptrace.jobs.choose_model import DEFAULT_CHOICE
 from liptrace.media.decode import Decoder
 from liptrace.media.info import MediaInfo
 from liptrace.sync.signals import LipDescriber
@@ -38,7 +39,10 @@ class Face:
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """`faces` are in the order of their ids. `damage` says what could not be read."""
+    """`faces` are in the order of their ids. `damage` says what could not be read.
+
+    It `is_partial` if it was asked to stop before the last frame.
+    """
 
     info: MediaInfo
     frame_times: Floats
@@ -47,6 +51,7 @@ class Scan:
     spectrogram: MelSpectrogram | None
     damage: str | None
     is_smoothed: bool
+    is_partial: bool
 
     @property
     def tracks(self) -> list[Track]:
@@ -54,7 +59,7 @@ class Scan:
 
     @property
     def period_s(self) -> float:
-        return float(np.median(np.diff(self.frame_times))) if len(self.frame_times) > 1 else 0.0
+        return usual_period_s(self.frame_times)
 
     @property
     def span_s(self) -> tuple[float, float]:
@@ -102,20 +107,23 @@ def scan(
     audio_track: int | None = None,
     features: FeatureSettings | None = None,
     smoothing: bool = True,
+    until_s: float = math.inf,
     on_progress: Progress | None = None,
 ) -> Scan:
     """Tracks every face. `with_sound` adds the spectrogram, and the lip signals that sync needs."""
     info.require_video()
-    face_model = model or LearnedModel()
+    face_model = model or DEFAULT_CHOICE.face_model(info)
     if with_sound and audio_track is None:
         audio_track = info.default_audio_track
     tracker = Tracker(face_model, lambda: _Readers(face_model.scheme, with_sound, features))
-    analyser = MelAnalyser()
+    analyser, is_partial = MelAnalyser(), False
     with Decoder(info, audio_track=audio_track) as decoder, small_work():
         for item in decoder:
             if isinstance(item, Sound):
                 analyser.push(item)
                 continue
+            if is_partial := item.time_s > until_s and bool(tracker.frame_times):
+                break
             tracker.push(item)
             if on_progress:
                 on_progress(item.time_s, info.duration_s)
@@ -126,7 +134,8 @@ def scan(
     ]
     spectrogram = _unless_empty(analyser.finish())
     times = np.array(tracker.frame_times)
-    return Scan(info, times, faces, audio_track, spectrogram, decoder.damage.describe(), smoothing)
+    damage = None if is_partial else decoder.damage.describe()
+    return Scan(info, times, faces, audio_track, spectrogram, damage, smoothing, is_partial)
 
 
 def hear(info: MediaInfo, audio_track: int | None = None) -> MelSpectrogram | None:

@@ -20,6 +20,7 @@ from liptrace.core.errors import AnyPath, DamageWarning, InputError, UsageError
 from liptrace.core.features import Features
 from liptrace.correlate.canonical import complete_rows
 from liptrace.correlate.study.corpus import Corpus, Utterance
+from liptrace.features.mfcc import SILENT_LOG_ENERGY
 from liptrace.features.noise import approximate_mfcc_in_noise, mfcc_in_noise
 from liptrace.features.settings import FeatureSettings
 from liptrace.formats.alignment import read_words
@@ -28,7 +29,7 @@ from liptrace.jobs.features import extract_features
 from liptrace.jobs.scan import Progress
 from liptrace.media.decode import Decoder
 from liptrace.media.probe import probe
-from liptrace.sync.matching import NO_FACE, SILENT_LOG_ENERGY
+from liptrace.sync.matching import NO_FACE
 
 # Given a recording's path and features, returns (m, d) or (m,) values at `features.times`.
 OwnFeature: TypeAlias = Callable[[Path, Features], ArrayLike]

@@ -1,5 +1,6 @@
 """Offset, drift and steps."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
@@ -19,6 +20,8 @@ from liptrace.sync.result import SyncResult
 
 CCA_FEATURES = FeatureSettings(("mfcc", *LIP_GROUPS))
 MOST_CCA_FACES = 4
+FIRST_LOOK_S = 20.0
+LOOK_GROWTH = 6
 
 
 def measure_sync(
@@ -28,25 +31,39 @@ def measure_sync(
     audio: AnyPath | None = None,
     audio_track: int | None = None,
     max_offset_s: float = DEFAULT_MAX_OFFSET_S,
+    quick: bool = False,
     on_progress: Progress | None = None,
 ) -> SyncResult:
     """How far the sound is from the lips. A positive offset means that the audio is early.
 
-    `audio` is a separately recorded track, sought over its whole length.
+    `audio` is a separately recorded track, sought over its whole length. `quick` stops reading
+    once a constant offset is clear, and so cannot see drift or steps after that.
     """
     check_max_offset(max_offset_s)
     if method not in ("learned", "cca"):
         raise UsageError(f"the method must be learned or cca, not {method!r}")
     by_cca = method == "cca"
-    recording = listen(
-        path,
-        audio=audio,
-        audio_track=audio_track,
-        features=CCA_FEATURES if by_cca else None,
-        smoothing=by_cca,
-        on_progress=on_progress,
-    )
-    return _by_cca(recording, max_offset_s) if by_cca else recording.match(max_offset_s).sync
+    if quick and by_cca:
+        raise UsageError("the method cca needs the whole recording, so it cannot be quick")
+    until_s = FIRST_LOOK_S + max_offset_s if quick else math.inf
+    while True:
+        recording = listen(
+            path,
+            audio=audio,
+            audio_track=audio_track,
+            features=CCA_FEATURES if by_cca else None,
+            smoothing=by_cca,
+            until_s=until_s,
+            on_progress=on_progress,
+        )
+        result = _by_cca(recording, max_offset_s) if by_cca else recording.match(max_offset_s).sync
+        if not recording.scan.is_partial:
+            return result
+        if result.kind == "constant" and result.is_confirmed:
+            read = f"only the first {recording.scan.span_s[1]:.0f} s were read"
+            return replace(result, notes=(*result.notes, f"{read}; the offset may differ later"))
+        # Drift or a step is no constant offset, and only the whole recording tells its course.
+        until_s = math.inf if result.kind in ("drift", "steps") else LOOK_GROWTH * until_s
 
 
 def _by_cca(recording: Recording, max_offset_s: float) -> SyncResult:

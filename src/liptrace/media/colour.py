@@ -11,6 +11,7 @@ from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import MOST_SAMPLES_PER_SIDE, stretch
+from liptrace.media.display import plane_view
 
 # The weights of red and blue in luma, by H.273's number for the matrix.
 LUMA_WEIGHTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593), 10: (0.2627, 0.0593)}
@@ -52,10 +53,7 @@ class ColourPicture:
                 dst_color_range=ColorRange.MPEG,
                 threads=1,
             )
-        planes: tuple[Array, ...] = tuple(
-            np.ndarray((p.height, p.width), np.uint8, memoryview(p), strides=(p.line_size, 1))
-            for p in picture.planes
-        )
+        planes = tuple(plane_view(plane, 1) for plane in picture.planes)
         size = picture.width, picture.height
         return cls(planes, (0, 0, *size), size, to_stored, picture.colorspace, is_full)
 

@@ -4,13 +4,14 @@ import av
 import cv2
 import numpy as np
 from av.sidedata.sidedata import Type as SideDataType
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.media.info import UPRIGHT, Orientation, VideoInfo
 
-LUMA_FIRST_FORMATS = ("yuv", "gray", "nv")
+PLANAR_FORMATS = ("yuv", "gray")
 
 
 def orientation_of(picture: av.VideoFrame) -> Orientation:
@@ -36,11 +37,11 @@ def to_stored_matrix(video: VideoInfo, stored_size: tuple[int, int]) -> Floats:
     return matrix
 
 
-def _luma_bits(pixels: av.VideoFormat) -> int | None:
-    """The depth of a first plane that NumPy can view as it is."""
+def _plane_bits(pixels: av.VideoFormat) -> int | None:
+    """The depth of planes that NumPy can view as they are."""
     bits = pixels.components[0].bits
     is_plain = not pixels.is_big_endian and "msb" not in pixels.name and bits <= 16
-    return bits if is_plain and pixels.name.startswith(LUMA_FIRST_FORMATS) else None
+    return bits if is_plain and pixels.name.startswith(PLANAR_FORMATS) else None
 
 
 def _levels(picture: av.VideoFrame, bits: int) -> tuple[float, float]:
@@ -48,6 +49,16 @@ def _levels(picture: av.VideoFrame, bits: int) -> tuple[float, float]:
         picture.color_range != ColorRange.MPEG and picture.format.name.startswith(("yuvj", "gray"))
     )
     return (0, 2**bits - 1) if is_full_range else (16 << (bits - 8), 235 << (bits - 8))
+
+
+def plane_view(plane: VideoPlane, sample_bytes: int) -> Array:
+    return np.ndarray(
+        (plane.height, plane.width),
+        np.uint16 if sample_bytes == 2 else np.uint8,
+        memoryview(plane).toreadonly(),  # Later pictures are predicted from these bytes.
+        offset=max(0, -plane.line_size * (plane.height - 1)),
+        strides=(plane.line_size, sample_bytes),
+    )
 
 
 class Display:
@@ -62,23 +73,17 @@ class Display:
         kind = (picture.width, picture.height, picture.format.name, picture.color_range)
         if kind != self._kind:
             self._kind = kind
-            self._bits = _luma_bits(picture.format)
+            self._bits = _plane_bits(picture.format)
             self._levels = _levels(picture, self._bits) if self._bits else (0, 255)
             self._to_stored = to_stored_matrix(self._video, kind[:2])
         if self._bits is None:
             picture = self._reformatter.reformat(
-                picture, format="gray", dst_color_range=ColorRange.JPEG, threads=1
+                picture, format="yuv420p", dst_color_range=ColorRange.JPEG, threads=1
             )
-        plane = picture.planes[0]
         step = 2 if self._bits and self._bits > 8 else 1
-        luma: Array = np.ndarray(
-            (plane.height, plane.width),
-            np.uint16 if step == 2 else np.uint8,
-            memoryview(plane).toreadonly(),  # Later pictures are predicted from these bytes.
-            offset=max(0, -plane.line_size * (plane.height - 1)),
-            strides=(plane.line_size, step),
-        )
-        return Frame(time_s, luma, self._video.size, self._to_stored, self._levels)
+        planes = [plane_view(plane, step) for plane in picture.planes[:3]]
+        chroma = tuple(planes[1:]) if len(planes) == 3 else ()
+        return Frame(time_s, planes[0], self._video.size, self._to_stored, self._levels, chroma)
 
     def rgb(self, picture: av.VideoFrame) -> Array:
         """(rows, columns, 3) of uint8, which the caller may paint on."""

@@ -1,8 +1,9 @@
-"""One pass over a file for those who need its colour too: the frames that `Decoder` gives."""
+"""One pass over a file's frames and sound, on one clock, in the caller's thread."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass
 from itertools import chain
-from typing import TypeAlias
+from typing import TypeVar
 
 import av
 from av.video.reformatter import VideoReformatter
@@ -11,7 +12,6 @@ from liptrace.core.clock import Sound
 from liptrace.core.errors import InputError
 from liptrace.core.frame import Frame
 from liptrace.media.colour import ColourPicture
-from liptrace.media.decode import Damage
 from liptrace.media.display import Display
 from liptrace.media.info import MediaInfo
 from liptrace.media.mono import MonoReader
@@ -19,39 +19,76 @@ from liptrace.media.pictures import PictureReader
 from liptrace.media.source import open_input
 from liptrace.media.timeline import Timeline
 
-Shown: TypeAlias = tuple[Frame, ColourPicture]
+Shown = TypeVar("Shown")
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Seconds lost to truncation or to damaged packets, of the streams that were decoded."""
+
+    picture_s: float = 0.0
+    sound_s: float = 0.0
+
+    def describe(self) -> str | None:
+        losses = {"picture": self.picture_s, "sound": self.sound_s}
+        parts = [f"{lost_s:.2f} s of {name}" for name, lost_s in losses.items() if lost_s]
+        if not parts:
+            return None
+        return f"the file is truncated or damaged: {' and '.join(parts)} could not be read"
 
 
 class Footage:
-    """Decodes in the caller's thread: with a worker on every core, another would gain nothing.
+    """Frames and sound each come in order, and interleaved roughly as the file stores them.
 
-    `damage` is known when the iteration has ended.
+    `damage` is known when a pass has ended.
     """
 
-    def __init__(self, info: MediaInfo, *, video: bool = True, sound: bool = True) -> None:
-        self._info = info
-        self._wants_video = video
-        self._audio_track = info.require_audio(None).number if sound and info.audio_tracks else None
+    def __init__(self, info: MediaInfo, *, video: bool = True, audio_track: int | None) -> None:
+        if audio_track is not None:
+            info.require_audio(audio_track)
+        elif video:
+            info.require_video()
+        self._info, self._audio_track = info, audio_track
+        self._video = info.video if video else None
         self.damage = Damage()
 
-    def __iter__(self) -> Iterator[Shown | Sound]:
+    def __iter__(self) -> Generator[Frame | Sound, None, None]:
+        return self._read(lambda frame, _: frame)
+
+    def in_colour(self) -> Iterator[tuple[Frame, ColourPicture] | Sound]:
+        """With each frame, a picture that RGB crops can be cut from."""
+        reformatter = VideoReformatter()
+        return self._read(
+            lambda frame, picture: (frame, ColourPicture.of(picture, frame.to_stored, reformatter))
+        )
+
+    def _read(
+        self, shown: Callable[[Frame, av.VideoFrame], Shown]
+    ) -> Generator[Shown | Sound, None, None]:
+        is_empty = True
         try:
             with open_input(self._info.path) as container:
-                yield from self._read(Timeline(container))
+                for item in self._items(Timeline(container), shown):
+                    is_empty = False
+                    yield item
         except av.FFmpegError as error:
             raise InputError(self._info.path, f"cannot be decoded: {error.strerror}") from error
+        if is_empty:
+            raise InputError(self._info.path, "is damaged: nothing in it can be decoded")
 
-    def _read(self, timeline: Timeline) -> Iterator[Shown | Sound]:
-        video = self._info.require_video()
-        pictures, display = PictureReader(timeline, video), Display(video)
+    def _items(
+        self, timeline: Timeline, shown: Callable[[Frame, av.VideoFrame], Shown]
+    ) -> Iterator[Shown | Sound]:
+        pictures = PictureReader(timeline, self._video) if self._video else None
+        display = Display(self._video) if self._video else None
         sounds = None if self._audio_track is None else MonoReader(timeline, self._audio_track)
-        reformatter = VideoReformatter()
         for packet in chain(timeline.packets(), [None]):
-            if self._wants_video and (packet is None or packet.stream is pictures.stream):
+            if pictures and display and (packet is None or packet.stream is pictures.stream):
                 for time_s, picture in pictures.read(packet):
-                    frame = display.frame(time_s, picture)
-                    yield frame, ColourPicture.of(picture, frame.to_stored, reformatter)
+                    yield shown(display.frame(time_s, picture), picture)
             if sounds and (packet is None or packet.stream is sounds.stream):
                 yield from sounds.read(packet)
-        lost_sound_s = timeline.lost_s(sounds.stream) if sounds else 0.0
-        self.damage = Damage(timeline.lost_s(pictures.stream), lost_sound_s)
+        self.damage = Damage(
+            timeline.lost_s(pictures.stream) if pictures else 0.0,
+            timeline.lost_s(sounds.stream) if sounds else 0.0,
+        )

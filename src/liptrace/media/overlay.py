@@ -25,8 +25,6 @@ from liptrace.media.stills import read_rgb, rgb_frames
 from liptrace.media.survey import EVEN_WITHIN_S, Extent, survey
 from liptrace.media.timeline import Packet
 
-__all__ = ["PICTURE_SUFFIXES", "VIDEO_SUFFIXES", "Draw", "read_rgb", "write_overlay"]
-
 # Gets a frame's index, its time and its (rows, columns, 3) RGB pixels, which it paints in place.
 Draw: TypeAlias = Callable[[int, float, Array], None]
 

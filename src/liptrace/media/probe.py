@@ -17,8 +17,6 @@ from liptrace.media.photo import PHOTO_HEAD, photo_header
 from liptrace.media.source import open_container, open_file, read_head
 from liptrace.media.timeline import Packet, is_cover_art, readable_packets
 
-__all__ = ["AudioTrack", "MediaInfo", "VideoInfo", "probe"]
-
 MAX_SIDE_PX = 10_000
 MAX_RATE_HZ = 500
 MAX_DURATION_H = 48

@@ -7,6 +7,7 @@ from itertools import chain
 import av
 
 from liptrace.core.arrays import Array
+from liptrace.core.clock import SAME_TIME_S
 from liptrace.core.errors import InputError
 from liptrace.media.display import Display
 from liptrace.media.info import MediaInfo
@@ -19,7 +20,6 @@ from liptrace.media.timeline import Packet, Timeline
 LONGEST_SKIM_S = 30.0
 # A file with no index is sought by guesswork, which may land after the key frame that is needed.
 SEEK_MARGINS_S = (0.0, 15.0)
-SAME_TIME_S = 1e-6
 
 
 def rgb_frames(info: MediaInfo) -> Iterator[tuple[float, Array]]:

@@ -11,8 +11,8 @@ from liptrace.core.arrays import Array, Floats
 from liptrace.core.errors import AnyPath
 from liptrace.core.files import atomic_output
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import crop_matrix, transform
-from liptrace.faces.shape.layers import Layers, as_reals, bounds
+from liptrace.core.geometry import as_xy, crop_matrix, transform
+from liptrace.faces.shape.layers import Layers, bounds
 from liptrace.faces.shape.layout import Layout, Part
 from liptrace.faces.shape.model import ShapeModel
 from liptrace.report.drawing import GREEN, draw_lines
@@ -112,5 +112,5 @@ def _framing(points: Array) -> Floats:
 def _draw_parts(
     rgb: Array, matrix: Floats, parts: Sequence[Part], shape: Array, colour: tuple[int, int, int]
 ) -> None:
-    points = transform(np.linalg.inv(matrix), as_reals(shape[:, None]))
+    points = transform(np.linalg.inv(matrix), as_xy(shape))
     draw_lines(rgb, [points[list(line)] for part in parts for line in part.lines], colour, 1)

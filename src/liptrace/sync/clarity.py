@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Floats, sigmoid
 from liptrace.core.weights import calibration
 from liptrace.sync.signals import STEP_RATE_HZ
 
@@ -46,7 +46,7 @@ class Peak:
         """The probability that the lips and the sound belong together, at this lag."""
         logit = float(np.dot(calibration("sync")["confidence"], self.signs()))
         # With two equal peaks it is a toss-up, however high they are.
-        return (1 + math.tanh(min(logit, 2 * self.margin, 7) / 2)) / 2
+        return float(sigmoid(min(logit, 2 * self.margin, 7)))
 
     @property
     def half_interval_ms(self) -> float:

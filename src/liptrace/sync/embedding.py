@@ -1,27 +1,24 @@
 """Runs the two towers, which put lips and sound where a product measures their match."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Floats, sigmoid
 from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.weights import calibration, network
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.sync.signals import (
-    CHUNK_STEPS,
+    ROWS_PER_STEP,
     STEP_RATE_HZ,
     Steps,
     heard_bands,
+    in_chunks,
     less_running_mean,
     lip_signal,
     steps_within,
 )
 
-# The running peak, the running mean and the towers together reach this far.
-CONTEXT_STEPS = 170
-ROWS_PER_STEP = FEATURE_RATE_HZ // STEP_RATE_HZ
 # Two microphones in one room: evidence per step for a correlation of 1, and the break-even one.
 ECHO_GAIN = 0.8
 ECHO_BREAK_EVEN = 0.15
@@ -44,7 +41,7 @@ def embed_lips(times: Floats, described: Floats) -> Steps:
         embedding = network("sync_lips")(values[None])[0][0]
         return np.pad(embedding, ((0, 0), (0, 1)), constant_values=1) * is_seen[:, None]
 
-    return Steps(steps.start, _in_chunks(len(steps), embed))
+    return Steps(steps.start, in_chunks(len(steps), embed))
 
 
 def embed_sound(spectrogram: MelSpectrogram) -> Heard:
@@ -55,8 +52,8 @@ def embed_sound(spectrogram: MelSpectrogram) -> Heard:
         bands = heard_bands(log_mel[start * ROWS_PER_STEP : stop * ROWS_PER_STEP])
         return network("sync_sound")(bands[None])[0][0]
 
-    embedding = _in_chunks(-(-len(log_mel) // ROWS_PER_STEP), embed)
-    speech = (1 + np.tanh(embedding[:, -1:] / 2)) / 2
+    embedding = in_chunks(-(-len(log_mel) // ROWS_PER_STEP), embed)
+    speech = sigmoid(embedding[:, -1:])
     constants = calibration("sync")
     embedding *= constants["gain"]
     embedding[:, -1] = constants["bias"]
@@ -79,12 +76,3 @@ def _from_first_step(spectrogram: MelSpectrogram) -> tuple[int, Floats]:
     first_row = round(spectrogram.times[0] * FEATURE_RATE_HZ)
     skipped = -first_row % ROWS_PER_STEP
     return (first_row + skipped) // ROWS_PER_STEP, spectrogram.log_mel[skipped:]
-
-
-def _in_chunks(count: int, embed: Callable[[int, int], Floats]) -> Floats:
-    """`embed(start, stop)` gives those steps' rows."""
-    result = np.zeros((count, calibration("sync")["width"] + 1), np.float32)
-    for start in range(0, count, CHUNK_STEPS):
-        low, high = max(start - CONTEXT_STEPS, 0), min(start + CHUNK_STEPS + CONTEXT_STEPS, count)
-        result[start : start + CHUNK_STEPS] = embed(low, high)[start - low :][:CHUNK_STEPS]
-    return result

@@ -10,19 +10,17 @@ from liptrace.core.offsets import OffsetCurve
 from liptrace.core.threads import small_work
 from liptrace.core.track import Track
 from liptrace.core.weights import calibration
-from liptrace.features.mfcc import MelSpectrogram
+from liptrace.features.mfcc import SILENT_LOG_ENERGY, MelSpectrogram
 from liptrace.sync.anchors import locate
 from liptrace.sync.embedding import embed_lips, embed_onsets, embed_sound
 from liptrace.sync.evidence import Evidence
 from liptrace.sync.offset import LEAST_CONFIDENCE, Estimate, estimate_offset
 from liptrace.sync.result import SyncResult
-from liptrace.sync.signals import STEP_RATE_HZ, lips_move
+from liptrace.sync.signals import STEP_RATE_HZ, lips_move, steps_within
 from liptrace.sync.speakers import Speaker, Speakers, judge_faces
 
 SHORTEST_S = 0.9
 LEAST_SPEECH_S = 0.4
-# Natural log of a window's energy: about 100 dB under full scale.
-SILENT_LOG_ENERGY = -18.0
 # With this much speech and this little confidence, the voice is nobody's on screen.
 NOBODY_SPEECH_S = 1.5
 NOBODY_CONFIDENCE = 0.3
@@ -76,15 +74,15 @@ def match_lips(
     speech_s = float((heard.speech.values > 0.5).sum()) / STEP_RATE_HZ
     if speech_s < LEAST_SPEECH_S:
         return no_answer("no speech was heard, only music, noise or quiet", nobody_speaks=True)
-    lips = {t.id: embed_lips(t.times, described) for t, described in faces if lips_move(described)}
-    lips = {face: steps for face, steps in lips.items() if len(steps.values)}
+    moving = [(t, lips) for t, lips in faces if lips_move(lips) and steps_within(t.times)]
+    lips = [embed_lips(track.times, described) for track, described in moving]
     if not lips:
         return no_answer(
             "no lips move: the picture is frozen, or nobody speaks", nobody_speaks=True
         )
-    if sum(steps.values[:, -1].sum() for steps in lips.values()) < SHORTEST_S * STEP_RATE_HZ:
+    if sum(steps.values[:, -1].sum() for steps in lips) < SHORTEST_S * STEP_RATE_HZ:
         return no_answer("too short: moving lips are seen for under a second")
-    evidence = Evidence(list(lips.values()), heard.embedding)
+    evidence = Evidence(lips, heard.embedding)
     if known:
         estimate = Estimate(given := SyncResult(None, known, confidence=1.0), given)
     else:
@@ -96,7 +94,6 @@ def match_lips(
     # An unclear match still ranks the faces, but names no speaker.
     trust = confidence if is_clear else confidence / 2
     assert curve  # a search always has a best guess
-    moving = [(track, described) for track, described in faces if track.id in lips]
     judged = {one.id: one for one in judge_faces(moving, evidence, heard.speech, curve, trust)}
     speakers = [judged.get(speaker.id, speaker) for speaker in speakers]
     is_nobody = confidence < NOBODY_CONFIDENCE and speech_s >= NOBODY_SPEECH_S

@@ -12,6 +12,7 @@ from liptrace.core.offsets import OffsetCurve, Segment
 NOTICED_EARLY_MS = 45
 NOTICED_LATE_MS = 125
 MOST_LISTED_SEGMENTS = 8
+CONFIRMED_CONFIDENCE = 0.95
 
 
 def offset_in_words(offset_ms: float) -> str:
@@ -79,6 +80,11 @@ class SyncResult:
     def is_in_sync(self) -> bool:
         """Whether the offset is measured, constant, and cannot be told from zero."""
         return self.kind == "constant" and abs(self.offset_ms or 0) <= self.half_interval_ms
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the offset is sure enough to act on."""
+        return self.confidence >= CONFIRMED_CONFIDENCE and self.parts_agree
 
     def is_within(self, tolerance_ms: float) -> bool:
         """Whether the offset is measured, and nowhere larger than this."""

@@ -1,6 +1,7 @@
 """What the sync model sees of the lips and hears of the sound, at 50 steps a second."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats, Rows
+from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
 from liptrace.core.scheme import PointScheme
@@ -18,13 +20,19 @@ from liptrace.features.resample import interpolate, longest_gap_s
 STEP_RATE_HZ = 50
 # Long recordings are worked through in chunks, to keep temporary arrays small.
 CHUNK_STEPS = 6000
+# The running peak, the running mean and any of the nets together reach this far.
+CONTEXT_STEPS = 180
+ROWS_PER_STEP = FEATURE_RATE_HZ // STEP_RATE_HZ
 RUNNING_MEAN_S = 3.0
 # Whatever is this far below the loudest nearby sound counts as silence. Natural log of power.
 HEARD_RANGE = 11.5
 
-PATCH_PX = (24, 24)
+PATCH_PX = (48, 48)
 PATCH_EYE_DISTANCES = 1.0
 PATCH_FREQUENCIES = (12, 4)  # down, and across; only the mirror-symmetric ones are kept
+# The middle of the patch, where teeth and tongue show, is described again in finer detail.
+INNER_PX = (32, 20)
+INNER_FREQUENCIES = (10, 4)
 # Points from a corner to the middle of each lip line.
 HALF_LINES = {
     "outer_upper_lip": 4,
@@ -34,7 +42,11 @@ HALF_LINES = {
 }
 JAW_ROLES = ("nose", "chin")
 SHAPE_WIDTH = 2 * sum(HALF_LINES.values()) + len(JAW_ROLES)
-LIP_WIDTH = SHAPE_WIDTH + math.prod(PATCH_FREQUENCIES)
+LIP_WIDTH = SHAPE_WIDTH + math.prod(PATCH_FREQUENCIES) + math.prod(INNER_FREQUENCIES)
+# The model also gets the gap between the lips, with no mean taken out, and whether they are seen.
+LIP_INPUT_WIDTH = LIP_WIDTH + 2
+# The heights of the middles of the inner lips, among the shape's columns.
+UPPER_LIP, LOWER_LIP = 21, 27
 LIP_HEIGHTS = slice(1, SHAPE_WIDTH - len(JAW_ROLES), 2)
 STILL_RANGE = 0.3
 
@@ -118,11 +130,20 @@ def _shape_mixing(scheme: PointScheme) -> tuple[list[int], Floats]:
 
 @cache
 def _patch_basis() -> Floats:
-    down = cosine_basis(PATCH_PX[1])[: PATCH_FREQUENCIES[0]]
-    across = cosine_basis(PATCH_PX[0])[: 2 * PATCH_FREQUENCIES[1] : 2]
-    basis = np.einsum("iy,jx->yxij", down, across).reshape(math.prod(PATCH_PX), -1)
-    basis[:, 0] = 0  # brightness says nothing
-    return (basis * 0.6).astype(np.float32)
+    whole, inner = _waves(PATCH_PX, PATCH_FREQUENCIES), _waves(INNER_PX, INNER_FREQUENCIES)
+    whole[..., 0] = 0  # brightness says nothing
+    inner *= np.outer(*(np.hanning(side + 2)[1:-1] ** 0.5 for side in INNER_PX[::-1]))[..., None]
+    across, down = np.subtract(PATCH_PX, INNER_PX) // 2
+    inner = np.pad(inner, ((down, down), (across, across), (0, 0)))
+    basis = np.concatenate([0.3 * whole, 0.6 * (inner - inner.mean(axis=(0, 1)))], axis=2)
+    return basis.reshape(math.prod(PATCH_PX), -1).astype(np.float32)
+
+
+def _waves(size: tuple[int, int], frequencies: tuple[int, int]) -> Floats:
+    """(height, width, waves) of the DCT."""
+    down = cosine_basis(size[1])[: frequencies[0]]
+    across = cosine_basis(size[0])[: 2 * frequencies[1] : 2]
+    return np.einsum("iy,jx->yxij", down, across).reshape(size[1], size[0], -1)
 
 
 def lips_move(described: Floats) -> bool:
@@ -142,14 +163,39 @@ def lip_speed(times: Floats, described: Floats, steps: range) -> Floats:
     return np.sqrt(power[:, 0].clip(0))
 
 
+def in_chunks(count: int, compute: Callable[[int, int], Floats]) -> Floats:
+    """A net's rows for `count` steps, with no seams. `compute(start, stop)` gives those steps'."""
+    result = None
+    for start in range(0, count, CHUNK_STEPS):
+        low, high = max(start - CONTEXT_STEPS, 0), min(start + CHUNK_STEPS + CONTEXT_STEPS, count)
+        rows = compute(low, high)[start - low :][:CHUNK_STEPS]
+        if result is None:
+            result = np.empty((count, *rows.shape[1:]), np.float32)
+        result[start : start + CHUNK_STEPS] = rows
+    assert result is not None
+    return result
+
+
 def steps_within(times: Floats) -> range:
     return range(math.ceil(times[0] * STEP_RATE_HZ), math.floor(times[-1] * STEP_RATE_HZ) + 1)
 
 
 def lip_signal(times: Floats, described: Floats, steps: range) -> tuple[Floats, Array]:
-    """The model's (steps, LIP_WIDTH) input from one track's frames, and which steps were seen."""
+    """The model's (steps, LIP_INPUT_WIDTH) input from one track's frames, and the steps seen."""
     values = interpolate(times, described, np.array(steps) / STEP_RATE_HZ, longest_gap_s(times))
-    return less_running_mean(values, STEP_RATE_HZ), np.isfinite(values[:, 0])
+    return lip_input(values), np.isfinite(values[:, 0])
+
+
+def lip_input(values: Floats) -> Floats:
+    """From (steps, LIP_WIDTH) described lips, NaN where they are hidden."""
+    gap = np.nan_to_num(np.tanh(inner_gap(values) / 2))
+    return np.column_stack(
+        [less_running_mean(values, STEP_RATE_HZ), 2 * gap, np.isfinite(values[:, 0])]
+    )
+
+
+def inner_gap(described: Floats) -> Floats:
+    return described[..., LOWER_LIP] - described[..., UPPER_LIP]
 
 
 def less_running_mean(values: Floats, rate_hz: float) -> Floats:

@@ -7,11 +7,11 @@ import numpy as np
 
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import crop_matrix
+from liptrace.core.geometry import as_xy, crop_matrix
 from liptrace.faces.crops import Pose
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.mouth_alone import MOUTH_WIDTH_EYE_DISTANCES
-from liptrace.faces.shape.layers import Layers, aligned, as_reals, bounds, pose_between
+from liptrace.faces.shape.layers import Layers, aligned, bounds, pose_between
 from liptrace.faces.shape.layout import Layout
 
 CUT_OUT_PX = (320, 320)
@@ -66,7 +66,7 @@ def usual_box(examples: Sequence[Example]) -> list[float] | None:
     """Where the detector is of no use: the points' median box, in shares of the picture's sides."""
     if _mostly_detected(examples):
         return None
-    shares = np.array([as_reals(e.shape[:, None]) / e.frame.size for e in examples])
+    shares = np.array([as_xy(e.shape) / e.frame.size for e in examples])
     return np.median(np.hstack([shares.min(axis=1), shares.max(axis=1)]), axis=0).tolist()
 
 

@@ -1,17 +1,17 @@
 """A shape model behind the tracker's protocol: where each search starts, and when to give up."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from liptrace.core.arrays import Array
+from liptrace.core.arrays import Array, sigmoid
 from liptrace.core.frame import Frame
+from liptrace.core.geometry import as_xy
 from liptrace.faces.boxes import Box, poses_in, steadied
 from liptrace.faces.crops import Pose
 from liptrace.faces.learned import MOST_PASSES, SETTLED, LearnedModel
 from liptrace.faces.model import Fit
-from liptrace.faces.shape.layers import as_reals, bounds, pose_between
+from liptrace.faces.shape.layers import bounds, pose_between
 from liptrace.faces.shape.model import ShapeModel
 
 # Below the first score the main part is hidden; below the second, if the mouth net agrees.
@@ -77,9 +77,8 @@ class ShapeFollower:
         return mean_score, self._fit(shape, score, pose, HIDDEN_SCORE)
 
     def _fit(self, shape: Array, score: float, pose: Pose, least_score: float) -> Fit:
-        points = as_reals(shape[:, None])
-        log_odds = CONFIDENCE_SLOPE * score + CONFIDENCE_INTERCEPT
-        confidence = (1 + math.tanh(log_odds / 2)) / 2
+        points = as_xy(shape)
+        confidence = sigmoid(CONFIDENCE_SLOPE * score + CONFIDENCE_INTERCEPT)
         if score < least_score and not self._keeps_bad_fits:
             points[self._layout.main_part.points] = np.nan
             confidence = 0.0

@@ -7,10 +7,10 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import as_complex
+from liptrace.core.geometry import as_complex, as_xy
 from liptrace.faces.crops import Pose
 from liptrace.faces.shape.examples import Example
-from liptrace.faces.shape.layers import aligned, as_reals, bounds, pose_between
+from liptrace.faces.shape.layers import aligned, bounds, pose_between
 from liptrace.faces.shape.layout import Layout
 
 SAMPLES_PER_FACE, FEWEST_SAMPLES, MOST_SAMPLES = 8, 1100, 2400
@@ -84,7 +84,7 @@ class Samples:
             matrix[0] *= -1
             shape = shape[mirrored_order]
         frame = replace(example.frame, to_stored=example.frame.to_stored @ np.linalg.inv(matrix))
-        return frame, as_complex(as_reals(shape[:, None]) @ matrix[:2, :2].T)
+        return frame, as_complex(as_xy(shape) @ matrix[:2, :2].T)
 
 
 def mirror_order(layout: Layout, mean: Array) -> Array | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import similarity
+from liptrace.core.geometry import as_xy, similarity
 from liptrace.faces.shape.descriptors import describe, edge_maps
 from liptrace.faces.shape.layers import as_reals, bounds, pose_between
 
@@ -45,7 +45,7 @@ class View(NamedTuple):
         own = np.array(anchors)
         centre, extent = bounds(mean[own])
         placed = (mean - centre) * min(eye_distance_px, most_px / extent)
-        places = as_reals(placed[:, None])
+        places = as_xy(placed)
         spans = np.ptp(places[own], axis=0)
         # A flat part may open, as a mouth does.
         wanted = np.maximum(spans, 0.6 * spans.max()) + 2 * MARGIN_PX

@@ -1,8 +1,8 @@
 """Reads label files of any format, and finds the picture that each face is in."""
 
 import os
-import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import eq
@@ -12,6 +12,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.text import folded
 from liptrace.formats.folders import PHOTO_SUFFIXES, files_under
 from liptrace.formats.labels.coco import read_coco
 from liptrace.formats.labels.label import Label
@@ -119,10 +120,10 @@ class _PictureFinder:
             if os.path.isfile(folder / spelt):  # noqa: PTH113  (Path's raises on a long name)
                 return folder / spelt
         # Of pictures with one name, the one whose folders are called as the label's are.
-        wanted = _folded(spelt.parent if is_named else source.absolute().parent)
+        wanted = _folder_names(spelt.parent if is_named else source.absolute().parent)
         for place in self._places(source.parent):
-            found = self._index(*place).get(_fold(spelt.name), [])
-            shared = [sum(takewhile(bool, map(eq, wanted, _folded(f.parent)))) for f in found]
+            found = self._index(*place).get(folded(spelt.name), [])
+            shared = [sum(takewhile(bool, map(eq, wanted, _folder_names(f.parent)))) for f in found]
             best = [f for f, count in zip(found, shared, strict=True) if count == max(shared)]
             if len(best) > 1:
                 raise InputError(source, f"its picture could be {best[0]} or {best[1]}")
@@ -144,16 +145,14 @@ class _PictureFinder:
     def _index(self, folder: Path, deep: bool) -> dict[str, list[Path]]:
         if (folder, deep) not in self._indexes:
             index = self._indexes[folder, deep] = {}
-            for path in files_under(folder, PHOTO_SUFFIXES, deep=deep):
-                for name in (path.name, path.stem):
-                    index.setdefault(_fold(name), []).append(path)
+            # These are only places to try: one that cannot be read holds no picture.
+            with suppress(InputError):
+                for path in files_under(folder, PHOTO_SUFFIXES, deep=deep):
+                    for name in (path.name, path.stem):
+                        index.setdefault(folded(name), []).append(path)
         return self._indexes[folder, deep]
 
 
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _folded(folder: Path) -> list[str]:
+def _folder_names(folder: Path) -> list[str]:
     """The folder's names, innermost first."""
-    return [_fold(name) for name in reversed(folder.parts)]
+    return [folded(name) for name in reversed(folder.parts)]

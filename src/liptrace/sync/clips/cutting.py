@@ -10,7 +10,7 @@ from liptrace.core.arrays import Floats, runs_of
 from liptrace.core.corpus_settings import LONGEST_GAP_S, ClipSettings
 from liptrace.formats.textgrid import Interval
 from liptrace.formats.transcripts import Transcript
-from liptrace.sync.clips.survey import SAME_TIME_S, Face, Survey, merged
+from liptrace.sync.clips.survey import TIME_ROUNDING_S, Face, Survey, merged
 
 # Lips move before the voice starts, and after it ends.
 MARGIN_S = 0.2
@@ -77,7 +77,7 @@ def _likeliest_speakers(survey: Survey, first: int, stop: int) -> list[Face]:
 def _stretches(survey: Survey, face: Face) -> list[tuple[int, int]]:
     """The first and stop frames between long gaps in a face, and the recording's own breaks."""
     times = survey.times[face.seen]
-    is_broken = np.diff(times) > survey.period_s + LONGEST_GAP_S + SAME_TIME_S
+    is_broken = np.diff(times) > survey.period_s + LONGEST_GAP_S + TIME_ROUNDING_S
     is_broken |= np.diff(np.searchsorted(survey.breaks_s, times, side="right")) > 0
     parts = np.split(face.seen, np.flatnonzero(is_broken) + 1)
     return [(int(part[0]), int(part[-1]) + 1) for part in parts]

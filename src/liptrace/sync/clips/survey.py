@@ -16,7 +16,7 @@ from liptrace.faces.detector import same_face
 from liptrace.sync.result import SyncResult
 
 # Containers round their times to a millisecond.
-SAME_TIME_S = 0.0015
+TIME_ROUNDING_S = 0.0015
 SHORTEST_OVERLAP_S = 0.5
 
 
@@ -140,7 +140,7 @@ def rejoined(faces: Sequence[Face], times: Floats, period_s: float, cuts: Array)
     chains: list[list[Face]] = []
     recent: list[list[Face]] = []
     for face in sorted(faces, key=lambda face: face.first):
-        recent = [c for c in recent if lost_s(c[-1], face) <= LONGEST_GAP_S + SAME_TIME_S]
+        recent = [c for c in recent if lost_s(c[-1], face) <= LONGEST_GAP_S + TIME_ROUNDING_S]
         if (chain := next((c for c in recent if continues(c[-1], face)), None)) is None:
             chains.append(chain := [])
             recent.append(chain)

@@ -1,0 +1,57 @@
+"""Follows the eyes and nose from one frame to the next, far more cheaply than a net places them."""
+
+import cv2
+import numpy as np
+
+from liptrace.core.arrays import Array
+from liptrace.core.frame import Frame
+from liptrace.core.geometry import crop_matrix
+from liptrace.faces.crops import Pose
+from liptrace.faces.cuts import pattern_of
+
+SIDE_PX = 20
+SIDE_EYE_DISTANCES = 1.25
+# From the face's centre to the patch's, which keeps the mouth out of it.
+PATCH_CENTRE = -0.35j
+MOST_STEPS = 3
+SETTLED_PX = 0.5
+# The share of the pattern's variance that may be left unexplained.
+MOST_MISMATCH = 0.12
+
+_Y, _X = (np.indices((SIDE_PX, SIDE_PX), np.float32) - (SIDE_PX - 1) / 2).reshape(2, -1)
+# How each pixel moves, in x and in y, with a shift in x, a shift in y, a zoom and a turn.
+_MOTIONS = np.array([[_X * 0 + 1, _X * 0, _X, -_Y], [_X * 0, _X * 0 + 1, _Y, _X]])
+
+
+class Head:
+    """The upper face in one frame, as a template for Lucas and Kanade's alignment."""
+
+    def __init__(self, frame: Frame, pose: Pose) -> None:
+        image = _pattern(frame, pose)
+        self._pattern = image.ravel()
+        dx, dy = (
+            cv2.Sobel(image, -1, *axis, ksize=1, scale=0.5).ravel() for axis in ((1, 0), (0, 1))
+        )
+        self._changes = _MOTIONS[0] * dx + _MOTIONS[1] * dy
+        normal = self._changes @ self._changes.T
+        self._solver = cv2.invert(normal, flags=cv2.DECOMP_CHOLESKY)[1] @ self._changes
+
+    def pose_in(self, frame: Frame, pose: Pose) -> Pose | None:
+        """From a pose near it. None where the head has moved too far, or looks different."""
+        for _ in range(MOST_STEPS):
+            misses = self._pattern - _pattern(frame, pose).ravel()
+            step = self._solver.dot(misses)
+            x, y, zoom, turn = step.tolist()
+            shift = complex(x, y) * SIDE_EYE_DISTANCES / SIDE_PX
+            centre = pose.centre + pose.across * (PATCH_CENTRE + shift)
+            across = pose.across * complex(1 + zoom, turn)
+            pose = Pose(centre - across * PATCH_CENTRE, across)
+            if abs(complex(x, y)) + abs(complex(zoom, turn)) * SIDE_PX / 3 < SETTLED_PX:
+                misses -= step.dot(self._changes)
+                return pose if misses.dot(misses) < MOST_MISMATCH * len(misses) else None
+        return None
+
+
+def _pattern(frame: Frame, pose: Pose) -> Array:
+    centre, size = pose.centre + pose.across * PATCH_CENTRE, (SIDE_PX, SIDE_PX)
+    return pattern_of(frame.crop(crop_matrix(centre, pose.across * SIDE_EYE_DISTANCES, size), size))

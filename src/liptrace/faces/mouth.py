@@ -1,0 +1,61 @@
+"""The learned model's second layer: a net that reads the mouth from a crop in colour."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from liptrace.core.arrays import Array, sigmoid
+from liptrace.core.frame import Frame
+from liptrace.core.weights import calibration, network
+from liptrace.faces.crops import MOUTH_CROP_PX, mouth_crop_matrix
+
+SEEN_LOGIT = -0.5
+_MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
+MIRRORED_ORDER = [6, 5, 4, 3, 2, 1, 0, 11, 10, 9, 8, 7, 16, 15, 14, 13, 12, 19, 18, 17]
+# The turns and scales of the crops that a careful reading averages, each also mirrored.
+CAREFUL_VIEWS = (0.88 + 0.05j, 0.96 - 0.05j)
+
+
+class Mouth(NamedTuple):
+    """`points` is (20,) of x + iy."""
+
+    points: Array
+    log_error: float
+    seen_logit: float
+
+    @property
+    def centre(self) -> complex:
+        return sum(self.points[:12].tolist()) / 12
+
+    @property
+    def is_seen(self) -> bool:
+        return self.seen_logit > SEEN_LOGIT
+
+    @property
+    def confidence(self) -> float:
+        slope, intercept = calibration("mouth")["accurate_logit"]
+        return sigmoid(self.seen_logit) * sigmoid(slope * self.log_error + intercept)
+
+
+def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool = False) -> Mouth:
+    matrix = mouth_crop_matrix(centre, across)
+    if mirrored:
+        matrix = matrix @ _MIRROR
+    grey, colours = frame.crop(matrix, MOUTH_CROP_PX), frame.colours(matrix, MOUTH_CROP_PX)
+    in_crop, quality = network("mouth")(grey[None, None], colours[None])
+    points = cv2.transform(in_crop, matrix[:2]).view(np.complex64).ravel()
+    log_error, seen_logit = quality[0].tolist()
+    if not frame.holds(centre):
+        seen_logit = -20.0
+    return Mouth(points[MIRRORED_ORDER] if mirrored else points, log_error, seen_logit)
+
+
+def read_mouth_carefully(frame: Frame, centre: complex, across: complex) -> Mouth:
+    """The mean of four readings, whose errors partly cancel."""
+    readings = [
+        read_mouth(frame, centre, across * view, mirrored=mirrored)
+        for view in CAREFUL_VIEWS
+        for mirrored in (False, True)
+    ]
+    return Mouth(*(np.mean(values, axis=0) for values in zip(*readings, strict=True)))
