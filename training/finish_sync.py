@@ -153,7 +153,8 @@ def main() -> None:
         chosen = (seconds > low_s) & (seconds <= high_s) & np.equal(is_crowded, crowded)
         own = chosen & is_own
         print(
-            f"{low_s} to {high_s} s{' in a crowd' * crowded}: best peak right {is_right[own].mean():.1%}, "
+            f"{low_s} to {high_s} s{' in a crowd' * crowded}: "
+            f"best peak right {is_right[own].mean():.1%}, "
             f"told right {(is_told & is_right)[own].mean():.1%}, "
             f"told wrong {(is_told & ~is_right)[own].mean():.1%}, "
             f"wrong sound told {is_told[chosen & ~is_own].mean():.1%}"

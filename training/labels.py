@@ -1,5 +1,6 @@
 """The teacher's labels, turned into the 68 points as people place them."""
 
+import csv
 import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,10 @@ OUTER_STOPS = (0, 2.6, 4.1, 5, 5.9, 7.4, 10)
 INNER_STOPS = (0, 3.8, 5, 6.2, 10)
 INNER_GAP_SHARE = 0.92
 JAW_START = 0.75
+# A spreadsheet has turned two of FairFace's ages into dates, and the oldest are few.
+AGES = {"03-Sep": "3-9", "Oct-19": "10-19"} | dict.fromkeys(
+    ("50-59", "60-69", "more than 70"), "50+"
+)
 LONDON_OUTER_LIPS = (87, 88, 89, 90, 91, 92, 93, 108, 107, 106, 105, 104)
 
 
@@ -87,6 +92,17 @@ def load_faces(data: Path, work: Path, name: str) -> list[Face]:
         for i, p in enumerate(pictures)
         if saved["disagreement"][i] < MOST_DISAGREEMENT and abs(pose_of(xy[i]).across) > 25
     ]
+
+
+def fairface_groups(data: Path) -> list[dict[str, str]]:
+    """The set's own age, gender and race of each picture, by its index."""
+    folder, names = data / "faces/train/fairface", []
+    with (folder / "groups.csv").open(encoding="utf-8") as file:
+        rows = {row.pop("file"): row for row in csv.DictReader(file)}
+    for path in sorted(folder.glob("*.zip")):
+        with zipfile.ZipFile(path) as archive:
+            names += sorted(archive.namelist())
+    return [rows[name] | {"age": AGES.get(rows[name]["age"], rows[name]["age"])} for name in names]
 
 
 class Material:

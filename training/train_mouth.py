@@ -18,10 +18,12 @@ from liptrace.faces.crops import (
 )
 from training import augment
 from training.fitting import fit, parse_arguments, stack
-from training.labels import Face, Material, load_faces
+from training.labels import Face, Material, fairface_groups, load_faces
 from training.mouth_net import MouthNet
 
 BATCH = 64
+# The groups whose lips are read worst are drawn more often.
+EXTRA_DRAWS = {"Black": 3, "50+": 1}
 
 
 def plain_matrix(face: Face) -> Floats:
@@ -55,9 +57,8 @@ def sample(
     matrix, points = augment.view(rng, face, to_picture, MOUTH_CROP_PX)
     crop = face.frame.crop(matrix, MOUTH_CROP_PX)
     # Codecs differ in where a colour sample lies.
-    colours = face.frame.colours(
-        matrix @ similarity(1 + 0j, augment.nudge(rng, 0.2)), MOUTH_CROP_PX
-    )
+    shifted = matrix @ similarity(1 + 0j, augment.nudge(rng, 0.2))
+    colours = face.frame.colours(shifted, MOUTH_CROP_PX)
     shown = 1.0
     if is_elsewhere:
         shown = 0.0
@@ -69,9 +70,8 @@ def sample(
         reach, radius = (5, rng.uniform(14, 30)) if kind < 0.075 else (18, rng.uniform(4, 16))
         place = mouth_centre(points) + augment.nudge(rng, reach)
         mask = augment.cover(rng, crop, texture, place, radius)
-        tint = rng.normal(0, rng.choice([3, 15]), (2, 1, 1)) + colours[:, :4].mean(
-            (1, 2), keepdims=True
-        )
+        skin = colours[:, :4].mean((1, 2), keepdims=True)
+        tint = skin + rng.normal(0, rng.choice([3, 15]), (2, 1, 1))
         colours += mask[::2, ::2] * (tint - colours)
         x, y = np.clip(points[LIPS].round().astype(int), 0, np.array(MOUTH_CROP_PX) - 1).T
         shown = 1 - float(mask[y, x].mean())
@@ -93,8 +93,15 @@ def main() -> None:
     arguments = parse_arguments(__doc__, 22_000)
     rng = np.random.default_rng(arguments.seed)
     material = Material(arguments.data, arguments.work)
+    groups = fairface_groups(arguments.data)
+    material.tight += [
+        face
+        for face in material.tight
+        for group in groups[face.picture_index].values()
+        for _ in range(EXTRA_DRAWS.get(group, 0))
+    ]
     # A second run goes on from the first with smaller steps and cleaner pictures.
-    rate, harshness = (0.005, 0.55) if arguments.resume else (0.012, 1.0)
+    rate, harshness = (0.0025, 0.55) if arguments.resume else (0.012, 1.0)
     _, _, some_points, _ = stack(sample(rng, material, harshness) for _ in range(500))
     net = MouthNet(some_points.median(0).values).to(memory_format=torch.channels_last)
     checkpoint = arguments.work / "mouth.pt"

@@ -25,7 +25,7 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> list[Pose]:
     """Likely faces, best first. Each skipped level doubles the smallest size, at 1/4 the cost.
 
-    A still picture gets one chance, so it is also searched between the coarser levels, and for less.
+    A still picture gets one chance: it is also searched between levels, and for fainter faces.
     """
     smallest_px = max(SMALLEST_FACE_PX, SMALLEST_FACE_SHARE * min(frame.size))
     smallest_px = min(smallest_px * 2**skipped_levels, max(min(frame.size) / 8, smallest_px))

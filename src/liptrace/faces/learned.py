@@ -111,9 +111,8 @@ class LearnedModel:
             return carried
         if not (placed := _place_parts(frame, (carried or previous).pose)):
             return None
-        if carried and abs(carried.mouth.centre - placed.mouth_centre) < SETTLED * abs(
-            placed.pose.across
-        ):
+        near_px = SETTLED * abs(placed.pose.across)
+        if carried and abs(carried.mouth.centre - placed.mouth_centre) < near_px:
             mouth = carried.mouth
         else:
             mouth = _mouth_of(frame, placed)

@@ -35,7 +35,7 @@ class Mouth(NamedTuple):
     @property
     def confidence(self) -> float:
         slope, intercept = calibration("mouth")["accurate_logit"]
-        return sigmoid(self.seen_logit) * sigmoid(slope * self.log_error + intercept)
+        return float(sigmoid(self.seen_logit) * sigmoid(slope * self.log_error + intercept))
 
 
 def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool = False) -> Mouth:
