@@ -31,7 +31,7 @@ CROWDED_SHARE = 0.25
 WRONG_SOUND_SHARE = 0.5
 RIGHT_LAGS = 3
 # Blocks' errors are not independent, and some speakers match less well than the average one.
-TEMPERING = 0.6
+TEMPERING = 0.46
 ALLOWANCE_PER_BLOCK = 1.0
 
 
@@ -130,7 +130,7 @@ def main() -> None:
     every_clip = load_clips(arguments.work)
     clips = [clip for clip in every_clip if is_held_out(clip)]
     gain, bias = log_odds_line(clips, [own_lag(clip) for clip in clips])
-    save(constants := constants | {"gain": 0.3 * gain, "bias": bias})
+    save(constants := constants | {"gain": round(0.3 * gain, 4), "bias": round(bias, 4)})
     in_sync_ms = [own_lag(clip) * LAG_MS for clip in every_clip if clip.group.endswith("lrs3")]
     print(f"LRS3 reads {np.percentile(in_sync_ms, (10, 25, 50, 75, 90)).round()} ms")
 

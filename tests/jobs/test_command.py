@@ -13,7 +13,7 @@ from PIL import Image
 
 import liptrace
 from liptrace.jobs.analyze import DEMO_OFFSET_MS
-from tests.programmes import side_by_side, with_sound
+from tests.programmes import joined, side_by_side, with_sound
 from tests.recordings import read_clip, write_clip
 
 
@@ -226,12 +226,12 @@ def test_quick_stops_once_a_constant_offset_is_clear(run, video, talk, tmp_path)
     assert run("sync", long, "--quick", "--tolerance", "80")[0] == 2
 
 
-def test_quick_reads_on_until_it_hears_speech(video, talk, tmp_path):
-    sound = np.tile(talk.with_offset(400).sound, 6)
-    sound[: 23 * talk.rate_hz] = 0
-    found = liptrace.measure_sync(with_sound(tmp_path / "long.mp4", video, sound), quick=True)
+def test_quick_reads_on_until_it_hears_speech(talk, tmp_path):
+    waiting = replace(talk, frames=talk.frames[:1].repeat(600, 0), sound=np.zeros(600 * 640, "f4"))
+    clip = joined([waiting, talk]).with_offset(400)
+    found = liptrace.measure_sync(write_clip(tmp_path / "long.mp4", clip), quick=True)
     assert found.offset_ms == pytest.approx(400, abs=40)
-    assert found.segments[-1].end_s == pytest.approx(len(sound) / talk.rate_hz, abs=0.2)
+    assert found.segments[-1].end_s == pytest.approx(clip.times[-1], abs=0.2)
 
 
 def test_help_and_sync_import_nothing_heavy(video):

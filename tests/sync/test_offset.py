@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.sync.anchors import locate
+from liptrace.sync.clarity import Peak
 from liptrace.sync.evidence import Evidence, peak_of
 from liptrace.sync.offset import estimate_offset
 from liptrace.sync.result import SyncResult
@@ -119,3 +120,9 @@ def test_a_parabola_s_peak_is_exact(top):
 def test_the_sign_is_said_in_words(offset_ms, verdict, advice):
     result = SyncResult(None, OffsetCurve((Segment(0, 9, offset_ms),)), 13, frame_rate_hz=25)
     assert (result.verdict(), result.advice()) == (verdict, advice)
+
+
+def test_a_peak_that_is_clear_in_a_short_clip_may_be_chance_in_a_long_recording():
+    short, long = (Peak(11, 6, 5, seconds).confidence for seconds in (5, 120))
+    assert short > 0.95
+    assert long < 0.5

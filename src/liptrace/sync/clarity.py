@@ -14,6 +14,8 @@ PEAK_LAGS = 6
 # Scores of a few seconds' unrelated sound spread about this much; longer ones are scaled to it.
 USUAL_SPREAD = 1.5
 LONGEST_CALIBRATED_S = 8.0
+# Beyond that, a longer recording still holds more stretches that match by chance.
+LOG_ODDS_PER_LOG_LENGTH = 3.0
 ZERO_DOUBT_MS = 12.0
 
 
@@ -45,6 +47,7 @@ class Peak:
     def confidence(self) -> float:
         """The probability that the lips and the sound belong together, at this lag."""
         logit = float(np.dot(calibration("sync")["confidence"], self.signs()))
+        logit -= LOG_ODDS_PER_LOG_LENGTH * math.log(max(self.seconds / LONGEST_CALIBRATED_S, 1))
         # With two equal peaks it is a toss-up, however high they are.
         return float(sigmoid(min(logit, 2 * self.margin, 7)))
 

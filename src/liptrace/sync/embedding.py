@@ -19,6 +19,10 @@ from liptrace.sync.signals import (
     steps_within,
 )
 
+# How well lips fit the mean sound tells partly of speech, and partly only of whose face it is.
+CENTRING_S, KEPT_MEAN = 6.0, 0.42
+# A telling sound must be matched better to break even than one that noise has made vague.
+BIAS_PER_POWER = 0.34
 # Two microphones in one room: evidence per step for a correlation of 1, and the break-even one.
 ECHO_GAIN = 0.8
 ECHO_BREAK_EVEN = 0.15
@@ -50,14 +54,15 @@ def embed_sound(spectrogram: MelSpectrogram) -> Heard:
 
     def embed(start: int, stop: int) -> Floats:
         bands = heard_bands(log_mel[start * ROWS_PER_STEP : stop * ROWS_PER_STEP])
-        return network("sync_sound")(bands[None])[0][0]
+        outputs = network("sync_sound")(bands[None])[0][0]
+        changes = less_running_mean(outputs[:, :-1], STEP_RATE_HZ, CENTRING_S)
+        gain, bias = calibration("sync")["gain"], calibration("sync")["bias"]
+        values = gain * (changes + KEPT_MEAN * (outputs[:, :-1] - changes))
+        biases = bias - BIAS_PER_POWER * gain**2 * _running_power(changes)
+        return np.hstack([values, biases, sigmoid(outputs[:, -1:])])
 
-    embedding = in_chunks(-(-len(log_mel) // ROWS_PER_STEP), embed)
-    speech = sigmoid(embedding[:, -1:])
-    constants = calibration("sync")
-    embedding *= constants["gain"]
-    embedding[:, -1] = constants["bias"]
-    return Heard(Steps(first, embedding), Steps(first, speech))
+    rows = in_chunks(-(-len(log_mel) // ROWS_PER_STEP), embed)
+    return Heard(Steps(first, rows[:, :-1]), Steps(first, rows[:, -1:]))
 
 
 def embed_onsets(spectrogram: MelSpectrogram, *, as_reference: bool) -> Steps:
@@ -66,8 +71,7 @@ def embed_onsets(spectrogram: MelSpectrogram, *, as_reference: bool) -> Steps:
     bands = heard_bands(log_mel).reshape(len(log_mel), -1, 4).mean(axis=2)
     padded = np.pad(bands, ((2, 2), (0, 0)), mode="edge")
     changes = (padded[4:] + padded[3:-1] - padded[1:-3] - padded[:-4])[::ROWS_PER_STEP]
-    power = (changes**2).sum(axis=1, keepdims=True)
-    changes /= np.sqrt((power - less_running_mean(power, STEP_RATE_HZ)).clip(0) + 0.05)
+    changes /= np.sqrt(_running_power(changes) + 0.05)
     gain, last = (1.0, 1.0) if as_reference else (ECHO_GAIN, -ECHO_GAIN * ECHO_BREAK_EVEN)
     return Steps(first, np.pad(changes * np.float32(gain), ((0, 0), (0, 1)), constant_values=last))
 
@@ -76,3 +80,8 @@ def _from_first_step(spectrogram: MelSpectrogram) -> tuple[int, Floats]:
     first_row = round(spectrogram.times[0] * FEATURE_RATE_HZ)
     skipped = -first_row % ROWS_PER_STEP
     return (first_row + skipped) // ROWS_PER_STEP, spectrogram.log_mel[skipped:]
+
+
+def _running_power(values: Floats) -> Floats:
+    power = (values**2).sum(axis=1, keepdims=True)
+    return (power - less_running_mean(power, STEP_RATE_HZ)).clip(0)

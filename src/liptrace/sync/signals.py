@@ -20,8 +20,8 @@ from liptrace.features.resample import interpolate, longest_gap_s
 STEP_RATE_HZ = 50
 # Long recordings are worked through in chunks, to keep temporary arrays small.
 CHUNK_STEPS = 6000
-# The running peak, the running mean and any of the nets together reach this far.
-CONTEXT_STEPS = 180
+# The running peak, the running means and any of the nets together reach this far.
+CONTEXT_STEPS = 410
 ROWS_PER_STEP = FEATURE_RATE_HZ // STEP_RATE_HZ
 RUNNING_MEAN_S = 3.0
 # Whatever is this far below the loudest nearby sound counts as silence. Natural log of power.
@@ -198,13 +198,13 @@ def inner_gap(described: Floats) -> Floats:
     return described[..., LOWER_LIP] - described[..., UPPER_LIP]
 
 
-def less_running_mean(values: Floats, rate_hz: float) -> Floats:
+def less_running_mean(values: Floats, rate_hz: float, span_s: float = RUNNING_MEAN_S) -> Floats:
     """Takes out what changes slowly: the person, the light, the microphone. NaN becomes 0."""
     if not len(values):
         return values
     is_known = np.isfinite(values[:, :1])
     known = np.where(is_known, values, np.float32(0))
-    window = (1, round(RUNNING_MEAN_S * rate_hz) | 1)
+    window = (1, round(span_s * rate_hz) | 1)
     mean: Array = cv2.blur(known, window, borderType=cv2.BORDER_CONSTANT)
     mean /= cv2.blur(is_known.astype(np.float32), window, borderType=cv2.BORDER_CONSTANT) + 1e-9
     known -= mean

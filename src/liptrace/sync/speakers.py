@@ -16,7 +16,7 @@ POOLED_STEPS = 5
 # Per pooled step: the chance that a face starts or stops being the one that is heard.
 TURN_CHANCE = 0.005
 # Per step: halfway between how much better than typical speech a face fits its own and another's.
-BREAK_EVEN = 0.05
+BREAK_EVEN = 0.08
 FIT_WEIGHT = 1.5
 # Under 1% of speech has lips slower than the first speed, against half of the pauses.
 STILL_SPEEDS = (0.04, 0.08)
