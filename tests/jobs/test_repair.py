@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import liptrace
-from tests.programmes import RATE_HZ, fitted, resampled, with_sound, with_steps
+from tests.programmes import RATE_HZ, fitted, joined, resampled, with_sound, with_steps
 from tests.recordings import Audio, read_clip, write_clip
 
 
@@ -134,3 +134,15 @@ def test_an_interruption_leaves_nothing_behind(talk, tmp_path):
         process.terminate()
     assert process.returncode == 128 + signal.SIGTERM
     assert sorted(tmp_path.iterdir()) == [video, path]
+
+
+def test_a_short_match_amid_other_speech_is_not_enough_to_repair(talk, tmp_path):
+    frames = talk.frames.copy()
+    frames[115:] = 0
+    clip = joined([replace(talk, frames=frames), replace(talk, frames=0 * frames)]).with_offset(
+        -300
+    )
+    path = write_clip(tmp_path / "x.mp4", clip)
+    assert liptrace.measure_sync(path).offset_ms == pytest.approx(-300, abs=40)
+    with pytest.raises(liptrace.RepairDeclined, match="--offset"):
+        liptrace.repair_sync(path, tmp_path / "y.mp4")

@@ -25,6 +25,8 @@ LEAST_SPEECH_S = 0.4
 NOBODY_SPEECH_S = 1.5
 NOBODY_CONFIDENCE = 0.3
 LOCATED_WITHIN_S = 5.0
+# Within much speech that does not match, this much may match by chance.
+LONGEST_CHANCE_MATCH_S = 5.0
 NO_FACE = "no face was found (for a close-up of lips, see --box and `liptrace train`)"
 
 
@@ -101,7 +103,9 @@ def match_lips(
     sync, spoken_s = estimate.result, sum(speaker.speaking_s for speaker in speakers)
     if sync.curve and not anywhere and spoken_s < speech_s / 2 - LEAST_SPEECH_S:
         seen = f"a face is seen to speak for only {spoken_s:.0f} s of {speech_s:.0f} s of speech"
-        sync = replace(sync, notes=(f"{seen}; elsewhere the offset is assumed",))
+        notes = (f"{seen}; elsewhere the offset is assumed",)
+        agree = sync.parts_agree and spoken_s >= LONGEST_CHANCE_MATCH_S
+        sync = replace(sync, notes=notes, parts_agree=agree)
     return Match(sync, Speakers(speakers, reason), estimate.guess)
 
 
