@@ -1,5 +1,6 @@
 """Lip tracks, lip features and lip sync from talking video."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,9 @@ __all__ = [
     "study",
     "track_faces",
 ]
+
+# ONNX Runtime reports its use to its maker, under a lasting device id, unless told before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Each name is imported on first use, so that `import liptrace` and `--help` cost nothing.
 _NAMES_BY_MODULE = {

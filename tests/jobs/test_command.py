@@ -242,3 +242,12 @@ def test_help_and_sync_import_nothing_heavy(video):
 
     assert "numpy" not in imported("--help")
     assert not {"scipy", "sklearn", "matplotlib", "pandas"} & imported("sync", video)
+
+
+def test_onnx_runtime_keeps_no_device_id_or_events_to_send(video, tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(("ORT_", "XDG_"))}
+    command = [sys.executable, "-m", "liptrace", "sync", video]
+    subprocess.run(command, env=variables | {"HOME": str(home)}, capture_output=True, check=True)
+    assert list(home.iterdir()) == []

@@ -17,6 +17,8 @@ def network(name: str) -> Callable[..., list[Array]]:
     """A shipped network as a function from its inputs to its outputs."""
     import onnxruntime
 
+    # For programs that loaded it before liptrace, and for Windows builds that ignore the variable.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # These nets take well under a millisecond: more threads would only fight the decoder.
     options.intra_op_num_threads = 1
