@@ -20,7 +20,7 @@ from liptrace.media.probe import probe
 from tests.programmes import RATE_HZ, fitted, joined, read_square, with_sound
 from tests.recordings import read_clip, write_clip
 
-RUNS = 3
+RUNS = 5
 COMMAND = (sys.executable, "-m", "liptrace")
 Timer = Callable[[], tuple[float, float]]
 

@@ -39,15 +39,21 @@ class Frame:
     def holds(self, point: complex) -> bool:
         return 0 <= point.real < self.size[0] and 0 <= point.imag < self.size[1]
 
-    def crop(self, to_picture: Floats, size: tuple[int, int]) -> Floats:
+    def crop(
+        self, to_picture: Floats, size: tuple[int, int], most_samples: int = MOST_SAMPLES_PER_SIDE
+    ) -> Floats:
         """Grey values, 0 to 255, of a (width, height) crop. Edge pixels repeat outside the picture.
 
         `to_picture` is the 3x3 affine map from the crop's (x, y, 1) to the displayed picture's.
-        The cost depends on the crop's size, not the picture's.
+        The cost depends on the size and `most_samples` for a pixel's side, not on the picture.
         """
-        return self._grey(_sample(self.luma, self.to_stored.dot(to_picture).tolist(), size))
+        return self._grey(
+            _sample(self.luma, self.to_stored.dot(to_picture).tolist(), size, most_samples)
+        )
 
-    def colours(self, to_picture: Floats, size: tuple[int, int]) -> Floats:
+    def colours(
+        self, to_picture: Floats, size: tuple[int, int], most_samples: int = MOST_SAMPLES_PER_SIDE
+    ) -> Floats:
         """(2, height / 2, width / 2): the same crop's Cb and Cr. Grey is some constant."""
         if not self.chroma:
             return np.zeros((2, size[1] // 2, size[0] // 2), np.float32)
@@ -60,7 +66,9 @@ class Frame:
             [2 * yx / down, 2 * yy / down, (y0 + (yx + yy + 1) / 2) / down - 0.5],
         ]
         half = (size[0] // 2, size[1] // 2)
-        both = np.concatenate([_sample(plane, to_plane, half) for plane in self.chroma])
+        both = np.concatenate(
+            [_sample(plane, to_plane, half, most_samples) for plane in self.chroma]
+        )
         return self._grey(both).reshape(2, half[1], half[0])
 
     def resized(self, size: tuple[int, int]) -> Floats:
@@ -79,10 +87,12 @@ class Frame:
         return cv2.addWeighted(pixels, gain, pixels, 0, -black * gain, dtype=cv2.CV_32F)
 
 
-def _sample(plane: Array, to_plane: list[list[float]], size: tuple[int, int]) -> Array:
+def _sample(
+    plane: Array, to_plane: list[list[float]], size: tuple[int, int], most_samples: int
+) -> Array:
     (xx, xy, x0), (yx, yy, y0) = to_plane[:2]
     # Several samples per crop pixel, or a large face would alias.
-    samples = min(math.ceil(math.hypot(xx, yx) / 1.5) or 1, MOST_SAMPLES_PER_SIDE)
+    samples = min(math.ceil(math.hypot(xx, yx) / 1.5) or 1, most_samples)
     shift = (1 / samples - 1) / 2
     matrix = [
         [xx / samples, xy / samples, x0 + (xx + xy) * shift],

@@ -11,6 +11,8 @@ from liptrace.core.weights import calibration, network
 from liptrace.faces.crops import MOUTH_CROP_PX, mouth_crop_matrix
 
 SEEN_LOGIT = -0.5
+# For each side of a pixel. More of them read a large face no better, and are paid for every frame.
+MOST_SAMPLES = 2
 _MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
 MIRRORED_ORDER = [6, 5, 4, 3, 2, 1, 0, 11, 10, 9, 8, 7, 16, 15, 14, 13, 12, 19, 18, 17]
 # The turns and scales of the crops that a careful reading averages, each also mirrored.
@@ -42,7 +44,8 @@ def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool
     matrix = mouth_crop_matrix(centre, across)
     if mirrored:
         matrix = matrix @ _MIRROR
-    grey, colours = frame.crop(matrix, MOUTH_CROP_PX), frame.colours(matrix, MOUTH_CROP_PX)
+    grey = frame.crop(matrix, MOUTH_CROP_PX, MOST_SAMPLES)
+    colours = frame.colours(matrix, MOUTH_CROP_PX, MOST_SAMPLES)
     in_crop, quality = network("mouth")(grey[None, None], colours[None])
     points = cv2.transform(in_crop, matrix[:2]).view(np.complex64).ravel()
     log_error, seen_logit = quality[0].tolist()
