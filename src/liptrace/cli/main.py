@@ -1,5 +1,7 @@
 """The `liptrace` command."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -55,6 +57,8 @@ def _before_any_command(
 
 
 def main() -> None:
+    # Spares a last sweep over every library's objects, which is a tenth of a short run.
+    atexit.register(gc.freeze)
     # Leaving by an exception lets every half-written file be removed.
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
