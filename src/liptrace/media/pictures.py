@@ -27,8 +27,9 @@ class PictureReader:
         self._clock = timeline.clocks[video.stream_index]
         self._period_s = 1 / video.rate_hz
         self._codec = self.stream.codec_context
-        is_large = math.prod(video.size) >= LEAST_PIXELS_FOR_THREADS
-        self._codec.thread_count = min(thread_budget(), MOST_THREADS) if is_large else 1
+        cores = thread_budget() if math.prod(video.size) >= LEAST_PIXELS_FOR_THREADS else 1
+        # Threads wait for each other's pictures, so it takes a spare one to keep the cores busy.
+        self._codec.thread_count = min(cores + 1, MOST_THREADS) if cores > 1 else 1
         self._codec.thread_type = ThreadType.AUTO
         # AVI stores no presentation times: its nth picture shown takes its nth packet's slot.
         self._has_slots = timeline.format == "avi"
