@@ -116,6 +116,7 @@ def test_a_separate_recording_is_found_and_laid_under_the_picture(camera, talk, 
     recorder = write_clip(tmp_path / "recorder.wav", take)
     done = liptrace.repair_sync(video, tmp_path / "fixed.mp4", audio=recorder)
     assert done.before.method == ("sound" if camera == "sound" else "learned")
+    assert any("camera's sound" in note for note in done.before.notes) == (camera == "sound")
     within_ms = 5 if camera == "sound" else 70
     assert done.before.offset_ms == pytest.approx(-41_237, abs=within_ms)
     assert abs(lead_ms(read_clip(done.output).sound, talk.sound)) < within_ms

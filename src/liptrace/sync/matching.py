@@ -28,6 +28,7 @@ LOCATED_WITHIN_S = 5.0
 # Within much speech that does not match, this much may match by chance.
 LONGEST_CHANCE_MATCH_S = 5.0
 NO_FACE = "no face was found (for a close-up of lips, see --box and `liptrace train`)"
+AGAINST_CAMERA_SOUND = "measured against the camera's sound, which may itself be out of sync"
 
 
 def why_unmatchable(span_s: tuple[float, float], sound: MelSpectrogram | None) -> str | None:
@@ -117,9 +118,8 @@ def match_sounds(
     evidence = Evidence(
         [embed_onsets(camera, as_reference=True)], embed_onsets(separate, as_reference=False)
     )
-    return replace(
-        _estimate(evidence, span_s, LOCATED_WITHIN_S, anywhere, 0.0).result, method="sound"
-    )
+    result = _estimate(evidence, span_s, LOCATED_WITHIN_S, anywhere, 0.0).result
+    return replace(result, method="sound", notes=(*result.notes, AGAINST_CAMERA_SOUND))
 
 
 def _estimate(
