@@ -21,13 +21,13 @@ import numpy as np
 from benchmarks.common import run_parts, share, show
 from benchmarks.speed import COMMAND, Timer, looped_720p, race, whole_process
 from liptrace.batch.guarded import Outcome
-from liptrace.batch.ledger import open_ledger
-from liptrace.formats.layouts import Layout
-from liptrace.jobs.corpus import process_corpus
+from liptrace.corpus.job import process_corpus
+from liptrace.corpus.layouts import Layout
+from liptrace.corpus.ledger import open_ledger
 from liptrace.media.clips import ENCODER_OPTIONS
+from testkit.programmes import joined, read_square
+from testkit.recordings import Audio, write_clip
 from tests.corpus import outputs, published
-from tests.programmes import joined, read_square
-from tests.recordings import Audio, write_clip
 
 RACED_CLIPS = 36
 RACED_720P_COPIES = 4

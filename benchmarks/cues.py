@@ -15,9 +15,9 @@ from benchmarks.common import run_parts, share, show
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ
 from liptrace.correlate.conditional import ConditionalModel
+from liptrace.cues.job import SHIPPED_VQ_MODEL, estimate_lips
 from liptrace.features.contour import DISTANCE_NAMES
 from liptrace.formats.alignment import read_words
-from liptrace.jobs.cues import SHIPPED_VQ_MODEL, estimate_lips
 from training.cue_teacher import read_sound
 from training.sounds import synthetic_music
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import show
-from benchmarks.lip_error import FOUND_PERCENT, lip_error
 from liptrace.core.geometry import as_complex, as_xy
 from liptrace.faces.learned import LearnedModel
+from testkit.lip_error import FOUND_PERCENT, lip_error
 from training.labels import HELD_OUT_EVERY, fairface_groups, load_faces
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 import liptrace
 from benchmarks.common import ask_peer, run_parts, share, show
-from benchmarks.lip_error import FOUND_PERCENT, INNER, Points, eye_distance, lip_error, read_pts
 from liptrace.core.frame import Frame
 from liptrace.faces.learned import LearnedModel
 from liptrace.media.photo import read_photo
 from liptrace.sync.evidence import peak_of
-from tests.recordings import Clip, write_clip
+from testkit.lip_error import FOUND_PERCENT, INNER, Points, eye_distance, lip_error, read_pts
+from testkit.recordings import Clip, write_clip
 
 MOST_PEER_FACES = 5
 

@@ -10,7 +10,7 @@ from typing import Any
 import av
 import cv2
 
-from training.teacher import mesh_points, open_mesh
+from testkit.teacher import mesh_points, open_mesh
 
 
 def decoded(path: str) -> Iterator[av.VideoFrame]:

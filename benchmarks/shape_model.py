@@ -19,7 +19,6 @@ import numpy as np
 
 import liptrace
 from benchmarks.common import run_parts, share, show
-from benchmarks.lip_error import contour_distance
 from benchmarks.shape_model_claims import show_claims
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
@@ -34,9 +33,10 @@ from liptrace.faces.shape.pyramid import steerable_pyramid, steering
 from liptrace.faces.shape.samples import mirror_order
 from liptrace.faces.shape.training_set import TrainingSet
 from liptrace.features.measures import lip_measures_px
-from liptrace.jobs.choose_model import DEFAULT_CHOICE
-from liptrace.jobs.suggest import Suggester
+from liptrace.labelling.suggest import Suggester
 from liptrace.media.photo import read_photo
+from liptrace.pipeline.choose_model import DEFAULT_CHOICE
+from testkit.lip_error import contour_distance
 
 PEER = Path(__file__).with_name("shape_model_peer.py")
 LONDON_TRAINED = 40

@@ -17,8 +17,8 @@ from benchmarks.common import ask_peer, run_parts, show
 from benchmarks.peer import decoded
 from liptrace.media.decode import Decoder
 from liptrace.media.probe import probe
-from tests.programmes import RATE_HZ, fitted, joined, read_square, with_sound
-from tests.recordings import read_clip, write_clip
+from testkit.programmes import RATE_HZ, fitted, joined, read_square, with_sound
+from testkit.recordings import read_clip, write_clip
 
 RUNS = 5
 COMMAND = (sys.executable, "-m", "liptrace")

@@ -13,20 +13,20 @@ import numpy as np
 
 from benchmarks.common import run_parts, share, show
 from benchmarks.study_peer import processor_s
-from liptrace.batch.feature_cache import default_cache_folder
-from liptrace.batch.study_files import find_corpus_files
 from liptrace.correlate.canonical import Moments, canonical_pairs, rho_norm_over_shifts
 from liptrace.correlate.cca import CCA
 from liptrace.correlate.conditional import ConditionalModel
-from liptrace.correlate.study.fusion import compare_fusions
-from liptrace.correlate.study.results import run_study
-from liptrace.features.noise import approximate_mfcc_in_noise
-from liptrace.jobs.study import study
-from liptrace.jobs.study_corpus import SNRS_DB, CorpusReader
 from liptrace.media.probe import probe
+from liptrace.studies.feature_cache import default_cache_folder
+from liptrace.studies.fusion import compare_fusions
+from liptrace.studies.inputs import find_corpus_files
+from liptrace.studies.job import study
+from liptrace.studies.loading import SNRS_DB, CorpusReader
+from liptrace.studies.noise import approximate_mfcc_in_noise
+from liptrace.studies.results import run_study
 from tests.correlate import test_conditional
 from tests.correlate.test_canonical import principal_cosines
-from tests.study.corpora import INDEPENDENT, features_of, utterances
+from tests.studies.corpora import INDEPENDENT, features_of, utterances
 
 ROUNDS = 3
 PLANTED_CORRELATIONS = np.linspace(0.9, 0.1, 13)

@@ -13,9 +13,9 @@ import liptrace
 from benchmarks.common import run_parts, share, show
 from liptrace.core.arrays import Floats
 from liptrace.sync.evidence import peak_of
-from tests import programmes
-from tests.programmes import RATE_HZ, fitted, joined, read_square, with_sound
-from tests.recordings import Clip, read_clip, write_clip
+from testkit import programmes
+from testkit.programmes import RATE_HZ, fitted, joined, read_square, with_sound
+from testkit.recordings import Clip, read_clip, write_clip
 
 RIGHT_MS, WRONG_MS, CLOSE_MS = 60, 80, 40
 LONG_CLIP_S = 2.5

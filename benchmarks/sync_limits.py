@@ -12,19 +12,19 @@ import liptrace
 from benchmarks.common import run_parts, share, show
 from benchmarks.sync import LONG_CLIP_S, RIGHT_MS, WRONG_MS, lrs3, miss_ms
 from liptrace.core.arrays import Floats
-from liptrace.jobs.listen import listen
+from liptrace.pipeline.recording import scan_file
 from liptrace.sync.embedding import embed_lips, embed_sound
-from liptrace.sync.signals import STEP_RATE_HZ, Steps
-from tests.programmes import read_square, with_sound
-from tests.recordings import Clip, write_clip
+from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
+from testkit.programmes import read_square, with_sound
+from testkit.recordings import Clip, write_clip
 
 WINDOW_FRAMES = REACH_FRAMES = 15
-STEPS_PER_FRAME = STEP_RATE_HZ // 25
+STEPS_PER_FRAME = HOP_RATE_HZ // 25
 BABBLE_VOICES = 6
 SMALL_FACE_PX, LOW_RATE_HZ = 64, 15
 
 
-def is_placed(lips: Floats, first: int, sound: Steps) -> bool:
+def is_placed(lips: Floats, first: int, sound: HopSeries) -> bool:
     """Whether the best of the shifts by whole frames is within one of the truth."""
     shifts = range(-REACH_FRAMES, REACH_FRAMES + 1)
     starts = (first + shift * STEPS_PER_FRAME for shift in shifts)
@@ -36,11 +36,11 @@ def short_windows(arguments: Namespace, _: Path) -> None:
     """Every 15 frames in a row. Those in which the lips are not read count as wrong."""
     alone, in_context = [], []
     for path in lrs3(arguments):
-        recording = listen(path)
+        recording = scan_file(path)
         face, times = recording.scan.faces[0], recording.scan.frame_times
-        described = np.full((len(times), face.described.shape[1]), np.nan, np.float32)
+        described = np.full((len(times), face.descriptors.shape[1]), np.nan, np.float32)
         for one in reversed(recording.scan.faces):
-            described[one.track.first_frame :][: len(one.track)] = one.described
+            described[one.track.first_frame :][: len(one.track)] = one.descriptors
         sound, whole = embed_sound(recording.sound).embedding, embed_lips(times, described)
         for start in range(len(times) - WINDOW_FRAMES + 1):
             window = slice(start, start + WINDOW_FRAMES)

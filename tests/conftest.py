@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from liptrace.cli.main import main
 from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
-from tests.programmes import read_square
+from testkit.programmes import read_square
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")

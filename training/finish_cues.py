@@ -12,12 +12,12 @@ import torch
 
 from liptrace.core.weights import WEIGHTS_FOLDER
 from liptrace.correlate.conditional import ConditionalModel
+from liptrace.cues.job import SHIPPED_VQ_MODEL
 from liptrace.cues.mouth import contours_of
 from liptrace.cues.result import FIRST_POINT
 from liptrace.faces.learned import LearnedModel
 from liptrace.features.contour import fit_contour
 from liptrace.features.mfcc import BAND_COUNT, mel_spectrogram, mfcc
-from liptrace.jobs.cues import SHIPPED_VQ_MODEL
 from training.cue_teacher import clips_without_grid, read_sound
 from training.fitting import export
 from training.train_cues import STEPS, CueNet, as_one_face, filmed_examples

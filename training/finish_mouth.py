@@ -13,7 +13,6 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from benchmarks.lip_error import lip_error, read_pts
 from liptrace.core.arrays import Floats
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, as_xy
@@ -27,6 +26,7 @@ from liptrace.faces.crops import (
 )
 from liptrace.faces.mouth import MIRRORED_ORDER, read_mouth, read_mouth_carefully
 from liptrace.media.photo import read_photo
+from testkit.lip_error import lip_error, read_pts
 from training import augment
 from training.fitting import export, parse_arguments
 from training.labels import Material

@@ -19,7 +19,7 @@ from liptrace.sync.clarity import Peak
 from liptrace.sync.embedding import embed_lips, embed_sound
 from liptrace.sync.evidence import BLOCK_S, BLOCK_STEPS, Evidence, peak_of
 from liptrace.sync.offset import LAG_MS, LEAST_CONFIDENCE, RIVAL_LAGS
-from liptrace.sync.signals import LIP_INPUT_WIDTH, STEP_RATE_HZ, Steps
+from liptrace.sync.signals import HOP_RATE_HZ, LIP_INPUT_WIDTH, HopSeries
 from training.fitting import export, parse_arguments
 from training.sounds import Surroundings
 from training.sync_clips import Clip, load_clips
@@ -48,12 +48,12 @@ class Excerpt:
     start_s: float = 0.0
     seconds: float = np.inf
 
-    def lips(self, version: int = 0) -> Steps:
+    def lips(self, version: int = 0) -> HopSeries:
         times = self.clip.times - self.start_s
         kept = (times >= 0) & (times < self.seconds)
         return embed_lips(times[kept], self.clip.lips[version, kept])
 
-    def sound(self, early_rows: int = 0, crowd: Surroundings | None = None) -> Steps:
+    def sound(self, early_rows: int = 0, crowd: Surroundings | None = None) -> HopSeries:
         rows = self.clip.log_mel[round(self.start_s * 100) :][: round(min(self.seconds, 1e4) * 100)]
         if crowd:
             rows = np.log(crowd.in_a_crowd(np.exp(rows), 0) + POWER_FLOOR).astype(np.float32)
@@ -104,7 +104,7 @@ def trials(
         crowd = surroundings if rng.random() < CROWDED_SHARE else None
         evidence = Evidence([seen.lips(int(rng.random() < 0.2))], heard.sound(early_rows, crowd))
         curve = evidence.total(0, RIVAL_LAGS)
-        miss = peak_of(curve) - RIVAL_LAGS - lags[index] - early_rows * STEP_RATE_HZ / 100
+        miss = peak_of(curve) - RIVAL_LAGS - lags[index] - early_rows * HOP_RATE_HZ / 100
         yield (
             Peak.at(curve, int(curve.argmax()), len(evidence) * BLOCK_S),
             np.inf if is_wrong else miss,

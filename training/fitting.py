@@ -1,6 +1,7 @@
 """The training loop, its optimiser and the export to ONNX, shared by every net."""
 
 import argparse
+import math
 import time
 import warnings
 from collections.abc import Callable, Iterable
@@ -11,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from liptrace.core.weights import WEIGHTS_FOLDER
+from liptrace.core.files import atomic_output
 
 REPORT_EVERY_STEPS = 500
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def parse_arguments(description: str | None, steps: int) -> argparse.Namespace:
@@ -22,6 +24,7 @@ def parse_arguments(description: str | None, steps: int) -> argparse.Namespace:
     parser.add_argument("work", type=Path)
     parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, help="end the schedule by then, if steps remain")
     parser.add_argument("--resume", action="store_true", help="go on from the checkpoint in WORK")
     arguments = parser.parse_args()
     torch.manual_seed(arguments.seed)
@@ -50,6 +53,7 @@ def zeroed_linear(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)
+    layer.weight.starts_at_zero = True  # Muon's steps would be too large for it.
     return layer
 
 
@@ -99,39 +103,72 @@ def fit(
     checkpoint: Path,
     steps: int,
     *,
+    seconds: float | None = None,
+    resume: bool = False,
     rate: float = 0.012,
     decay: float = 0.03,
     report: Callable[[], str] = str,
+    report_every: int = REPORT_EVERY_STEPS,
 ) -> None:
-    inner = [p for p in net.parameters() if p.ndim > 1 and p[0].numel() >= len(p) and p.any()]
+    """Trains until the steps or the seconds are used up; the rate falls to zero by then.
+
+    The checkpoint holds the full state, so `resume` goes on exactly where a run was stopped,
+    if the batches are drawn with PyTorch's generator.
+    """
+    inner = [p for p in net.parameters() if p.ndim > 1 and p[0].numel() >= len(p)]
+    inner = [p for p in inner if not getattr(p, "starts_at_zero", False)]
     rest = [p for p in net.parameters() if all(p is not q for q in inner)]
     optimisers = (Muon(inner, rate, decay), torch.optim.Adam(rest, rate / 4, (0.9, 0.99)))
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(
-            o, lambda s: min((s + 1) / 60, 1, 1.3 * (1 - s / (steps or 1)))
-        )
-        for o in optimisers
-    ]
-    losses = []
-    for step in range(1, steps + 1):
+    generator = torch.cuda if DEVICE.type == "cuda" else torch
+    step, spent_s = 0, 0.0
+    if resume:
+        state = torch.load(checkpoint, map_location="cpu")
+        net.load_state_dict(state["net"])
+        for optimiser, saved in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
+        step, spent_s = state["step"], state["spent_s"]
+        if state["device"] == DEVICE.type:
+            generator.set_rng_state(state["random"])
+    started_s, losses = time.monotonic() - spent_s, []
+
+    def share_done() -> float:
+        return max(step / (steps or 1), (time.monotonic() - started_s) / (seconds or math.inf))
+
+    is_done = step >= steps
+    while not is_done:
+        factor = max(min((step + 1) / 60, 1, 1.3 * (1 - share_done())), 0)
         net.train().zero_grad()
         loss = batch_loss()
         loss.backward()
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+        for optimiser, full_rate in zip(optimisers, (rate, rate / 4), strict=True):
+            optimiser.param_groups[0]["lr"] = factor * full_rate
             optimiser.step()
-            schedule.step()
-        losses.append(loss.item())
-        if step % REPORT_EVERY_STEPS == 0 or step == steps:
-            torch.save(net.eval().state_dict(), checkpoint)
+        losses.append(loss.detach())
+        step += 1
+        is_done = share_done() >= 1
+        if step % report_every == 0 or is_done:
             with torch.no_grad():
-                recent = np.mean(losses[-REPORT_EVERY_STEPS:])
-                print(f"{step} {time.process_time():.0f}s loss {recent:.4f} {report()}", flush=True)
+                net.eval()
+                print(f"{step} loss {torch.stack(losses).mean():.4f} {report()}", flush=True)
+            losses.clear()
+            state = {
+                "net": net.state_dict(),
+                "optimisers": [optimiser.state_dict() for optimiser in optimisers],
+                "step": step,
+                "spent_s": time.monotonic() - started_s,
+                "seed": torch.initial_seed(),
+                "device": DEVICE.type,
+                "random": generator.get_rng_state(),
+            }
+            with atomic_output(checkpoint) as scratch:
+                torch.save(state, scratch)
 
 
-def export(net: nn.Module, name: str, *examples: Tensor, free_axes: tuple[int, ...] = ()) -> None:
+def export(
+    net: nn.Module, target: Path, *examples: Tensor, free_axes: tuple[int, ...] = ()
+) -> None:
     names = [f"input{index}" for index in range(len(examples))]
     axes = {names[0]: {axis: f"axis{axis}" for axis in free_axes}}
-    target = WEIGHTS_FOLDER / f"{name}.onnx"
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             net.eval(), examples, target, input_names=names, dynamic_axes=axes, dynamo=False

@@ -18,8 +18,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from testkit.teacher import MESH_68, MESH_LIP_ROWS, mesh_points, open_mesh
 from training.scheme import MIRROR_68
-from training.teacher import MESH_68, MESH_LIP_ROWS, mesh_points, open_mesh
 
 INDICES = MESH_68 + MESH_LIP_ROWS
 MIRROR = np.concatenate([MIRROR_68, 68 + np.arange(44).reshape(4, 11)[:, ::-1].ravel()])

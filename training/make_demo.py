@@ -16,7 +16,7 @@ from liptrace.core.clock import SAMPLE_RATE_HZ
 from liptrace.core.frame import Frame
 from liptrace.faces.learned import LearnedModel
 from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
-from tests.recordings import Clip, write_clip
+from testkit.recordings import Clip, write_clip
 from training.voices import Phoneme, Voice
 
 TEXT = (

@@ -20,7 +20,7 @@ from liptrace.faces.tracker import Tracker
 from liptrace.features.mfcc import MelAnalyser
 from liptrace.media.decode import Decoder
 from liptrace.media.probe import probe
-from liptrace.sync.signals import LIP_WIDTH, LipDescriber
+from liptrace.sync.signals import LIP_WIDTH, DescriptorExtractor
 
 GRID_EVERY = 4
 
@@ -47,7 +47,7 @@ class CleanAndDegraded:
         self._gamma = float(np.exp(rng.normal(0, 0.3)))
         self._is_grey = rng.random() < 0.25
         self._fit: Fit | None = None
-        self.describers = [LipDescriber(self._model.scheme) for _ in range(2)]
+        self.describers = [DescriptorExtractor(self._model.scheme) for _ in range(2)]
 
     def push(self, frame: Frame, fit: Fit) -> None:
         self.describers[0].push(frame, fit)

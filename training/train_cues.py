@@ -18,7 +18,7 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.mfcc import BAND_COUNT, mel_spectrogram
 from liptrace.features.resample import interpolate
-from liptrace.sync.signals import SHAPE_WIDTH, heard_bands, inner_gap
+from liptrace.sync.signals import SHAPE_WIDTH, inner_gap, sound_input
 from training.fitting import fit, parse_arguments, stack
 from training.sounds import Surroundings, other_voice, resample
 from training.sync_clips import load_clips
@@ -112,7 +112,7 @@ class Sampler:
         power = other_voice(rng, log_mel, rows) * is_heard[:, None]
         if rng.random() < NOT_SPEECH_SHARE:
             power, is_heard = self.surroundings.not_speech(len(rows)), is_heard & False
-        sound = heard_bands(self.surroundings.spoil(power)) * np.exp(rng.normal(0, 0.15))
+        sound = sound_input(self.surroundings.spoil(power)) * np.exp(rng.normal(0, 0.15))
         sound[:, rng.integers(BAND_COUNT) :][:, : rng.integers(7)] = 0
         nearest, is_heard = rows[::2].round().astype(int).clip(0, len(log_mel) - 1), is_heard[::2]
         return (
@@ -153,7 +153,7 @@ def loss_of(net: CueNet, sound: Tensor, groups: Tensor, shapes: Tensor) -> Tenso
 def held_out_report(net: CueNet, examples: list[Example]) -> str:
     correlations, agreements = [], []
     for log_mel, groups, shapes, _ in examples:
-        logits, estimates = (x[0].numpy() for x in net(torch.tensor(heard_bands(log_mel))[None]))
+        logits, estimates = (x[0].numpy() for x in net(torch.tensor(sound_input(log_mel))[None]))
         agreements.append(np.mean(logits.argmax(1) == groups[::2].argmax(1)))
         if (is_seen := np.isfinite(shapes[::2, 0])).any():
             pair = inner_gap(estimates)[is_seen], inner_gap(shapes[::2])[is_seen]

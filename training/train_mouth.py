@@ -6,7 +6,6 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from benchmarks.lip_error import INNER, OUTER, lip_error, read_pts
 from liptrace.core.arrays import Floats
 from liptrace.core.geometry import similarity, transform
 from liptrace.faces.crops import (
@@ -16,6 +15,7 @@ from liptrace.faces.crops import (
     mouth_crop_matrix,
     pose_of,
 )
+from testkit.lip_error import INNER, OUTER, lip_error, read_pts
 from training import augment
 from training.fitting import fit, parse_arguments, stack
 from training.labels import Face, Material, fairface_groups, load_faces

@@ -15,15 +15,15 @@ from liptrace.core.arrays import Floats
 from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.resample import interpolate
 from liptrace.sync.signals import (
+    HOP_RATE_HZ,
     LIP_WIDTH,
     LOWER_LIP,
     SHAPE_WIDTH,
-    STEP_RATE_HZ,
     UPPER_LIP,
-    heard_bands,
     inner_gap,
     lip_input,
     lip_signal,
+    sound_input,
 )
 from training.fitting import fit, parse_arguments, stack
 from training.sounds import Surroundings, other_voice
@@ -67,7 +67,7 @@ def lag_scores(lips: Tensor, sound: Tensor) -> Tensor:
 
 def clip_scores(pair: Pair, clip: Clip) -> Tensor:
     """(steps, lags) over a whole clean clip."""
-    sound = pair.sound(torch.from_numpy(heard_bands(clip.log_mel))[None])[..., :EMBEDDING]
+    sound = pair.sound(torch.from_numpy(sound_input(clip.log_mel))[None])[..., :EMBEDDING]
     values, _ = lip_signal(clip.times, clip.lips[0], range(sound.shape[1]))
     lips = pair.lips(torch.from_numpy(values)[None])[..., :EMBEDDING]
     return lag_scores(lips, sound)[0] * pair.log_gain.exp()
@@ -77,7 +77,7 @@ def peak_ms(curve: Floats) -> float:
     best = int(curve[1:-1].argmax()) + 1
     before, peak, after = curve[best - 1 : best + 2]
     fraction = np.clip((before - after) / (2 * min(before - 2 * peak + after, -1e-9)), -1, 1)
-    return float(best + fraction - REACH) * 1000 / STEP_RATE_HZ
+    return float(best + fraction - REACH) * 1000 / HOP_RATE_HZ
 
 
 class Sampler:
@@ -123,7 +123,7 @@ class Sampler:
         offset_ms, doubt_ms = 0.0, 15 if clip.group.startswith(("grid", ANCHOR_GROUP)) else 90
         if clip.name in self.known:
             offset_ms, doubt_ms = self.known[clip.name][0], 12
-        span = np.arange(2 * STEPS) / (2 * STEP_RATE_HZ) * np.exp(rng.normal(0, 0.13))
+        span = np.arange(2 * STEPS) / (2 * HOP_RATE_HZ) * np.exp(rng.normal(0, 0.13))
         times = span + rng.uniform(*sorted((-0.3, clip.times[-1] - span[-1] + 0.3)))
         rows = (times - offset_ms / 1000) * 100
         is_heard = (rows >= 0) & (rows < len(clip.log_mel))
@@ -136,9 +136,9 @@ class Sampler:
         if rng.random() < 0.05:
             power, speech, counts = self.surroundings.not_speech(len(rows)), 0 * speech, 0 * counts
         phones = self.phones[index].take((rows[::2] / 2).round().astype(int), 0, mode="clip")
-        sound = heard_bands(self.surroundings.spoil(power)) * np.exp(rng.normal(0, 0.15))
+        sound = sound_input(self.surroundings.spoil(power)) * np.exp(rng.normal(0, 0.15))
         sound[:, rng.integers(40) :][:, : rng.integers(7)] = 0
-        prior = torch.log_softmax(-0.5 * (LAGS * 1000 / STEP_RATE_HZ / doubt_ms) ** 2, 0).numpy()
+        prior = torch.log_softmax(-0.5 * (LAGS * 1000 / HOP_RATE_HZ / doubt_ms) ** 2, 0).numpy()
         windows = [
             lip_input(window) for window in self._vary(lips).reshape(-1, window_steps, LIP_WIDTH)
         ]
@@ -193,7 +193,7 @@ def held_out_report(pair: Pair, clips: list[Clip]) -> str:
             windows = scores.unfold(0, min(length, len(scores)), 10).sum(2)
             misses = windows.argmax(1) - scores.sum(0).argmax()
             shares.append(float((misses.abs() <= 2).float().mean()))
-    return " ".join(f"{length / STEP_RATE_HZ} s: {np.mean(s):.3f}" for length, s in right.items())
+    return " ".join(f"{length / HOP_RATE_HZ} s: {np.mean(s):.3f}" for length, s in right.items())
 
 
 def main() -> None:

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from testkit.recordings import write_clip
 from tests.corpus.outputs import contents, unfiltered
-from tests.recordings import write_clip
 
 
 @pytest.fixture(scope="session")
@@ -38,7 +38,7 @@ def finished(sources, unbroken, tmp_path):
 @pytest.fixture
 def named(tmp_path, monkeypatch):
     """Makes a folder of empty recordings, for a worker that goes by their names."""
-    monkeypatch.setattr("liptrace.jobs.corpus.WORKER", "tests.corpus.misbehaving:work")
+    monkeypatch.setattr("liptrace.corpus.job.WORKER", "tests.corpus.misbehaving:work")
 
     def named(*names):
         for name in names:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from liptrace.jobs.corpus import process_corpus
-from tests.recordings import read_clip
+from liptrace.corpus.job import process_corpus
+from testkit.recordings import read_clip
 
 # For tests of the machinery, which must not hang on what the networks make of a synthetic clip.
 unfiltered = partial(process_corpus, filters=None)

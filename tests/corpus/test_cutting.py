@@ -6,16 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liptrace.core.clock import Sound
-from liptrace.core.corpus_rows import why_rejected
-from liptrace.core.corpus_settings import ClipSettings, Filters
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.track import Track
+from liptrace.corpus.clip import make_clip
+from liptrace.corpus.cutting import plan_cuts
+from liptrace.corpus.rows import why_rejected
+from liptrace.corpus.settings import ClipSettings, Filters
+from liptrace.corpus.survey import Face, Survey, rejoined
+from liptrace.corpus.transcripts import Transcript
 from liptrace.formats.textgrid import Interval
-from liptrace.formats.transcripts import Transcript
 from liptrace.media.clips import WholeSound
-from liptrace.sync.clips.clip import make_clip
-from liptrace.sync.clips.cutting import plan_cuts
-from liptrace.sync.clips.survey import Face, Survey, rejoined
 from liptrace.sync.result import SyncResult
 from tests.corpus.outputs import read_wav
 from tests.corpus.test_geometry import wandering_face

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liptrace.core.corpus_settings import ClipSettings
 from liptrace.core.geometry import crop_matrix
-from liptrace.faces.alignment import UnalignableError, crop_matrices, filled
-from liptrace.jobs.corpus_crops import sharpness
+from liptrace.corpus.alignment import UnalignableError, crop_matrices, filled
+from liptrace.corpus.clip import resampled
+from liptrace.corpus.crops import sharpness
+from liptrace.corpus.settings import ClipSettings
 from liptrace.media.footage import Footage
 from liptrace.media.probe import probe
-from liptrace.sync.clips.clip import resampled
+from testkit.recordings import Clip, write_clip
 from tests.corpus import published
-from tests.recordings import Clip, write_clip
 
 
 def wandering_face(seed, count):

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 import liptrace
-from liptrace.core.corpus_rows import COLUMNS
-from liptrace.formats.layouts import Layout
-from liptrace.jobs.corpus import process_corpus
+from liptrace.corpus.job import process_corpus
+from liptrace.corpus.layouts import Layout
+from liptrace.corpus.rows import COLUMNS
+from testkit.programmes import fitted, joined, read_square
+from testkit.recordings import Audio, read_clip, write_clip
 from tests.corpus import published
 from tests.corpus.outputs import (
     at_rate,
@@ -21,8 +23,6 @@ from tests.corpus.outputs import (
     table_rows,
     unfiltered,
 )
-from tests.programmes import fitted, joined, read_square
-from tests.recordings import Audio, read_clip, write_clip
 
 
 def lines(path):

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from liptrace.core.corpus_settings import Filters
 from liptrace.core.errors import LiptraceError, OutputError
+from liptrace.corpus.settings import Filters
 from tests.corpus.outputs import contents, table_rows, unfiltered
 
 PATIENCE_S = 120
@@ -123,7 +123,7 @@ def test_a_run_stopped_between_two_files_of_a_clip_resumes(finished, monkeypatch
 def test_a_second_run_is_refused_only_while_the_first_lives(named, tmp_path):
     folder, out = named("slow.mp4"), tmp_path / "out"
     script = (
-        "import sys; from liptrace.jobs import corpus; sys.path[:] = sys.argv[3:];"
+        "import sys; from liptrace.corpus import job as corpus; sys.path[:] = sys.argv[3:];"
         "corpus.WORKER = 'tests.corpus.misbehaving:work'; corpus.process_corpus(*sys.argv[1:3])"
     )
     with python("-c", script, folder, out, *sys.path):

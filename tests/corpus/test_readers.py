@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liptrace.batch.clip_names import clip_stems
-from liptrace.batch.corpus_inputs import find_inputs
 from liptrace.core.errors import InputError
-from liptrace.formats.file_lists import read_file_list, read_splits
-from liptrace.formats.transcripts import read_transcript
+from liptrace.corpus.clip_names import clip_stems
+from liptrace.corpus.file_lists import read_file_list, read_splits
+from liptrace.corpus.inputs import find_inputs
+from liptrace.corpus.transcripts import read_transcript
 
 SRT = """1
 00:00:01,000 --> 00:00:02,500

@@ -8,8 +8,8 @@ import pytest
 import liptrace
 from liptrace.core.errors import DamageWarning, UsageError
 from liptrace.correlate.conditional import ConditionalModel
-from liptrace.jobs.cues import estimate_lips
-from tests.recordings import Audio, read_clip, write_clip
+from liptrace.cues.job import estimate_lips
+from testkit.recordings import Audio, read_clip, write_clip
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,7 @@ def test_what_is_not_speech_rests(talk, tmp_path, kind):
 
 
 def test_chunks_leave_no_seam(speech, lips, monkeypatch):
-    monkeypatch.setattr("liptrace.sync.signals.CHUNK_STEPS", 70)
+    monkeypatch.setattr("liptrace.sync.signals.CHUNK_HOPS", 70)
     assert estimate_lips(speech)["contour"] == pytest.approx(lips["contour"], abs=1e-4)
 
 

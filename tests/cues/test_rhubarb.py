@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liptrace.core.text import printable
-from liptrace.formats.rhubarb import Cue, CueStyle, cue_text
+from liptrace.cues.rhubarb import Cue, CueStyle, cue_text
 
 CUES = [Cue(0, 0.05, "X"), Cue(0.05, 0.07, "G"), Cue(0.07, 0.29, "H"), Cue(0.29, 0.47, "C")]
 SOUND = Path("hi.wav")

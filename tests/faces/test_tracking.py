@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import liptrace
-from benchmarks.lip_error import eye_distance, lip_error, read_pts
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
 from liptrace.core.track import Track
 from liptrace.faces.smoothing import smooth
 from liptrace.media.footage import Footage
 from liptrace.media.probe import probe
-from tests.programmes import joined, read_square, side_by_side
-from tests.recordings import write_clip
+from testkit.lip_error import eye_distance, lip_error, read_pts
+from testkit.programmes import joined, read_square, side_by_side
+from testkit.recordings import write_clip
 
 
 def track(tmp_path, clip):

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from liptrace.core.archive import read_archive, write_archive
 from liptrace.core.errors import UsageError
-from liptrace.core.features import Features
 from liptrace.core.offsets import OffsetCurve
 from liptrace.features.assemble import FaceSpan, assemble_features
 from liptrace.features.intervals import interval_values, write_interval_csv
 from liptrace.features.mfcc import mel_spectrogram
 from liptrace.features.resample import interpolate
+from liptrace.features.result import Features
 from liptrace.features.settings import FeatureSettings
 from liptrace.formats.textgrid import Interval
 from tests.features.faces import MOUTH_ONLY, track_of

@@ -1,8 +1,8 @@
 import numpy as np
 import pandas
 
-from liptrace.core.features import Column, Features
-from liptrace.formats.feature_csv import write_feature_csv
+from liptrace.features.files import write_feature_csv
+from liptrace.features.result import Column, Features
 from liptrace.formats.table import write_csv
 
 

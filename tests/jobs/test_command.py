@@ -13,8 +13,8 @@ from PIL import Image
 
 import liptrace
 from liptrace.jobs.analyze import DEMO_OFFSET_MS
-from tests.programmes import joined, side_by_side, with_sound
-from tests.recordings import read_clip, write_clip
+from testkit.programmes import joined, side_by_side, with_sound
+from testkit.recordings import read_clip, write_clip
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import liptrace
-from benchmarks.lip_error import eye_distance
+from testkit.lip_error import eye_distance
+from testkit.programmes import RATE_HZ, fitted, joined, read_square, side_by_side
+from testkit.recordings import Audio, write_clip
 from tests.media.cases import SAME_ANSWER
-from tests.programmes import RATE_HZ, fitted, joined, read_square, side_by_side
-from tests.recordings import Audio, write_clip
 
 OFFSET_MS = -160
 

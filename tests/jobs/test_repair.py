@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import liptrace
-from tests.programmes import RATE_HZ, fitted, joined, resampled, with_sound, with_steps
-from tests.recordings import Audio, read_clip, write_clip
+from testkit.programmes import RATE_HZ, fitted, joined, resampled, with_sound, with_steps
+from testkit.recordings import Audio, read_clip, write_clip
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tests.recordings import Audio, write_clip
+from testkit.recordings import Audio, write_clip
 
 B_FRAMES = {"bf": "3", "x264-params": "b-adapt=0:b-pyramid=normal"}
 MP3_DELAY_MS = 1105 / 48

@@ -9,7 +9,7 @@ from liptrace.core.frame import Frame
 from liptrace.media.decode import Decoder
 from liptrace.media.footage import Damage
 from liptrace.media.probe import probe
-from tests.recordings import Clip
+from testkit.recordings import Clip
 
 SIZE = (96, 64)
 MARKER = (19.5, 11.5)

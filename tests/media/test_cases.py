@@ -6,9 +6,9 @@ import pytest
 
 from liptrace.media.probe import probe
 from liptrace.media.stills import read_rgb
+from testkit.recordings import read_clip, write_clip
 from tests.media.cases import SAME_ANSWER
 from tests.media.signals import FLASH_S, GREY, MARKER, SIZE, decode, marker_position
-from tests.recordings import read_clip, write_clip
 
 
 @pytest.mark.parametrize("name", SAME_ANSWER)

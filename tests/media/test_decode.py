@@ -10,9 +10,9 @@ from liptrace.media import decode as decode_module
 from liptrace.media.decode import Decoder
 from liptrace.media.handoff import Handoff
 from liptrace.media.probe import probe
+from testkit.recordings import Audio, write_clip
 from tests.media.cases import B_FRAMES, joined
 from tests.media.signals import FLASH_S, clicks, decode, flash_and_click
-from tests.recordings import Audio, write_clip
 
 INDEX_FIRST = {"movflags": "faststart"}
 

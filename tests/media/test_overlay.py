@@ -7,9 +7,9 @@ from PIL import Image
 from liptrace.media.overlay import PICTURE_SUFFIXES, VIDEO_SUFFIXES, write_overlay
 from liptrace.media.probe import probe
 from liptrace.media.stills import read_rgb
+from testkit.recordings import write_clip
 from tests.media.cases import B_FRAMES, SAME_ANSWER
 from tests.media.signals import MARKER, decode, marker_position
-from tests.recordings import write_clip
 
 PAINT = (200, 40, 90)
 

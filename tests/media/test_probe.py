@@ -10,9 +10,9 @@ from liptrace.core.errors import InputError
 from liptrace.media import source
 from liptrace.media.probe import probe
 from liptrace.media.stills import read_rgb
+from testkit.recordings import Audio, write_clip
 from tests.media.cases import SAME_ANSWER
 from tests.media.signals import GREY, MARKER, SIZE, decode, marker_position
-from tests.recordings import Audio, write_clip
 
 
 def refusal(path):

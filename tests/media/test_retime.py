@@ -7,9 +7,9 @@ from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.media.probe import probe
 from liptrace.media.retime import write_retimed
+from testkit.recordings import Audio, write_clip
 from tests.media.cases import B_FRAMES, SAME_ANSWER
 from tests.media.signals import FLASH_S, click_time_s, clicks, decode
-from tests.recordings import Audio, write_clip
 
 SUBTITLES = [(0.5, 1.0, "Hello"), (1.5, 2.0, "Grüße")]
 CHAPTERS = [(0, 1, "One"), (1, 2.4, "Two")]

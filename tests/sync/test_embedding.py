@@ -15,7 +15,7 @@ def test_chunks_leave_no_seams(talk, monkeypatch):
         return embed_sound(sound).embedding.values, embed_lips(times, lips).values
 
     whole = embed()
-    monkeypatch.setattr("liptrace.sync.signals.CHUNK_STEPS", 300)
+    monkeypatch.setattr("liptrace.sync.signals.CHUNK_HOPS", 300)
     for chunked, expected in zip(embed(), whole, strict=True):
         np.testing.assert_allclose(chunked, expected, atol=1e-4)
     assert not whole[1][402:458].any()

@@ -12,7 +12,7 @@ from liptrace.sync.clarity import Peak
 from liptrace.sync.evidence import Evidence, peak_of
 from liptrace.sync.offset import estimate_offset
 from liptrace.sync.result import SyncResult
-from liptrace.sync.signals import Steps
+from liptrace.sync.signals import HopSeries
 
 
 def wiggles(rng, count):
@@ -30,8 +30,8 @@ def planted(seconds, offset_ms_at, seed=0, *, matches=lambda t: t >= 0, sound_s=
         rng, len(times)
     )
     return Evidence(
-        [Steps(0, np.pad(lips, ((0, 0), (0, 1)), constant_values=1))],
-        Steps(0, np.pad(0.35 * sound, ((0, 0), (0, 1)), constant_values=-0.17)),
+        [HopSeries(0, np.pad(lips, ((0, 0), (0, 1)), constant_values=1))],
+        HopSeries(0, np.pad(0.35 * sound, ((0, 0), (0, 1)), constant_values=-0.17)),
     )
 
 

@@ -1,1 +1,1 @@
-"""Many files: caching, executors and resuming."""
+"""A worker pool for any job: guarded child processes, on this machine or through Dask."""

@@ -10,8 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from liptrace.batch.guarded import Call, Outcome, run_guarded
-from liptrace.core.corpus_settings import check_range
-from liptrace.core.errors import LiptraceError, UsageError
+from liptrace.core.errors import LiptraceError, UsageError, check_range
 from liptrace.core.threads import thread_budget
 
 Key = TypeVar("Key")

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from liptrace.cli import options
-from liptrace.cli.running import Exit, Outcome, complain, run_each
-from liptrace.core.corpus_settings import (
+from liptrace.cli.running import Exit, Printout, complain, run_each
+from liptrace.core.calls import Progress
+from liptrace.corpus.settings import (
     DEFAULT_TIMEOUT_S,
     ClipSettings,
     Crop,
@@ -16,8 +17,7 @@ from liptrace.core.corpus_settings import (
 )
 
 if TYPE_CHECKING:
-    from liptrace.jobs.corpus import Corpus
-    from liptrace.jobs.scan import Progress
+    from liptrace.corpus.job import Corpus
 
 MOST_LISTED_ERRORS = 10
 
@@ -110,7 +110,7 @@ def corpus(
     as_json: options.Json = False,
 ) -> None:
     """Cut a whole data set into clips of one speaking face. Run it again to resume."""
-    from liptrace.jobs.corpus import process_corpus
+    from liptrace.corpus.job import process_corpus
 
     filters = Filters(
         min_duration_s,
@@ -124,7 +124,7 @@ def corpus(
         max_overlap_share,
     )
 
-    def job(path: str, on_progress: "Progress | None") -> Outcome:
+    def job(path: str, on_progress: Progress | None) -> Printout:
         done = process_corpus(
             path,
             output,
@@ -156,14 +156,14 @@ def corpus(
             complain(f"{name}: {errors[name]}")
         counts = {key: getattr(done, key) for key in ("processed", "tracked", "removed", "altered")}
         data = {"path": path, "status": "measured", "reason": None, **done.summary, **counts}
-        return Outcome(data, _in_words(done), Exit.FAILED if errors else Exit.DONE)
+        return Printout(data, _in_words(done), Exit.FAILED if errors else Exit.DONE)
 
     run_each([source], job, as_json)
 
 
 def _in_words(done: "Corpus") -> list[str]:
-    from liptrace.batch.ledger import ALTERED_FOLDER
-    from liptrace.report.corpus_page import length_in_words
+    from liptrace.corpus.ledger import ALTERED_FOLDER
+    from liptrace.corpus.page import length_in_words
 
     summary = done.summary
     inputs, kept_count = summary["inputs"], summary["clips"]["kept"]
@@ -187,3 +187,6 @@ def _in_words(done: "Corpus") -> list[str]:
         aside = done.folder / ALTERED_FOLDER
         lines.append(f"outputs that had been changed, and are now in {aside}: {done.altered}")
     return [*lines, *summary["notes"], f"table: {done.table}", f"summary: {done.page}"]
+
+
+COMMANDS = (corpus,)

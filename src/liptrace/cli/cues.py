@@ -2,16 +2,14 @@
 
 import sys
 import warnings
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from liptrace.cli import options
-from liptrace.cli.running import Outcome, complain, run_each
+from liptrace.cli.running import Printout, complain, run_each
+from liptrace.core.calls import Progress
 from liptrace.core.errors import DamageWarning, UsageError
-
-if TYPE_CHECKING:
-    from liptrace.jobs.scan import Progress
 
 NO_LOG = "liptrace keeps no log"
 
@@ -64,8 +62,8 @@ def cues(
     machine_readable: Annotated[bool, Option("--machineReadable", hidden=True)] = False,
 ) -> None:
     """Estimate lip shapes and mouth cues from sound alone."""
-    from liptrace.formats.rhubarb import CueStyle
-    from liptrace.jobs.cues import choose_format, estimate_lips, export_text
+    from liptrace.cues.job import choose_format, estimate_lips, export_text
+    from liptrace.cues.rhubarb import CueStyle
 
     if machine_readable:
         raise UsageError("--machineReadable is not supported; --json prints the result as JSON")
@@ -83,7 +81,7 @@ def cues(
             complain(f"{flag} is ignored: {reason}")
     to_print: list[str] = []
 
-    def job(path: str, on_progress: "Progress | None") -> Outcome:
+    def job(path: str, on_progress: Progress | None) -> Printout:
         lips = estimate_lips(
             path,
             output=output,
@@ -103,7 +101,7 @@ def cues(
             to_print.extend(export_text(lips, choose_format(export_format, None), style))
         written = [f"wrote {target}" for target in (output, preview) if target]
         lines = [f"{len(lips.cues)} cues in {lips.duration_s:.2f} s", *written] if output else []
-        return Outcome(lips.to_json() | {"path": path}, lines)
+        return Printout(lips.to_json() | {"path": path}, lines)
 
     try:
         if quiet and not as_json:
@@ -114,3 +112,6 @@ def cues(
     finally:
         # Only now, because the progress bar takes over standard output while it shows.
         sys.stdout.writelines(to_print)
+
+
+COMMANDS = (cues,)

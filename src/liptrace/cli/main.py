@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import liptrace
-from liptrace.cli import corpus, cues, lips, shapes, study, sync
+from liptrace.cli import corpus, cues, features, labelling, lips, study, sync
 from liptrace.cli.running import Exit, complain
 from liptrace.core.errors import LiptraceError, UsageError
 
@@ -23,21 +23,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    lips.analyze,
-    lips.demo,
-    lips.track,
-    lips.features,
-    sync.sync,
-    sync.speakers,
-    sync.repair,
-    shapes.train,
-    shapes.suggest,
-    study.study,
-    corpus.corpus,
-    cues.cues,
-):
-    app.command()(command)
+for module in (lips, features, sync, labelling, study, corpus, cues):
+    for command in module.COMMANDS:
+        app.command()(command)
 
 
 def _show_version(is_asked: bool) -> None:

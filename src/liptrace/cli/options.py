@@ -44,7 +44,9 @@ Box = Annotated[
         help="Start in this box, not from the detector. Without --model it holds the lips alone.",
     ),
 ]
-Force = Annotated[bool, Option("--force", help="Replace label files that exist.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace files that liptrace cannot tell are its own.")
+]
 Sheet = Annotated[
     str | None,
     Option("--sheet", metavar="HTML", help="Also write a contact sheet of fits, worst first."),

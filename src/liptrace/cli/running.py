@@ -8,15 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
+from liptrace.core.calls import Progress
 from liptrace.core.errors import DamageWarning, LiptraceError, UsageError
 from liptrace.core.text import claim_name, printable
-
-if TYPE_CHECKING:
-    from liptrace.jobs.scan import Progress
 
 
 class Exit(IntEnum):
@@ -28,7 +26,7 @@ class Exit(IntEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Printout:
     """What one input gave, for programs and for people."""
 
     data: dict[str, Any]
@@ -42,7 +40,7 @@ def complain(message: object) -> None:
 
 def run_each(
     paths: Sequence[str],
-    job: Callable[[str, "Progress | None"], Outcome],
+    job: Callable[[str, Progress | None], Printout],
     as_json: bool,
     *last_steps: Callable[[], None],
 ) -> None:
@@ -52,12 +50,12 @@ def run_each(
     """
     exits = []
     for path in paths:
-        outcome = _run_one(path, job)
-        exits.append(outcome.exit)
+        printout = _run_one(path, job)
+        exits.append(printout.exit)
         if as_json:
-            print(json.dumps(outcome.data, allow_nan=False), flush=True)
-        elif outcome.lines:
-            first, *rest = map(printable, outcome.lines)
+            print(json.dumps(printout.data, allow_nan=False), flush=True)
+        elif printout.lines:
+            first, *rest = map(printable, printout.lines)
             print(
                 f"{printable(path)}: {first}", *(f"  {line}" for line in rest), sep="\n", flush=True
             )
@@ -66,34 +64,35 @@ def run_each(
     raise typer.Exit(min(filter(None, exits), default=Exit.DONE))
 
 
-def _run_one(path: str, job: Callable[[str, "Progress | None"], Outcome]) -> Outcome:
+def _run_one(path: str, job: Callable[[str, Progress | None], Printout]) -> Printout:
     try:
         with _progress_bar(path) as on_progress, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DamageWarning)
-            outcome = job(path, on_progress)
+            printout = job(path, on_progress)
     except UsageError:
         raise
     except LiptraceError as error:
         complain(error)
         data = {"path": path, "status": "error", "reason": str(error), "offset_ms": None}
-        return Outcome(data, [], Exit.FAILED)
+        return Printout(data, [], Exit.FAILED)
     for warning in caught:
         if warning.category is DamageWarning:
             complain(warning.message)
-            outcome.data.setdefault("notes", []).append(str(warning.message))
-    return outcome
+            printout.data.setdefault("notes", []).append(str(warning.message))
+    return printout
 
 
 @contextmanager
-def _progress_bar(path: str) -> Iterator["Progress | None"]:
+def _progress_bar(path: str) -> Iterator[Progress | None]:
     if not sys.stderr.isatty():
         yield None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as ProgressBar
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+    with ProgressBar(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(printable(Path(path).name), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
@@ -119,3 +118,14 @@ def outputs_for(
     for file in outputs.values():
         check_output(file, inputs=[sources.get(file.resolve())])
     return outputs
+
+
+def written_printout(
+    path: str, output: Path | None, words: str, *, has_face: bool, **more: object
+) -> Printout:
+    from liptrace.sync.matching import NO_FACE
+
+    status, reason = ("measured", None) if has_face else ("undetermined", NO_FACE)
+    written = None if output is None else str(output)
+    data = {"path": path, "status": status, "reason": reason, "output": written, **more}
+    return Printout(data, [f"{words}; wrote {output or 'nothing'}", *filter(None, [reason])])

@@ -1,15 +1,13 @@
 """The `study` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from liptrace.cli import options
-from liptrace.cli.running import Outcome, run_each
-
-if TYPE_CHECKING:
-    from liptrace.jobs.scan import Progress
+from liptrace.cli.running import Printout, run_each
+from liptrace.core.calls import Progress
 
 MOST_LISTED_FILES = 10
 
@@ -36,9 +34,9 @@ def study(
     as_json: options.Json = False,
 ) -> None:
     """Find which lip feature goes best with the sound, over videos or saved features."""
-    from liptrace.jobs.study import study as run_study
+    from liptrace.studies.job import study as run_study
 
-    def job(path: str, on_progress: "Progress | None") -> Outcome:
+    def job(path: str, on_progress: Progress | None) -> Printout:
         summary = run_study(
             path,
             output,
@@ -61,6 +59,9 @@ def study(
             *problems,
             f"report: {Path(output) / 'report.html'}",
         ]
-        return Outcome(summary, lines)
+        return Printout(summary, lines)
 
     run_each([folder], job, as_json)
+
+
+COMMANDS = (study,)

@@ -1,18 +1,16 @@
 """The commands about lips and sound together: sync, speakers and repair."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Option
 
 import liptrace
 from liptrace.cli import options
-from liptrace.cli.running import Exit, Outcome, complain, outputs_for, run_each
-from liptrace.cli.wording import repair_lines, speaker_lines, sync_lines
+from liptrace.cli.messages import repair_lines, speaker_lines, sync_lines
+from liptrace.cli.running import Exit, Printout, complain, outputs_for, run_each
+from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import UsageError
-
-if TYPE_CHECKING:
-    from liptrace.jobs.scan import Progress
 
 
 def sync(
@@ -42,7 +40,7 @@ def sync(
     if tolerance_ms is not None and quick:
         raise UsageError("--tolerance judges the whole file, so it cannot be --quick")
 
-    def job(path: str, on_progress: "Progress | None") -> Outcome:
+    def job(path: str, on_progress: Progress | None) -> Printout:
         result = liptrace.measure_sync(
             path,
             method=method,
@@ -55,7 +53,7 @@ def sync(
         status = Exit.DONE
         if tolerance_ms is not None and not result.is_within(tolerance_ms):
             status = Exit.OUT_OF_TOLERANCE if result.curve else Exit.UNDETERMINED
-        return Outcome(result.to_json(), sync_lines(result), status)
+        return Printout(result.to_json(), sync_lines(result), status)
 
     run_each(videos, job, as_json)
 
@@ -85,7 +83,7 @@ def speakers(
         outputs_for(videos, output, SPEAKER_SUFFIXES, output_format, ".rttm") if output else {}
     )
 
-    def job(path: str, on_progress: "Progress | None") -> Outcome:
+    def job(path: str, on_progress: Progress | None) -> Printout:
         found = liptrace.find_speakers(
             path,
             output=outputs.get(path),
@@ -94,7 +92,7 @@ def speakers(
             on_progress=on_progress,
         )
         written = [f"wrote {outputs[path]}"] if outputs else []
-        return Outcome(found.to_json(), speaker_lines(found) + written)
+        return Printout(found.to_json(), speaker_lines(found) + written)
 
     run_each(videos, job, as_json)
 
@@ -123,7 +121,7 @@ def repair(
 ) -> None:
     """Write a synchronised copy, and measure it again."""
 
-    def job(path: str, on_progress: "Progress | None") -> Outcome:
+    def job(path: str, on_progress: Progress | None) -> Printout:
         try:
             done = liptrace.repair_sync(
                 path,
@@ -138,7 +136,10 @@ def repair(
         except liptrace.RepairDeclined as declined:
             complain(declined)
             data = liptrace.SyncResult(declined.cause, path=path).to_json()
-            return Outcome(data | {"repaired": False, "output": None}, [], Exit.FAILED)
-        return Outcome(done.to_json(), repair_lines(done))
+            return Printout(data | {"repaired": False, "output": None}, [], Exit.FAILED)
+        return Printout(done.to_json(), repair_lines(done))
 
     run_each([video], job, as_json)
+
+
+COMMANDS = (sync, speakers, repair)

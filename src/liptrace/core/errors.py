@@ -1,5 +1,6 @@
 """Every error that liptrace raises on purpose. Each prints as one line."""
 
+import math
 from os import PathLike
 from typing import TypeAlias
 
@@ -36,3 +37,9 @@ class OutputError(FileError):
 
 class DamageWarning(UserWarning):
     """Part of an input could not be read; the result is from the rest."""
+
+
+def check_range(what: str, value: float, least: float, most: float = math.inf) -> None:
+    if not least <= value <= most:
+        limits = f"from {least:g} to {most:g}" if most < math.inf else f"at least {least:g}"
+        raise UsageError(f"{what} must be {limits}, not {value:g}")

@@ -17,7 +17,7 @@ def thread_budget() -> int:
 
 
 @contextmanager
-def small_work() -> Iterator[None]:
+def single_threaded() -> Iterator[None]:
     """Holds OpenCV and BLAS to one thread: on small arrays their pools only spin."""
     import cv2
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 
 from liptrace.core.arrays import Array
 
-WEIGHTS_FOLDER = Path(__file__).parent.parent / "weights"
+SHIPPED_FOLDER = Path(__file__).parent.parent / "weights"
+# Training calibrates and tries new weights in a folder of its own, before they are installed.
+WEIGHTS_FOLDER = Path(os.environ.get("LIPTRACE_WEIGHTS", SHIPPED_FOLDER))
 
 
 @cache

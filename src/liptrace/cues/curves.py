@@ -10,7 +10,7 @@ from liptrace.cues.hearing import SHAPES, Heard
 from liptrace.cues.mouth import POSES, openings_of, posed, typical_width, widths_of, with_openings
 from liptrace.cues.timing import pauses
 from liptrace.features.resample import interpolate
-from liptrace.sync.signals import STEP_RATE_HZ
+from liptrace.sync.signals import HOP_RATE_HZ
 
 LIP_SMOOTHING_S = 0.015
 JAW_SMOOTHING_S = 0.05
@@ -74,12 +74,12 @@ def blend_shapes(curves: Mapping[str, Floats]) -> dict[str, Floats]:
 
 def _smooth(steps: Floats, sigma_s: float) -> Floats:
     rows = steps.reshape(len(steps), -1).astype(np.float32, copy=False)
-    blurred: Array = cv2.GaussianBlur(rows, (1, 0), 1, sigmaY=sigma_s * STEP_RATE_HZ)
+    blurred: Array = cv2.GaussianBlur(rows, (1, 0), 1, sigmaY=sigma_s * HOP_RATE_HZ)
     return blurred.reshape(steps.shape)
 
 
 def _at(steps: Floats, times: Floats) -> Floats:
-    step_times = np.arange(len(steps)) / STEP_RATE_HZ
+    step_times = np.arange(len(steps)) / HOP_RATE_HZ
     rows = steps.reshape(len(steps), -1)
     values = interpolate(step_times, rows, times.clip(0, step_times[-1]), np.inf)
     return values.reshape(len(times), *steps.shape[1:])

@@ -19,7 +19,7 @@ from liptrace.cues.mouth import (
 from liptrace.cues.phones import PHONE_SHAPES
 from liptrace.features.contour import DISTANCE_NAMES
 from liptrace.features.mfcc import MFCC_COUNT, SILENT_LOG_ENERGY, MelSpectrogram, mfcc
-from liptrace.sync.signals import CHUNK_STEPS, ROWS_PER_STEP, heard_bands, in_chunks
+from liptrace.sync.signals import CHUNK_HOPS, ROWS_PER_HOP, in_chunks, sound_input
 
 if TYPE_CHECKING:
     from liptrace.correlate.conditional import ConditionalModel
@@ -50,15 +50,15 @@ def hear_by_net(spectrogram: MelSpectrogram) -> Heard:
     """The spectrogram starts at 0 s."""
 
     def hear(start: int, stop: int) -> Floats:
-        rows = slice(start * ROWS_PER_STEP, stop * ROWS_PER_STEP)
-        logits, movements = network("cues")(heard_bands(spectrogram.log_mel[rows])[None])
+        rows = slice(start * ROWS_PER_HOP, stop * ROWS_PER_HOP)
+        logits, movements = network("cues")(sound_input(spectrogram.log_mel[rows])[None])
         chances = _softmax(logits[0]) @ _SHAPE_OF_GROUP
         if spectrogram.log_energy[rows].max() < SILENT_LOG_ENERGY:
             chances[:] = _SHAPE_OF_GROUP[0]
         contours = typical_contour() + LIVELINESS * contours_of(movements[0])
         return np.hstack([chances, contours.reshape(len(chances), -1)])
 
-    heard = in_chunks(len(spectrogram.times[::ROWS_PER_STEP]), hear)
+    heard = in_chunks(len(spectrogram.times[::ROWS_PER_HOP]), hear)
     chances, contours = heard[:, : len(SHAPES)], heard[:, len(SHAPES) :].reshape(-1, POINT_COUNT, 2)
     chances[:-LEAD_STEPS] = chances[LEAD_STEPS:]
     return Heard(chances, contours)
@@ -73,8 +73,8 @@ def check_lip_model(model: "ConditionalModel") -> None:
 def hear_by_vq(spectrogram: MelSpectrogram, model: "ConditionalModel") -> Heard:
     """The likeliest lip class of each frame. The paper has no pauses, so the net finds those."""
     heard = hear_by_net(spectrogram)
-    cepstra = mfcc(spectrogram)[::ROWS_PER_STEP]
-    chunks = np.split(cepstra, range(CHUNK_STEPS, len(cepstra), CHUNK_STEPS))
+    cepstra = mfcc(spectrogram)[::ROWS_PER_HOP]
+    chunks = np.split(cepstra, range(CHUNK_HOPS, len(cepstra), CHUNK_HOPS))
     classes = np.concatenate([model.predict_class(chunk) for chunk in chunks])
     poses = _class_poses(model)
     misses = (poses[:, None] - np.array(list(POSES.values()))) / POSE_SPREAD

@@ -10,7 +10,7 @@ from liptrace.core.weights import calibration
 POINT_COUNT = 20
 OUTER, INNER = slice(0, 12), slice(12, 20)
 LEFT_CORNER, RIGHT_CORNER, INNER_TOP, INNER_BOTTOM = 0, 6, 14, 18
-# What `LipDescriber` multiplies eye distances by.
+# What `DescriptorExtractor` multiplies eye distances by.
 _DESCRIBED_PER_EYE_DISTANCE = 40
 # For each point: the described point that it mirrors, and the side that it is on.
 _SOURCES = [0, 1, 2, 3, 2, 1, 0, 5, 6, 7, 6, 5, 8, 9, 10, 9, 8, 12, 13, 12]
@@ -36,7 +36,7 @@ POSES = {
 
 
 def contours_of(described: Floats) -> Floats:
-    """(n, 20, 2) from the (n, SHAPE_WIDTH) half-widths and heights of `LipDescriber`."""
+    """(n, 20, 2) from the (n, SHAPE_WIDTH) half-widths and heights of `DescriptorExtractor`."""
     contours = described.reshape(len(described), -1, 2)[:, _SOURCES] / _DESCRIBED_PER_EYE_DISTANCE
     contours[..., 0] *= _SIDES
     return contours

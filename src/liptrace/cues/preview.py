@@ -8,7 +8,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.cues.mouth import INNER, INNER_BOTTOM, INNER_TOP, OUTER, POSES, posed
-from liptrace.formats.rhubarb import Cue
+from liptrace.cues.rhubarb import Cue
 
 PREVIEW_RATE_HZ = 50
 PANEL_PX = 320

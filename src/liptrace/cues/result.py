@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from liptrace.core.arrays import Floats
-from liptrace.core.features import Column, Features
 from liptrace.cues.curves import blend_shapes
 from liptrace.cues.mouth import POINT_COUNT
-from liptrace.formats.rhubarb import Cue
+from liptrace.cues.rhubarb import Cue
+from liptrace.features.result import Column, Features
 
 FIRST_POINT = 48
 LENGTH_UNIT = "eyedist"

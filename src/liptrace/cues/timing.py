@@ -5,8 +5,8 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.cues.hearing import REST, SHAPES
-from liptrace.formats.rhubarb import CENTISECONDS_PER_S, Cue
-from liptrace.sync.signals import STEP_RATE_HZ
+from liptrace.cues.rhubarb import CENTISECONDS_PER_S, Cue
+from liptrace.sync.signals import HOP_RATE_HZ
 
 # 80 ms: about two frames of film.
 SHORTEST_CUE_STEPS = 4
@@ -50,9 +50,9 @@ def choose_cues(chances: Floats, duration_s: float) -> list[Cue]:
     spoken[:, SHUT] += silent_closure
     spoken[:, REST] = pause - silent_closure
     # A last step that the sound does not fill would leave a cue too short.
-    whole_steps = round(duration_s * CENTISECONDS_PER_S) * STEP_RATE_HZ // CENTISECONDS_PER_S
+    whole_steps = round(duration_s * CENTISECONDS_PER_S) * HOP_RATE_HZ // CENTISECONDS_PER_S
     runs = best_runs(np.log(spoken[:whole_steps] + _LEAST_CHANCE)) or [(0, REST)]
-    starts_s = [start / STEP_RATE_HZ for start, _ in runs]
+    starts_s = [start / HOP_RATE_HZ for start, _ in runs]
     spans = zip(starts_s, [*starts_s[1:], duration_s], runs, strict=True)
     return [Cue(start_s, end_s, SHAPES[shape]) for start_s, end_s, (_, shape) in spans]
 

@@ -104,6 +104,11 @@ class Tracker(Generic[Reader]):
             face.record(frame)
         self.frame_times.append(frame.time_s)
 
+    @property
+    def fits(self) -> list[Fit]:
+        """The faces in the last frame."""
+        return [face.fit for face in self._live]
+
     def finish(self) -> list[tuple[Track, Reader]]:
         """Unsmoothed tracks, longest first and then largest first, each with its reader."""
         times = np.array(self.frame_times)

@@ -11,7 +11,6 @@ import numpy as np
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import FEATURE_RATE_HZ, SAME_TIME_S
 from liptrace.core.errors import UsageError
-from liptrace.core.features import Features
 from liptrace.core.offsets import OffsetCurve
 from liptrace.core.scheme import IBUG_68, PointScheme
 from liptrace.core.track import Track
@@ -28,6 +27,7 @@ from liptrace.features.measures import (
 from liptrace.features.mfcc import MelSpectrogram, mfcc
 from liptrace.features.pose import POSE_ROLES, head_pose_deg
 from liptrace.features.resample import interpolate, longest_gap_s
+from liptrace.features.result import Features
 from liptrace.features.settings import FeatureSettings
 
 _ROLES_NEEDED = {"shape": CONTOUR_ROLES, "lips": INNER_ROLES, "pose": POSE_ROLES}

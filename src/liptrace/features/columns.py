@@ -1,10 +1,10 @@
 """The name and unit of every feature column."""
 
-from liptrace.core.features import Column
 from liptrace.features.contour import DISTANCE_NAMES
 from liptrace.features.measures import MEASURE_NAMES, MEASURE_POWERS
 from liptrace.features.mfcc import MFCC_COUNT
 from liptrace.features.pose import POSE_NAMES
+from liptrace.features.result import Column
 from liptrace.features.settings import FeatureSettings
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import SAME_TIME_S
 from liptrace.core.errors import AnyPath
-from liptrace.core.features import Features
 from liptrace.features.resample import interpolate, longest_gap_s
+from liptrace.features.result import Features
 from liptrace.formats.table import write_csv
 from liptrace.formats.textgrid import Interval
 

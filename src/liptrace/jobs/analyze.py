@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from liptrace.core.archive import stamp
+from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath
-from liptrace.core.features import Features
 from liptrace.core.files import atomic_output, check_output
 from liptrace.core.track import Track
 from liptrace.faces.boxes import Box
+from liptrace.features.result import Features
 from liptrace.features.settings import FeatureSettings
-from liptrace.jobs.choose_model import Model, ModelChoice
 from liptrace.jobs.features import features_of, write_features
-from liptrace.jobs.listen import check_max_offset, listen
-from liptrace.jobs.scan import Progress
-from liptrace.jobs.track import write_tracks
+from liptrace.jobs.track import TRACK_WRITERS, Tracks
+from liptrace.pipeline.choose_model import Model, ModelChoice
+from liptrace.pipeline.recording import check_max_offset, scan_file
 from liptrace.report.findings import Findings, find_correlations, what_is_missing
 from liptrace.sync.result import SyncResult
 from liptrace.sync.speakers import Speakers
@@ -62,7 +62,7 @@ def analyze(
     for target in targets:
         check_output(target, inputs=[path, audio, choice.path])
     settings = FeatureSettings()
-    recording = listen(
+    recording = scan_file(
         path,
         choice=choice,
         audio=audio,
@@ -77,7 +77,7 @@ def analyze(
     features = features_of(recording, match, settings, face, align=False)
     scanned, sync = recording.scan, match.sync
     findings = Findings(
-        scanned.info,
+        recording.info,
         scanned.span_s,
         sync,
         match.speakers,
@@ -95,7 +95,7 @@ def analyze(
                 **choice.settings,
                 "face": face,
                 "audio": audio and str(audio),
-                "audio_track": scanned.audio_track,
+                "audio_track": recording.audio_track,
                 "max_offset_s": max_offset_s,
             },
         }
@@ -110,7 +110,7 @@ def analyze(
                 stack.enter_context(atomic_output(target)) for target in targets
             )
             summary_path.write_text(json.dumps(summary, indent=1) + "\n", encoding="utf-8")
-            write_tracks(tracks_path, scanned, choice)
+            TRACK_WRITERS[".npz"](Tracks(recording), tracks_path)
             write_features(features_path, features)
             page_path.write_text(page, encoding="utf-8")
     return Analysis(scanned.tracks, features, sync, match.speakers, summary)

@@ -9,18 +9,18 @@ import numpy as np
 
 from liptrace.core.archive import write_archive
 from liptrace.core.arrays import Array
+from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.features import Features
 from liptrace.core.files import check_output, check_suffix
 from liptrace.core.offsets import OffsetCurve
 from liptrace.faces.boxes import Box
 from liptrace.features.assemble import FaceSpan, assemble_features, length_unit
+from liptrace.features.files import write_feature_csv
+from liptrace.features.result import Features
 from liptrace.features.settings import GROUPS, FeatureSettings
-from liptrace.formats.feature_csv import write_feature_csv
-from liptrace.jobs.choose_model import Model, ModelChoice
-from liptrace.jobs.listen import Recording, listen
-from liptrace.jobs.scan import Progress
+from liptrace.pipeline.choose_model import Model, ModelChoice
+from liptrace.pipeline.recording import Recording, scan_file
 from liptrace.sync.matching import Match
 from liptrace.sync.speakers import face_to_show
 
@@ -67,7 +67,7 @@ def extract_features(
         from liptrace.formats.textgrid import read_intervals
 
         intervals = read_intervals(textgrid, tier)
-    recording = listen(
+    recording = scan_file(
         path,
         choice=choice,
         audio=audio,
@@ -81,7 +81,7 @@ def extract_features(
         write_interval_csv(output, features, intervals)
     elif output is not None:
         write_features(output, features)
-    recording.scan.warn_of_damage()
+    recording.warn_of_damage()
     return features
 
 
@@ -124,8 +124,8 @@ def features_shown(
     features.settings.update(
         recording.choice.settings,
         source=os.fspath(recording.path),
-        audio_track=scanned.audio_track,
+        audio_track=recording.audio_track,
         smoothing=scanned.is_smoothed,
-        notes=list(scanned.notes),
+        notes=list(recording.notes),
     )
     return features

@@ -11,7 +11,7 @@ from liptrace.core.errors import AnyPath
 # By name, since a reader may need a library that is slow to import.
 _READERS = {
     "tracks": "liptrace.core.track:tracks_from_archive",
-    "features": "liptrace.core.features:Features.from_archive",
+    "features": "liptrace.features.result:Features.from_archive",
     "conditional_model": "liptrace.correlate.conditional:ConditionalModel.from_archive",
     "shape_model": "liptrace.faces.shape.model:ShapeModel.from_archive",
 }

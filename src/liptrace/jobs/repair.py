@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, FileError, OutputError, UsageError
 from liptrace.core.files import atomic_output, check_output, check_suffix
 from liptrace.core.offsets import OffsetCurve
-from liptrace.jobs.listen import Recording, check_max_offset, listen
-from liptrace.jobs.scan import Progress, hear
 from liptrace.media.probe import probe
 from liptrace.media.retime import RETIMED_SUFFIXES, Retimed, write_retimed
+from liptrace.pipeline.recording import Recording, check_max_offset, read_spectrogram, scan_file
 from liptrace.sync.result import SyncResult
 
 MOST_LEFT_MS = 20.0
@@ -81,7 +81,9 @@ def repair_sync(
     measured_track = audio_tracks[0] if audio_tracks else None
     recording = before = None
     if offset_ms is None:
-        recording = listen(path, audio=audio, audio_track=measured_track, on_progress=on_progress)
+        recording = scan_file(
+            path, audio=audio, audio_track=measured_track, on_progress=on_progress
+        )
         before = recording.match(max_offset_s).sync
         if before.is_in_sync and audio is None:
             return Repair(os.fspath(path), None, before)
@@ -98,8 +100,8 @@ def repair_sync(
             else None,
         )
         if is_wav:
-            recording = recording or listen(path, on_progress=on_progress)
-            check = replace(recording, separate=hear(probe(scratch)))
+            recording = recording or scan_file(path, on_progress=on_progress)
+            check = replace(recording, separate=read_spectrogram(probe(scratch)))
         else:
             check = _listen_to_copy(scratch, recording, measured_track, on_progress)
         after = replace(check.measure_again(before), path=os.fspath(output))
@@ -125,8 +127,8 @@ def _trusted_curve(result: SyncResult) -> OffsetCurve:
 def _listen_to_copy(
     copy: Path, source: Recording | None, track: int | None, on_progress: Progress | None
 ) -> Recording:
-    if source and source.separate and source.scan.audio_track is not None:
+    if source and source.separate and source.audio_track is not None:
         # The separate sound is now the first track, and the camera's own follow it.
-        camera_track = source.scan.audio_track + 1
-        return listen(copy, audio=copy, audio_track=camera_track, on_progress=on_progress)
-    return listen(copy, audio_track=track, on_progress=on_progress)
+        camera_track = source.audio_track + 1
+        return scan_file(copy, audio=copy, audio_track=camera_track, on_progress=on_progress)
+    return scan_file(copy, audio_track=track, on_progress=on_progress)

@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 
 from liptrace.core.arrays import Array
+from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, UsageError
 from liptrace.features.settings import FeatureSettings
 from liptrace.jobs.features import features_shown
-from liptrace.jobs.listen import Recording, check_max_offset, listen
-from liptrace.jobs.scan import Progress, Scan
+from liptrace.pipeline.recording import Recording, check_max_offset, scan_file
+from liptrace.pipeline.scanner import Scan
 from liptrace.sync.by_cca import LIP_GROUPS, offset_by_cca
 from liptrace.sync.matching import NO_FACE, why_unmatchable
 from liptrace.sync.result import SyncResult
@@ -47,7 +48,7 @@ def measure_sync(
         raise UsageError("the method cca needs the whole recording, so it cannot be quick")
     until_s = FIRST_LOOK_S + max_offset_s if quick else math.inf
     while True:
-        recording = listen(
+        recording = scan_file(
             path,
             audio=audio,
             audio_track=audio_track,
@@ -57,7 +58,7 @@ def measure_sync(
             on_progress=on_progress,
         )
         result = _by_cca(recording, max_offset_s) if by_cca else recording.match(max_offset_s).sync
-        if not recording.scan.is_partial:
+        if not recording.is_partial:
             return result
         if result.kind == "constant" and result.is_confirmed:
             read = f"only the first {recording.scan.span_s[1]:.0f} s were read"

@@ -1,23 +1,79 @@
 """Landmarks of every face."""
 
 import os
+from pathlib import Path
 
 from liptrace.core.archive import write_archive
+from liptrace.core.calls import Progress, entry_point
 from liptrace.core.errors import AnyPath
-from liptrace.core.files import check_output, check_suffix
+from liptrace.core.files import OutputFile, Writer, check_suffix
 from liptrace.core.track import Track, tracks_to_archive
 from liptrace.faces.boxes import Box
 from liptrace.formats.openface import write_openface_csv
-from liptrace.jobs.choose_model import Model, ModelChoice
-from liptrace.jobs.overlay import write_painted
-from liptrace.jobs.scan import Progress, Scan, scan
+from liptrace.media.info import MediaInfo
 from liptrace.media.overlay import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from liptrace.media.probe import probe
+from liptrace.pipeline.choose_model import Model, ModelChoice
+from liptrace.pipeline.recording import Recording, scan_file
 from liptrace.report.drawing import landmark_painter
 
-TRACK_SUFFIXES = VIDEO_SUFFIXES | PICTURE_SUFFIXES | {".npz", ".csv"}
+KIND = "tracks"
 
 
+class Tracks(list[Track]):
+    """A recording's face tracks: a list of `Track`, longest first, that can be saved."""
+
+    def __init__(self, recording: Recording, on_progress: Progress | None = None) -> None:
+        super().__init__(recording.scan.tracks)
+        self._recording, self._on_progress = recording, on_progress
+
+    @entry_point
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write the tracks in the format that the suffix names.
+
+        Parameters
+        ----------
+        path : str or path-like
+            An ``.npz``, an OpenFace ``.csv``, or a video or picture to draw the landmarks on.
+        force : bool
+            Replace a file that liptrace cannot tell is its own.
+
+        Raises
+        ------
+        OutputError
+            If the file is the recording itself, is someone else's, or cannot be written.
+        """
+        recording = self._recording
+        _output_file(path, recording.info, recording.choice, force).write(TRACK_WRITERS, self)
+
+    def _write_archive(self, path: Path) -> None:
+        recording = self._recording
+        settings = {
+            "source": os.fspath(recording.info.path),
+            **recording.choice.settings,
+            "size": recording.info.require_video().size,
+            "smoothing": recording.scan.is_smoothed,
+            "notes": recording.notes,
+        }
+        write_archive(path, tracks_to_archive(self, settings))
+
+    def _write_csv(self, path: Path) -> None:
+        recording = self._recording
+        times, count = recording.scan.frame_times, recording.choice.scheme.point_count
+        write_openface_csv(path, self, times, count, is_photo=recording.info.is_photo)
+
+    def _write_overlay(self, path: Path) -> None:
+        self._recording.write_overlay(path, landmark_painter(self), self._on_progress)
+
+
+TRACK_WRITERS: dict[str, Writer[Tracks]] = {
+    ".npz": Tracks._write_archive,
+    ".csv": Tracks._write_csv,
+    **dict.fromkeys(VIDEO_SUFFIXES | PICTURE_SUFFIXES, Tracks._write_overlay),
+}
+
+
+@entry_point
 def track_faces(
     path: AnyPath,
     *,
@@ -25,15 +81,48 @@ def track_faces(
     model: "Model | None" = None,
     box: Box | None = None,
     smoothing: bool = True,
+    force: bool = False,
     on_progress: Progress | None = None,
-) -> list[Track]:
-    """Every face's track, longest first. A photo is a one-frame video.
+) -> Tracks:
+    """Find and follow every face in a video or a photo.
 
-    `output` also gets them, by its suffix: `.npz`, OpenFace `.csv`, or the video or photo with the
-    landmarks drawn on. `model` is a `ShapeModel` or its file. `box` is x0, y0, x1, y1 around the
-    points to be placed, in the detector's stead; with no `model`, those are the lips alone.
+    Parameters
+    ----------
+    path : str or path-like
+        A video, or a photo, which counts as a video of one frame.
+    output : str or path-like, optional
+        Where to save the tracks, as `Tracks.save` does.
+    model : ShapeModel, str or path-like, optional
+        A shape model from ``liptrace train``, in place of the default 68 points.
+    box : tuple of float, optional
+        x0, y0, x1, y1 in pixels around the points to be placed, in place of the face detector.
+        Without a `model` it holds the lips alone.
+    smoothing : bool
+        Take the jitter out of the landmarks. This adds no lag.
+    force : bool
+        Replace an `output` that liptrace cannot tell is its own.
+    on_progress : callable, optional
+        Called with the seconds done and the seconds in all, which may be None.
+
+    Returns
+    -------
+    Tracks
+        A list of `Track`, longest first. It is empty if there is no face.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read or holds no picture.
+    OutputError
+        If `output` may not or cannot be written.
+
+    Examples
+    --------
+    >>> (track,) = liptrace.track_faces(demo_clip)
+    >>> track.landmarks.shape[1:]
+    (68, 2)
     """
-    return track_with(ModelChoice.of(model, box), path, output, smoothing, on_progress)
+    return track_with(ModelChoice.of(model, box), path, output, smoothing, force, on_progress)
 
 
 def track_with(
@@ -41,38 +130,26 @@ def track_with(
     path: AnyPath,
     output: AnyPath | None,
     smoothing: bool,
+    force: bool,
     on_progress: Progress | None,
-) -> list[Track]:
+) -> Tracks:
     """For many files, with a model that is loaded once."""
     info = probe(path)
-    if output is not None:
-        check_suffix(output, TRACK_SUFFIXES if info.is_photo else TRACK_SUFFIXES - PICTURE_SUFFIXES)
-        check_output(output, inputs=[path, choice.path])
-    scanned = scan(
-        info, model=choice.face_model(info), smoothing=smoothing, on_progress=on_progress
+    file = None if output is None else _output_file(output, info, choice, force)
+    recording = scan_file(
+        path,
+        info=info,
+        choice=choice,
+        with_sound=False,
+        smoothing=smoothing,
+        on_progress=on_progress,
     )
-    if output is not None:
-        write_tracks(output, scanned, choice, on_progress)
-    scanned.warn_of_damage()
-    return scanned.tracks
+    if file:
+        file.write(TRACK_WRITERS, Tracks(recording, on_progress))
+    recording.warn_of_damage()
+    return Tracks(recording)
 
 
-def write_tracks(
-    output: AnyPath, scanned: Scan, choice: ModelChoice, on_progress: Progress | None = None
-) -> None:
-    tracks, info = scanned.tracks, scanned.info
-    suffix = check_suffix(output, TRACK_SUFFIXES)
-    if suffix == ".npz":
-        settings = {
-            "source": os.fspath(info.path),
-            **choice.settings,
-            "size": info.require_video().size,
-            "smoothing": scanned.is_smoothed,
-            "notes": scanned.notes,
-        }
-        write_archive(output, tracks_to_archive(tracks, settings))
-    elif suffix == ".csv":
-        count = choice.scheme.point_count
-        write_openface_csv(output, tracks, scanned.frame_times, count, is_photo=info.is_photo)
-    else:
-        write_painted(info, output, landmark_painter(tracks), on_progress)
+def _output_file(path: AnyPath, info: MediaInfo, choice: ModelChoice, force: bool) -> OutputFile:
+    check_suffix(path, TRACK_WRITERS.keys() - (() if info.is_photo else PICTURE_SUFFIXES))
+    return OutputFile(path, KIND, inputs=[info.path, choice.path], force=force)

@@ -7,11 +7,11 @@ import numpy as np
 
 from liptrace.core.arrays import Floats, runs_of
 from liptrace.core.clock import FEATURE_RATE_HZ
-from liptrace.core.features import Features
 from liptrace.core.offsets import OffsetCurve
 from liptrace.correlate.canonical import Moments, canonical_pairs
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.features.resample import interpolate
+from liptrace.features.result import Features
 from liptrace.media.info import MediaInfo
 from liptrace.sync.result import SyncResult
 from liptrace.sync.speakers import Speakers

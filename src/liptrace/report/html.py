@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from liptrace.core.text import printable
 
 
-def render(template: str, **values: Any) -> str:
+def render(package: str, template: str, **values: Any) -> str:
+    """The template is in the package's `templates` folder, and may extend the shared base."""
     environment = Environment(
-        loader=PackageLoader("liptrace.report"),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("liptrace.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -25,6 +25,7 @@ def render_page(findings: Findings) -> str:
         shown = pool.submit(_shown_portrait, findings)
         figures = {name: figure_uri(figure) for name, figure in _figures(findings, listed)}
     return render(
+        "liptrace.report",
         "analysis.html",
         found=findings,
         sync=findings.sync,

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from liptrace.core.arrays import Floats
 from liptrace.sync.evidence import Evidence
-from liptrace.sync.signals import STEP_RATE_HZ, Steps
+from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
 
 # Longer spans are tried where the evidence is too weak for short ones.
 SPAN_BLOCKS = (24, 80)
@@ -16,9 +16,9 @@ SPAN_BLOCKS = (24, 80)
 STEEPEST_SLOPE = 0.05
 LEAST_HEIGHT = 12.0
 LEAST_FAR_HEIGHT = 20.0
-LOOKOUT_LAGS = 10 * STEP_RATE_HZ
+LOOKOUT_LAGS = 10 * HOP_RATE_HZ
 MOST_PAIRED_ANCHORS = 300
-LOCATING_STEPS = 30 * STEP_RATE_HZ
+LOCATING_STEPS = 30 * HOP_RATE_HZ
 LOCATING_PIECES = 8
 
 
@@ -41,7 +41,7 @@ def _follow(
     evidence: Evidence, centre: float, reach: int, blocks: int, *, looks_far: bool
 ) -> list[Anchor]:
     anchors: list[Anchor] = []
-    breaks = np.flatnonzero(np.diff(evidence.block_steps) > 5 * STEP_RATE_HZ) + 1
+    breaks = np.flatnonzero(np.diff(evidence.block_steps) > 5 * HOP_RATE_HZ) + 1
     for run in np.split(np.arange(len(evidence)), breaks):
         for indices in np.array_split(run, max(round(len(run) / blocks), 1)):
             span = slice(indices[0], indices[-1] + 1)
@@ -112,6 +112,6 @@ def locate(evidence: Evidence) -> float:
     return float(starts[piece] - heard_step)
 
 
-def _all_faces(faces: Sequence[Steps], start: int, stop: int) -> Floats:
+def _all_faces(faces: Sequence[HopSeries], start: int, stop: int) -> Floats:
     shown = [face.between(start, stop) for face in faces if face.first < stop and face.stop > start]
     return np.sum(shown or [faces[0].between(start, stop)], axis=0)

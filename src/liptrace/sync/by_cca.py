@@ -7,9 +7,9 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
-from liptrace.core.features import Features
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.correlate.canonical import rho_norm_over_shifts
+from liptrace.features.result import Features
 from liptrace.sync.evidence import peak_of
 from liptrace.sync.offset import NO_PEAK
 from liptrace.sync.result import SyncResult

@@ -7,7 +7,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats, sigmoid
 from liptrace.core.weights import calibration
-from liptrace.sync.signals import STEP_RATE_HZ
+from liptrace.sync.signals import HOP_RATE_HZ
 
 # Lags nearer than this belong to the peak itself.
 PEAK_LAGS = 6
@@ -54,5 +54,5 @@ class Peak:
     @property
     def half_interval_ms(self) -> float:
         """Half the 95% interval: the peak's sharpness, and our doubt about where zero lies."""
-        deviation_ms = 1000 / STEP_RATE_HZ / math.sqrt(max(self.curvature, 0.05))
+        deviation_ms = 1000 / HOP_RATE_HZ / math.sqrt(max(self.curvature, 0.05))
         return 1.96 * math.hypot(calibration("sync")["spread"] * deviation_ms, ZERO_DOUBT_MS)

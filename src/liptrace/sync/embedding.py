@@ -9,14 +9,14 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.weights import calibration, network
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.sync.signals import (
-    ROWS_PER_STEP,
-    STEP_RATE_HZ,
-    Steps,
-    heard_bands,
+    HOP_RATE_HZ,
+    ROWS_PER_HOP,
+    HopSeries,
+    hops_within,
     in_chunks,
     less_running_mean,
     lip_signal,
-    steps_within,
+    sound_input,
 )
 
 # How well lips fit the mean sound tells partly of speech, and partly only of whose face it is.
@@ -29,59 +29,60 @@ ECHO_BREAK_EVEN = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
+class SoundEmbedding:
     """The sound's embedding, and (n, 1) the probability of speech at each step."""
 
-    embedding: Steps
-    speech: Steps
+    embedding: HopSeries
+    speech: HopSeries
 
 
-def embed_lips(times: Floats, described: Floats) -> Steps:
+def embed_lips(times: Floats, descriptors: Floats) -> HopSeries:
     """The last column is 1 where the lips were seen. All of a row is 0 where they were not."""
-    steps = steps_within(times)
+    steps = hops_within(times)
 
     def embed(start: int, stop: int) -> Floats:
-        values, is_seen = lip_signal(times, described, steps[start:stop])
+        values, is_seen = lip_signal(times, descriptors, steps[start:stop])
         embedding = network("sync_lips")(values[None])[0][0]
         return np.pad(embedding, ((0, 0), (0, 1)), constant_values=1) * is_seen[:, None]
 
-    return Steps(steps.start, in_chunks(len(steps), embed))
+    return HopSeries(steps.start, in_chunks(len(steps), embed))
 
 
-def embed_sound(spectrogram: MelSpectrogram) -> Heard:
+def embed_sound(spectrogram: MelSpectrogram) -> SoundEmbedding:
     """Scaled so that its product with a lip embedding is the log odds of a match, per step."""
     first, log_mel = _from_first_step(spectrogram)
 
     def embed(start: int, stop: int) -> Floats:
-        bands = heard_bands(log_mel[start * ROWS_PER_STEP : stop * ROWS_PER_STEP])
+        bands = sound_input(log_mel[start * ROWS_PER_HOP : stop * ROWS_PER_HOP])
         outputs = network("sync_sound")(bands[None])[0][0]
-        changes = less_running_mean(outputs[:, :-1], STEP_RATE_HZ, CENTRING_S)
+        changes = less_running_mean(outputs[:, :-1], HOP_RATE_HZ, CENTRING_S)
         gain, bias = calibration("sync")["gain"], calibration("sync")["bias"]
         values = gain * (changes + KEPT_MEAN * (outputs[:, :-1] - changes))
         biases = bias - BIAS_PER_POWER * gain**2 * _running_power(changes)
         return np.hstack([values, biases, sigmoid(outputs[:, -1:])])
 
-    rows = in_chunks(-(-len(log_mel) // ROWS_PER_STEP), embed)
-    return Heard(Steps(first, rows[:, :-1]), Steps(first, rows[:, -1:]))
+    rows = in_chunks(-(-len(log_mel) // ROWS_PER_HOP), embed)
+    return SoundEmbedding(HopSeries(first, rows[:, :-1]), HopSeries(first, rows[:, -1:]))
 
 
-def embed_onsets(spectrogram: MelSpectrogram, *, as_reference: bool) -> Steps:
+def embed_onsets(spectrogram: MelSpectrogram, *, as_reference: bool) -> HopSeries:
     """For sound against sound: the reference stands where a face would."""
     first, log_mel = _from_first_step(spectrogram)
-    bands = heard_bands(log_mel).reshape(len(log_mel), -1, 4).mean(axis=2)
+    bands = sound_input(log_mel).reshape(len(log_mel), -1, 4).mean(axis=2)
     padded = np.pad(bands, ((2, 2), (0, 0)), mode="edge")
-    changes = (padded[4:] + padded[3:-1] - padded[1:-3] - padded[:-4])[::ROWS_PER_STEP]
+    changes = (padded[4:] + padded[3:-1] - padded[1:-3] - padded[:-4])[::ROWS_PER_HOP]
     changes /= np.sqrt(_running_power(changes) + 0.05)
     gain, last = (1.0, 1.0) if as_reference else (ECHO_GAIN, -ECHO_GAIN * ECHO_BREAK_EVEN)
-    return Steps(first, np.pad(changes * np.float32(gain), ((0, 0), (0, 1)), constant_values=last))
+    rows = np.pad(changes * np.float32(gain), ((0, 0), (0, 1)), constant_values=last)
+    return HopSeries(first, rows)
 
 
 def _from_first_step(spectrogram: MelSpectrogram) -> tuple[int, Floats]:
     first_row = round(spectrogram.times[0] * FEATURE_RATE_HZ)
-    skipped = -first_row % ROWS_PER_STEP
-    return (first_row + skipped) // ROWS_PER_STEP, spectrogram.log_mel[skipped:]
+    skipped = -first_row % ROWS_PER_HOP
+    return (first_row + skipped) // ROWS_PER_HOP, spectrogram.log_mel[skipped:]
 
 
 def _running_power(values: Floats) -> Floats:
     power = (values**2).sum(axis=1, keepdims=True)
-    return (power - less_running_mean(power, STEP_RATE_HZ)).clip(0)
+    return (power - less_running_mean(power, HOP_RATE_HZ)).clip(0)

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.sync.signals import CHUNK_STEPS, STEP_RATE_HZ, Steps
+from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries
 
 BLOCK_STEPS = 25
-BLOCK_S = BLOCK_STEPS / STEP_RATE_HZ
+BLOCK_S = BLOCK_STEPS / HOP_RATE_HZ
 # No half second is allowed to decide alone.
 MOST_BLOCK_LOG_ODDS = 10.0
 # The chance, per block, that a face starts or stops being the one that is heard.
@@ -22,7 +22,7 @@ class Evidence:
     `block_steps` is (blocks,): the step at the middle of each.
     """
 
-    def __init__(self, faces: Sequence[Steps], sound: Steps) -> None:
+    def __init__(self, faces: Sequence[HopSeries], sound: HopSeries) -> None:
         self.faces, self.sound = faces, sound
         on_screen: dict[int, list[int]] = {}
         for index, face in enumerate(faces):
@@ -68,7 +68,7 @@ class Evidence:
     def total(self, lags: Array | float, reach: int, blocks: slice = slice(None)) -> Floats:
         return sum(self.rows(lags, reach, blocks), np.zeros(2 * reach + 1))
 
-    def step_scores(self, face: Steps, steps: Array, lags: Floats) -> Floats:
+    def step_scores(self, face: HopSeries, steps: Array, lags: Floats) -> Floats:
         """(steps,) log odds that the face's lips go with the sound, at one lag for each step."""
         heard = np.round(steps - lags).astype(int) - self.sound.first
         is_there = (heard >= 0) & (heard < len(self.sound.values))
@@ -76,7 +76,7 @@ class Evidence:
             heard.clip(0, len(self.sound.values) - 1),
             face.between(steps[0], steps[-1] + 1),
         )
-        chunks = (slice(start, start + CHUNK_STEPS) for start in range(0, len(steps), CHUNK_STEPS))
+        chunks = (slice(start, start + CHUNK_HOPS) for start in range(0, len(steps), CHUNK_HOPS))
         return (
             np.hstack([np.vecdot(lips[c], self.sound.values[heard[c]]) for c in chunks]) * is_there
         )

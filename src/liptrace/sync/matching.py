@@ -7,7 +7,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.offsets import OffsetCurve
-from liptrace.core.threads import small_work
+from liptrace.core.threads import single_threaded
 from liptrace.core.track import Track
 from liptrace.core.weights import calibration
 from liptrace.features.mfcc import SILENT_LOG_ENERGY, MelSpectrogram
@@ -16,7 +16,7 @@ from liptrace.sync.embedding import embed_lips, embed_onsets, embed_sound
 from liptrace.sync.evidence import Evidence
 from liptrace.sync.offset import LEAST_CONFIDENCE, Estimate, estimate_offset
 from liptrace.sync.result import SyncResult
-from liptrace.sync.signals import STEP_RATE_HZ, lips_move, steps_within
+from liptrace.sync.signals import HOP_RATE_HZ, hops_within, lips_move
 from liptrace.sync.speakers import Speaker, Speakers, judge_faces
 
 SHORTEST_S = 0.9
@@ -50,7 +50,7 @@ class Match:
     guess: SyncResult | None = None
 
 
-@small_work()
+@single_threaded()
 def match_lips(
     faces: Sequence[tuple[Track, Floats]],
     sound: MelSpectrogram | None,
@@ -60,7 +60,7 @@ def match_lips(
     anywhere: bool = False,
     known: OffsetCurve | None = None,
 ) -> Match:
-    """`faces` are tracks with their described lips.
+    """`faces` are tracks with their descriptors lips.
 
     `anywhere` searches the whole sound. With a `known` offset, only the speakers are sought.
     """
@@ -74,16 +74,16 @@ def match_lips(
     if not faces:
         return no_answer(NO_FACE)
     heard = embed_sound(sound)
-    speech_s = float((heard.speech.values > 0.5).sum()) / STEP_RATE_HZ
+    speech_s = float((heard.speech.values > 0.5).sum()) / HOP_RATE_HZ
     if speech_s < LEAST_SPEECH_S:
         return no_answer("no speech was heard, only music, noise or quiet", nobody_speaks=True)
-    moving = [(t, lips) for t, lips in faces if lips_move(lips) and steps_within(t.times)]
-    lips = [embed_lips(track.times, described) for track, described in moving]
+    moving = [(t, lips) for t, lips in faces if lips_move(lips) and hops_within(t.times)]
+    lips = [embed_lips(track.times, descriptors) for track, descriptors in moving]
     if not lips:
         return no_answer(
             "no lips move: the picture is frozen, or nobody speaks", nobody_speaks=True
         )
-    if sum(steps.values[:, -1].sum() for steps in lips) < SHORTEST_S * STEP_RATE_HZ:
+    if sum(steps.values[:, -1].sum() for steps in lips) < SHORTEST_S * HOP_RATE_HZ:
         return no_answer("too short: moving lips are seen for under a second")
     evidence = Evidence(lips, heard.embedding)
     if known:
@@ -110,7 +110,7 @@ def match_lips(
     return Match(sync, Speakers(speakers, reason), estimate.guess)
 
 
-@small_work()
+@single_threaded()
 def match_sounds(
     camera: MelSpectrogram, separate: MelSpectrogram, span_s: tuple[float, float], *, anywhere: bool
 ) -> SyncResult:
@@ -134,7 +134,7 @@ def _estimate(
     reach_s = max(max_offset_s, LOCATED_WITHIN_S)
     estimate = estimate_offset(evidence, span_s, reach_s, centre=locate(evidence), zero_ms=zero_ms)
     # The more places are searched, the higher the best false peak.
-    places = max(len(evidence.sound.values) / (2 * reach_s * STEP_RATE_HZ), 1)
+    places = max(len(evidence.sound.values) / (2 * reach_s * HOP_RATE_HZ), 1)
     if (
         estimate.result.curve
         and (1 - estimate.result.confidence) * np.sqrt(places) < 1 - LEAST_CONFIDENCE

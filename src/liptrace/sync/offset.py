@@ -13,13 +13,13 @@ from liptrace.sync.clarity import PEAK_LAGS, Peak
 from liptrace.sync.evidence import BLOCK_S, Evidence, peak_of
 from liptrace.sync.path import Path, Piece, trace, without_doubtful_steps
 from liptrace.sync.result import SyncResult, offset_in_words
-from liptrace.sync.signals import STEP_RATE_HZ
+from liptrace.sync.signals import HOP_RATE_HZ
 
-LAG_MS = 1000 / STEP_RATE_HZ
+LAG_MS = 1000 / HOP_RATE_HZ
 
 # The search runs past the range, so that a peak at its edge is seen for what it is.
 PAST_RANGE_LAGS = 15
-RIVAL_LAGS = round(DEFAULT_MAX_OFFSET_S * STEP_RATE_HZ) + PAST_RANGE_LAGS
+RIVAL_LAGS = round(DEFAULT_MAX_OFFSET_S * HOP_RATE_HZ) + PAST_RANGE_LAGS
 LEAST_CONFIDENCE = 0.8
 LOCAL_BLOCKS = 10
 MOST_LOCAL_OFFSETS = 200
@@ -49,7 +49,7 @@ def estimate_offset(
 
     `zero_ms` is what the evidence reads for a recording that is in sync.
     """
-    reach = max(round(max_offset_s * STEP_RATE_HZ) + PAST_RANGE_LAGS, RIVAL_LAGS)
+    reach = max(round(max_offset_s * HOP_RATE_HZ) + PAST_RANGE_LAGS, RIVAL_LAGS)
     path = trace(evidence, centre or 0, reach)
     if (far := _better_far_lag(path, reach)) is not None:
         path = trace(evidence, far, RIVAL_LAGS)
@@ -61,7 +61,7 @@ def estimate_offset(
     piece = path.pieces[longest]
     peak, lags, scores = _peak(path, piece, reach, centre or 0)
     scored = np.column_stack([curve.segments[longest].offset_ms + lags * LAG_MS, scores])
-    first_seen_s = evidence.block_steps[path.pieces[0].start] / STEP_RATE_HZ
+    first_seen_s = evidence.block_steps[path.pieces[0].start] / HOP_RATE_HZ
     start_ms = min(curve.offset_ms_at(np.array([span_s[0], first_seen_s])), key=abs)
     guess = SyncResult(None, curve, peak.half_interval_ms, peak.confidence, scores=scored)
     if peak.confidence < LEAST_CONFIDENCE:
@@ -123,14 +123,14 @@ def _local_offsets(path: Path) -> Floats:
             if curve.max() - np.median(curve) > 8:
                 lag = path.lags(part).mean() + peak_of(curve) - 25
                 found.append((path.evidence.block_steps[part.blocks].mean(), lag))
-    return np.reshape(found, (-1, 2)) * (1 / STEP_RATE_HZ, LAG_MS)
+    return np.reshape(found, (-1, 2)) * (1 / HOP_RATE_HZ, LAG_MS)
 
 
 def _to_curve(path: Path, span_s: tuple[float, float], zero_ms: float) -> OffsetCurve:
     steps_s = [_step_time_s(path, before, after) for before, after in pairwise(path.pieces)]
     segments = []
     for piece, ends_s in zip(path.pieces, pairwise([span_s[0], *steps_s, span_s[1]]), strict=True):
-        lag = piece.intercept + path.slope * np.mean(ends_s) * STEP_RATE_HZ
+        lag = piece.intercept + path.slope * np.mean(ends_s) * HOP_RATE_HZ
         start_s, end_s = (round(float(end_s), 3) for end_s in ends_s)
         segments.append(Segment(start_s, end_s, round(float(lag * LAG_MS - zero_ms), 1)))
     return OffsetCurve(tuple(segments), round(1000 * path.slope, 5))
@@ -138,7 +138,7 @@ def _to_curve(path: Path, span_s: tuple[float, float], zero_ms: float) -> Offset
 
 def _step_time_s(path: Path, before: Piece, after: Piece) -> float:
     """Where, between two pieces, the first lag stops being the better one."""
-    evidence, slack = path.evidence, round(3 * BLOCK_S * STEP_RATE_HZ)
+    evidence, slack = path.evidence, round(3 * BLOCK_S * HOP_RATE_HZ)
     last, first = evidence.block_steps[[before.stop - 1, after.start]]
     steps = np.arange(last - slack, first + slack)
     lead = np.zeros(len(steps))
@@ -149,4 +149,4 @@ def _step_time_s(path: Path, before: Piece, after: Piece) -> float:
                     face, steps, piece.intercept + path.slope * steps
                 )
     led = np.cumsum(lead)
-    return float(np.median(steps[led >= led.max() - 0.5])) / STEP_RATE_HZ
+    return float(np.median(steps[led >= led.max() - 0.5])) / HOP_RATE_HZ

@@ -17,12 +17,12 @@ from liptrace.faces.model import Fit
 from liptrace.features.dct import cosine_basis
 from liptrace.features.resample import interpolate, longest_gap_s
 
-STEP_RATE_HZ = 50
+HOP_RATE_HZ = 50
 # Long recordings are worked through in chunks, to keep temporary arrays small.
-CHUNK_STEPS = 6000
+CHUNK_HOPS = 6000
 # The running peak, the running means and any of the nets together reach this far.
-CONTEXT_STEPS = 410
-ROWS_PER_STEP = FEATURE_RATE_HZ // STEP_RATE_HZ
+CONTEXT_HOPS = 410
+ROWS_PER_HOP = FEATURE_RATE_HZ // HOP_RATE_HZ
 RUNNING_MEAN_S = 3.0
 # Whatever is this far below the loudest nearby sound counts as silence. Natural log of power.
 HEARD_RANGE = 11.5
@@ -30,7 +30,7 @@ HEARD_RANGE = 11.5
 PATCH_PX = (48, 48)
 PATCH_EYE_DISTANCES = 1.0
 PATCH_FREQUENCIES = (12, 4)  # down, and across; only the mirror-symmetric ones are kept
-# The middle of the patch, where teeth and tongue show, is described again in finer detail.
+# The middle of the patch, where teeth and tongue show, is descriptors again in finer detail.
 INNER_PX = (32, 20)
 INNER_FREQUENCIES = (10, 4)
 # Points from a corner to the middle of each lip line.
@@ -52,8 +52,8 @@ STILL_RANGE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
-    """(n, d) values, the first at `first / STEP_RATE_HZ` seconds. Zero is no information."""
+class HopSeries:
+    """(n, d) values, the first at `first / HOP_RATE_HZ` seconds. Zero is no information."""
 
     first: int
     values: Floats
@@ -73,7 +73,7 @@ class Steps:
         return padded
 
 
-class LipDescriber:
+class DescriptorExtractor:
     """Keeps, for each frame of one face, the lips' shape and the coarse look of the mouth."""
 
     def __init__(self, scheme: PointScheme) -> None:
@@ -146,56 +146,56 @@ def _waves(size: tuple[int, int], frequencies: tuple[int, int]) -> Floats:
     return np.einsum("iy,jx->yxij", down, across).reshape(size[1], size[0], -1)
 
 
-def lips_move(described: Floats) -> bool:
+def lips_move(descriptors: Floats) -> bool:
     """Whether the shape ever changes by more than the tracker's noise on a still picture."""
-    heights = described[np.isfinite(described[:, 0]), LIP_HEIGHTS].astype(np.float32)
+    heights = descriptors[np.isfinite(descriptors[:, 0]), LIP_HEIGHTS].astype(np.float32)
     return len(heights) > 1 and bool(np.ptp(heights, axis=0).max() > STILL_RANGE)
 
 
-def lip_speed(times: Floats, described: Floats, steps: range) -> Floats:
+def lip_speed(times: Floats, descriptors: Floats, steps: range) -> Floats:
     """(steps,): how much the lips' heights change per step, over the half second around each."""
     changes, gap_s = [np.zeros(1, np.float32)], longest_gap_s(times)
-    for start in range(0, len(steps), CHUNK_STEPS):
-        at = np.array(steps[start : start + CHUNK_STEPS + 1]) / STEP_RATE_HZ
-        heights = interpolate(times, described[:, LIP_HEIGHTS], at, gap_s)
+    for start in range(0, len(steps), CHUNK_HOPS):
+        at = np.array(steps[start : start + CHUNK_HOPS + 1]) / HOP_RATE_HZ
+        heights = interpolate(times, descriptors[:, LIP_HEIGHTS], at, gap_s)
         changes.append(np.nan_to_num(np.diff(heights, axis=0) ** 2).mean(axis=1))
-    power: Array = cv2.blur(np.concatenate(changes)[:, None], (1, STEP_RATE_HZ // 2))
+    power: Array = cv2.blur(np.concatenate(changes)[:, None], (1, HOP_RATE_HZ // 2))
     return np.sqrt(power[:, 0].clip(0))
 
 
 def in_chunks(count: int, compute: Callable[[int, int], Floats]) -> Floats:
     """A net's rows for `count` steps, with no seams. `compute(start, stop)` gives those steps'."""
     result = None
-    for start in range(0, count, CHUNK_STEPS):
-        low, high = max(start - CONTEXT_STEPS, 0), min(start + CHUNK_STEPS + CONTEXT_STEPS, count)
-        rows = compute(low, high)[start - low :][:CHUNK_STEPS]
+    for start in range(0, count, CHUNK_HOPS):
+        low, high = max(start - CONTEXT_HOPS, 0), min(start + CHUNK_HOPS + CONTEXT_HOPS, count)
+        rows = compute(low, high)[start - low :][:CHUNK_HOPS]
         if result is None:
             result = np.empty((count, *rows.shape[1:]), np.float32)
-        result[start : start + CHUNK_STEPS] = rows
+        result[start : start + CHUNK_HOPS] = rows
     assert result is not None
     return result
 
 
-def steps_within(times: Floats) -> range:
-    return range(math.ceil(times[0] * STEP_RATE_HZ), math.floor(times[-1] * STEP_RATE_HZ) + 1)
+def hops_within(times: Floats) -> range:
+    return range(math.ceil(times[0] * HOP_RATE_HZ), math.floor(times[-1] * HOP_RATE_HZ) + 1)
 
 
-def lip_signal(times: Floats, described: Floats, steps: range) -> tuple[Floats, Array]:
+def lip_signal(times: Floats, descriptors: Floats, steps: range) -> tuple[Floats, Array]:
     """The model's (steps, LIP_INPUT_WIDTH) input from one track's frames, and the steps seen."""
-    values = interpolate(times, described, np.array(steps) / STEP_RATE_HZ, longest_gap_s(times))
+    values = interpolate(times, descriptors, np.array(steps) / HOP_RATE_HZ, longest_gap_s(times))
     return lip_input(values), np.isfinite(values[:, 0])
 
 
 def lip_input(values: Floats) -> Floats:
-    """From (steps, LIP_WIDTH) described lips, NaN where they are hidden."""
+    """From (steps, LIP_WIDTH) descriptors lips, NaN where they are hidden."""
     gap = np.nan_to_num(np.tanh(inner_gap(values) / 2))
     return np.column_stack(
-        [less_running_mean(values, STEP_RATE_HZ), 2 * gap, np.isfinite(values[:, 0])]
+        [less_running_mean(values, HOP_RATE_HZ), 2 * gap, np.isfinite(values[:, 0])]
     )
 
 
-def inner_gap(described: Floats) -> Floats:
-    return described[..., LOWER_LIP] - described[..., UPPER_LIP]
+def inner_gap(descriptors: Floats) -> Floats:
+    return descriptors[..., LOWER_LIP] - descriptors[..., UPPER_LIP]
 
 
 def less_running_mean(values: Floats, rate_hz: float, span_s: float = RUNNING_MEAN_S) -> Floats:
@@ -212,8 +212,8 @@ def less_running_mean(values: Floats, rate_hz: float, span_s: float = RUNNING_ME
     return known
 
 
-def heard_bands(log_mel: Floats) -> Floats:
+def sound_input(log_mel: Floats) -> Floats:
     """The model's sound input, (m, 40) at 100 a second: the same at any level or tone colour."""
-    window = np.ones((round(RUNNING_MEAN_S * 2 * STEP_RATE_HZ) | 1, 1), np.uint8)
+    window = np.ones((round(RUNNING_MEAN_S * 2 * HOP_RATE_HZ) | 1, 1), np.uint8)
     floor = cv2.dilate(log_mel.max(axis=1, keepdims=True), window) - np.float32(HEARD_RANGE)
-    return less_running_mean(np.logaddexp(log_mel, floor), 2 * STEP_RATE_HZ) / 2
+    return less_running_mean(np.logaddexp(log_mel, floor), 2 * HOP_RATE_HZ) / 2

@@ -10,7 +10,7 @@ from liptrace.core.arrays import Array, Floats, runs_of
 from liptrace.core.offsets import OffsetCurve
 from liptrace.core.track import Track
 from liptrace.sync.evidence import Evidence
-from liptrace.sync.signals import STEP_RATE_HZ, Steps, lip_speed
+from liptrace.sync.signals import HOP_RATE_HZ, HopSeries, lip_speed
 
 POOLED_STEPS = 5
 # Per pooled step: the chance that a face starts or stops being the one that is heard.
@@ -94,24 +94,24 @@ class Speakers:
 def judge_faces(
     faces: Sequence[tuple[Track, Floats]],
     evidence: Evidence,
-    speech: Steps,
+    speech: HopSeries,
     curve: OffsetCurve,
     trust: float,
 ) -> list[Speaker]:
-    """`faces` are the evidence's, as tracks with described lips. `trust` is that in the curve."""
+    """`faces` are the evidence's, as tracks with descriptors lips. `trust` is that in the curve."""
     speech_steps, is_speech = np.arange(speech.first, speech.stop), speech.values[:, 0]
     typical_sound = is_speech @ evidence.sound.values / is_speech.sum()
     first = min(lips.first for lips in evidence.faces)
     claims = np.zeros(max(lips.stop for lips in evidence.faces) - first)
     alone = []
-    for (track, described), lips in zip(faces, evidence.faces, strict=True):
+    for (track, descriptors), lips in zip(faces, evidence.faces, strict=True):
         steps = np.arange(lips.first, lips.stop)
-        heard_steps = curve.sound_times_s(steps / STEP_RATE_HZ) * STEP_RATE_HZ
+        heard_steps = curve.sound_times_s(steps / HOP_RATE_HZ) * HOP_RATE_HZ
         voiced = np.interp(heard_steps, speech_steps, is_speech, left=0, right=0)
         voiced *= lips.values[:, -1]  # hidden lips prove nothing
         # Resting lips fit any speech fairly well, so only a better fit than that counts.
         fit = evidence.step_scores(lips, steps, steps - heard_steps) - lips.values @ typical_sound
-        speed = lip_speed(track.times, described, range(lips.first, lips.stop))
+        speed = lip_speed(track.times, descriptors, range(lips.first, lips.stop))
         stillness = np.interp(speed, STILL_SPEEDS, (STILL_LOG_ODDS, 0))
         log_odds = voiced * (FIT_WEIGHT * (fit - BREAK_EVEN) + stillness)
         claim = _smoothed_chances(log_odds)
@@ -121,20 +121,20 @@ def judge_faces(
     for track, steps, voiced, log_odds, claim in alone:
         rivalry = RIVAL_LOG_ODDS * voiced * (claims[steps - first] - claim).clip(0, 1)
         is_heard = trust * _smoothed_chances(log_odds + rivalry)
-        speakers.append(_speaker(track, steps / STEP_RATE_HZ, is_heard, voiced))
+        speakers.append(_speaker(track, steps / HOP_RATE_HZ, is_heard, voiced))
     return speakers
 
 
 def _speaker(track: Track, times: Floats, is_heard: Floats, voiced: Floats) -> Speaker:
     is_voiced = voiced > 0.5
     for start, stop in runs_of(~is_voiced):
-        if start > 0 and stop < len(times) and stop - start <= LONGEST_PAUSE_S * STEP_RATE_HZ:
+        if start > 0 and stop < len(times) and stop - start <= LONGEST_PAUSE_S * HOP_RATE_HZ:
             is_voiced[start:stop] = True
     probability = is_heard * np.where(is_voiced, 1, voiced)
     spans = [
         (round(float(times[start]), 2), round(float(times[stop - 1]), 2))
         for start, stop in runs_of(probability > 0.5)
-        if stop - start >= SHORTEST_SPAN_S * STEP_RATE_HZ
+        if stop - start >= SHORTEST_SPAN_S * HOP_RATE_HZ
     ]
     score = float(is_heard @ voiced / max(voiced.sum(), 1e-6))
     return Speaker(track, score, spans, np.interp(track.times, times, probability))

@@ -1,0 +1,33 @@
+from .core.errors import DamageWarning as DamageWarning
+from .core.errors import InputError as InputError
+from .core.errors import LiptraceError as LiptraceError
+from .core.errors import OutputError as OutputError
+from .core.errors import UsageError as UsageError
+from .core.track import Track as Track
+from .corpus.job import Corpus as Corpus
+from .corpus.job import process_corpus as process_corpus
+from .corpus.settings import Filters as Filters
+from .correlate.cca import CCA as CCA
+from .correlate.conditional import ConditionalModel as ConditionalModel
+from .cues.job import estimate_lips as estimate_lips
+from .cues.result import LipEstimate as LipEstimate
+from .faces.shape.model import ShapeModel as ShapeModel
+from .features.result import Features as Features
+from .jobs.analyze import Analysis as Analysis
+from .jobs.analyze import analyze as analyze
+from .jobs.features import extract_features as extract_features
+from .jobs.load import load as load
+from .jobs.repair import Repair as Repair
+from .jobs.repair import RepairDeclined as RepairDeclined
+from .jobs.repair import repair_sync as repair_sync
+from .jobs.speakers import find_speakers as find_speakers
+from .jobs.sync import measure_sync as measure_sync
+from .jobs.track import Tracks as Tracks
+from .jobs.track import track_faces as track_faces
+from .studies.job import Study as Study
+from .studies.job import study as study
+from .sync.result import SyncResult as SyncResult
+from .sync.speakers import Speaker as Speaker
+from .sync.speakers import Speakers as Speakers
+
+__version__: str

@@ -1,0 +1,139 @@
+"""One clip: which frames it shows, where they are cropped, its sound, and its row in the table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from liptrace.core.archive import Archive
+from liptrace.core.arrays import Array, Floats
+from liptrace.core.clock import SAMPLE_RATE_HZ
+from liptrace.core.frame import stretch
+from liptrace.core.offsets import OffsetCurve
+from liptrace.core.scheme import IBUG_68
+from liptrace.core.track import Track, tracks_to_archive
+from liptrace.corpus.alignment import UnalignableError, crop_matrices, filled
+from liptrace.corpus.cutting import Cut, face_of
+from liptrace.corpus.rows import NO_FACE, Row
+from liptrace.corpus.settings import ClipSettings, as_plain
+from liptrace.corpus.survey import Face, Survey
+from liptrace.features.pose import POSE_NAMES, eye_axis, head_pose_deg
+
+UNMOVED = OffsetCurve.constant(0)
+# A face is about this many times as wide as its outer eye corners are apart.
+FACE_EYE_DISTANCES = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """`frames` is (n,) source frames and `matrices` (n, 3, 3) from each crop to its picture.
+
+    Both are empty where the row has a fault. `track` has the landmarks that were used, with the
+    clip's own times on the recording's clock; `source` has those of every frame that it spans.
+    """
+
+    row: Row
+    frames: Array
+    matrices: Floats
+    track: Track
+    source: Track
+    curve: OffsetCurve = UNMOVED
+
+    def landmark_archive(self, settings: ClipSettings) -> Archive:
+        tracks = tracks_to_archive([self.track], as_plain(settings))
+        cropping = {"source_frames": self.frames, "crop_to_source": self.matrices}
+        return Archive(tracks.kind, tracks.meta, {**tracks.arrays, **cropping})
+
+
+def resampled(times: Floats, period_s: float, rate_hz: float) -> tuple[Floats, Array]:
+    """Even times from the first frame's on, and for each the index of the nearest frame."""
+    count = int((times[-1] + period_s / 2 - times[0]) * rate_hz - 1e-6) + 1
+    even = times[0] + np.arange(count) / rate_hz
+    return even, np.searchsorted((times[1:] + times[:-1]) / 2, even)
+
+
+def make_clip(survey: Survey, cut: Cut, size: tuple[int, int], settings: ClipSettings) -> Clip:
+    """`size` is the picture's. The row lacks only what must be seen in the crops."""
+    face, shot_changes = face_of(survey, cut)
+    source = face.track
+    row = _rounded(start_s=cut.start_s, duration_s=cut.end_s - cut.start_s) | {"text": cut.text}
+
+    def faulty(fault: str) -> Clip:
+        return Clip(row | {"fault": fault}, np.zeros(0, int), np.zeros((0, 3, 3)), source, source)
+
+    if not len(source):
+        is_inside = cut.start_s < survey.span_s[1] and cut.end_s > survey.span_s[0]
+        return faulty("too short" if is_inside else "outside the recording")
+    times, nearest = resampled(source.times, survey.period_s, settings.rate_hz)
+    duration_s = len(times) / settings.rate_hz
+    curve, sound_row = _sound(survey, face, float(times[0]), duration_s, settings)
+    row |= sound_row | _rounded(start_s=times[0], duration_s=duration_s)
+    row |= {"frames": len(times), "samples": round(duration_s * SAMPLE_RATE_HZ)}
+    row |= {"shot_changes": shot_changes}
+    if survey.damage and (cut.start_s, cut.end_s) == survey.span_s and cut.text:
+        row |= {"flaw": "damaged", "detail": survey.damage}
+    if len(face.seen):
+        row |= _sight(survey, face, cut)
+        landmarks = filled(source.times, source.landmarks)[nearest]
+        try:
+            matrices = crop_matrices(landmarks, settings)
+        except UnalignableError as error:
+            return faulty(str(error))
+    elif settings.preset == "av-hubert":
+        row |= {"flaw": NO_FACE, "detail": "no face was found, so a crop is the whole picture"}
+        landmarks = source.landmarks[nearest]
+        matrices = np.tile(stretch((settings.side_px, settings.side_px), size), (len(times), 1, 1))
+    else:
+        return faulty(NO_FACE)
+    track = Track(0, times, landmarks, source.confidence[nearest], first_frame=face.first)
+    return Clip(row, face.first + nearest, matrices, track, source, curve)
+
+
+def _sight(survey: Survey, face: Face, cut: Cut) -> Row:
+    landmarks = face.track.landmarks[face.seen - face.first]
+    moments_s = [cut.start_s - survey.period_s, *survey.times[face.seen], cut.end_s]
+    angles_deg = np.median(head_pose_deg(landmarks, IBUG_68), axis=0)
+    return _rounded(
+        2,
+        gap_s=max(np.diff(moments_s).max() - survey.period_s, 0),
+        face_px=np.median(np.abs(eye_axis(landmarks, IBUG_68))) * FACE_EYE_DISTANCES,
+        **{f"{name}_deg": angle for name, angle in zip(POSE_NAMES, angles_deg, strict=True)},
+    )
+
+
+def _sound(
+    survey: Survey, face: Face, start_s: float, duration_s: float, settings: ClipSettings
+) -> tuple[OffsetCurve, Row]:
+    """How the clip's sound is moved, and what is known of it."""
+    sync, curve = survey.sync, UNMOVED
+    is_speech = survey.voice[face.first : face.stop] > 0.5
+    row = _rounded(speech_share=is_speech.mean(), shift_ms=0) | {"detail": sync.reason}
+    if sync.curve:
+        offsets_ms = sync.curve.offset_ms_at(start_s + duration_s * np.array([0, 0.5, 0.999]))
+        middle_ms, half_ms = offsets_ms[1], sync.half_interval_ms
+        row |= offset_row(middle_ms, half_ms, sync.confidence)
+        if is_speech.any():
+            row |= _rounded(
+                speaker_share=(face.speaking[is_speech] > 0.5).mean(),
+                overlap_share=survey.is_overlap[face.first : face.stop][is_speech].mean(),
+            )
+        if settings.sync and np.abs(offsets_ms).max() > half_ms:
+            curve = sync.curve
+            row |= _rounded(1, shift_ms=middle_ms)
+    low_s, high_s = survey.sound_span_s
+    heard_s = curve.sound_times_s(np.array([start_s, start_s + duration_s - 1e-6]))
+    beyond_s = max(low_s - heard_s[0], 0) + max(heard_s[1] - high_s, 0)
+    row |= _rounded(padded_s=min(beyond_s, duration_s))
+    return curve, row if high_s > low_s else row | {"flaw": "no sound"}
+
+
+def offset_row(offset_ms: float, half_interval_ms: float, confidence: float) -> Row:
+    low_ms, high_ms = offset_ms - half_interval_ms, offset_ms + half_interval_ms
+    offsets = _rounded(1, offset_ms=offset_ms, offset_low_ms=low_ms, offset_high_ms=high_ms)
+    return offsets | _rounded(4, confidence=confidence)
+
+
+def _rounded(digits: int = 3, /, **values: float) -> Row:
+    return {
+        name: round(float(value), digits) + 0.0 if np.isfinite(value) else None
+        for name, value in values.items()
+    }

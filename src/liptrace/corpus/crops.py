@@ -1,0 +1,123 @@
+"""Makes the crops of a recording's clips: from what is in memory, or by decoding once more."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from liptrace.core.arrays import Array
+from liptrace.core.clock import Sound
+from liptrace.core.errors import InputError
+from liptrace.corpus.clip import Clip
+from liptrace.corpus.scanning import Remnants
+from liptrace.corpus.settings import ClipSettings
+from liptrace.media.clips import crop_writer
+from liptrace.media.colour import ColourPicture
+from liptrace.media.footage import Footage
+from liptrace.media.info import MediaInfo
+
+JUDGED_FRAMES = 7
+JUDGED_PX = (96, 96)
+# Grey levels. Keeps a blank crop's noise from counting as detail.
+LEAST_CONTRAST = 3.0
+
+
+def sharpness(rgb: Array) -> float:
+    """Fine detail over all contrast, at one size: the same in any light, and 0 with no detail."""
+    grey: Array = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    grey = cv2.GaussianBlur(cv2.resize(grey, JUDGED_PX, interpolation=cv2.INTER_AREA), (3, 3), 0)
+    detail, contrast = (cv2.meanStdDev(g)[1].item() for g in (cv2.Laplacian(grey, -1), grey))
+    return detail / (contrast + LEAST_CONTRAST)
+
+
+@dataclass
+class Order:
+    """A clip to crop, and then what was seen of it. With no `video`, a few frames are enough."""
+
+    clip: Clip
+    video: Path | None
+    sharpness: float = 0.0
+    thumbnail: bytes = b""
+
+    @property
+    def judged_rows(self) -> list[int]:
+        shares = (np.arange(JUDGED_FRAMES) + 0.5) / JUDGED_FRAMES
+        return np.unique((shares * len(self.clip.frames)).astype(int)).tolist()
+
+    @property
+    def rows(self) -> Sequence[int]:
+        return range(len(self.clip.frames)) if self.video else self.judged_rows
+
+
+_Cropper = Generator[int, ColourPicture, None]
+
+
+def _cropper(order: Order, settings: ClipSettings) -> _Cropper:
+    """Yields each row of the clip that it needs, and is sent that row's picture."""
+    side_px, judged_rows, judged = settings.side_px, set(order.judged_rows), []
+    writer = crop_writer(order.video, side_px, settings.rate_hz) if order.video else nullcontext()
+    with writer as write:
+        for row in order.rows:
+            picture = yield row
+            matrix = order.clip.matrices[row]
+            rgb = picture.crop(matrix, side_px, antialias=settings.preset == "plain")
+            if write:
+                write(rgb)
+            if row in judged_rows:
+                judged.append(rgb)
+    order.sharpness = round(float(np.median([sharpness(rgb) for rgb in judged])), 4)
+    small = cv2.resize(judged[len(judged) // 2], JUDGED_PX, interpolation=cv2.INTER_AREA)
+    coded = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
+    order.thumbnail = coded.tobytes()
+
+
+def fill_orders(
+    orders: Sequence[Order],
+    info: MediaInfo,
+    remnants: Remnants,
+    settings: ClipSettings,
+    on_frame: Callable[[], None],
+) -> None:
+    """Either way gives the same pixels."""
+    undecoded = []
+    for order in orders:
+        frames, matrices = order.clip.frames.tolist(), order.clip.matrices
+        parts = [remnants.holding(frames[r], matrices[r], settings.side_px) for r in order.rows]
+        if not all(parts):
+            undecoded.append(order)
+            continue
+        with closing(_cropper(order, settings)) as cropper, suppress(StopIteration):
+            next(cropper)
+            for part in filter(None, parts):
+                cropper.send(part)
+                on_frame()
+    if undecoded:
+        _fill_by_decoding(undecoded, info, settings, on_frame)
+
+
+def _fill_by_decoding(
+    orders: list[Order], info: MediaInfo, settings: ClipSettings, on_frame: Callable[[], None]
+) -> None:
+    waiting = deque(sorted(orders, key=lambda order: order.clip.frames[0]))
+    wanted: dict[_Cropper, tuple[Array, int]] = {}
+    with ExitStack() as open_files:
+        for index, item in enumerate(Footage(info, audio_track=None).in_colour()):
+            assert not isinstance(item, Sound)
+            while waiting and waiting[0].clip.frames[0] <= index:
+                cropper = open_files.enter_context(closing(_cropper(waiting[0], settings)))
+                wanted[cropper] = waiting.popleft().clip.frames, next(cropper)
+            for cropper, (frames, row) in list(wanted.items()):
+                try:
+                    while frames[row] == index:
+                        row = cropper.send(item[1])
+                    wanted[cropper] = frames, row
+                except StopIteration:
+                    del wanted[cropper]
+            if not waiting and not wanted:
+                return
+            on_frame()
+    raise InputError(info.path, "has fewer frames than when it was tracked")

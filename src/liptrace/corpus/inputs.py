@@ -1,0 +1,156 @@
+"""Finds a corpus's recordings, in a folder or a list, and the transcript of each."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from liptrace.core.errors import AnyPath, InputError
+from liptrace.corpus.clip_names import clip_stems
+from liptrace.corpus.file_lists import read_file_list
+from liptrace.corpus.ledger import STATE_FOLDER
+from liptrace.corpus.transcripts import TRANSCRIPT_SUFFIXES
+from liptrace.formats.folders import VIDEO_SUFFIXES, files_below
+
+_LANGUAGE = re.compile(r"\.[a-z]{2,3}(-\w+)*$")
+
+
+class Input(NamedTuple):
+    """`name` is the path below the corpus's root, with `/`. `stem` begins its clips' names.
+
+    `transcripts` are the paths of all that are equally good: more than one is an error.
+    """
+
+    name: str
+    stem: str
+    transcripts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`passed_over` counts, by suffix, a folder's files that are neither videos nor their text."""
+
+    root: Path
+    is_folder: bool
+    recordings: list[Input]
+    passed_over: dict[str, int]
+
+    def path(self, recording: Input) -> str:
+        return f"{self.root}/{recording.name}"
+
+
+def absolute(path: AnyPath) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would rename linked files)
+
+
+def find_inputs(source: AnyPath) -> Inputs:
+    """In order of name."""
+    root, others = absolute(source), []
+    if root.is_dir():
+        others = _files_in(root)
+        paths = [path for path in others if _suffix(path) in VIDEO_SUFFIXES]
+    else:
+        paths = [str(root)] if _suffix(root.name) in VIDEO_SUFFIXES else _listed(source)
+        if not root.exists():
+            raise InputError(source, "does not exist")
+        folders = {path.rpartition(os.sep)[0] or os.sep for path in paths}
+        root = _common_root(root.parent, folders)
+    if not paths:
+        raise InputError(source, "holds no videos")
+    texts = _by_stem(others or _files_beside(folders))
+    paths.sort()
+    below = len(str(root).rstrip(os.sep)) + 1
+    names = [path[below:].replace(os.sep, "/") for path in paths]
+    owners = {_bare(path) for path in paths}
+    found = [_transcripts_of(path, texts, owners) for path in paths]
+    used = {*paths, *(text for best in found for text in best)}
+    unused = Counter(_suffix(path) or "no suffix" for path in others if path not in used)
+    recordings = list(map(Input, names, clip_stems(names), found))
+    return Inputs(root, bool(others), recordings, dict(sorted(unused.items())))
+
+
+def _files_in(root: Path) -> list[str]:
+    """Without those of any output folder below the root."""
+
+    @cache
+    def is_output(folder: str) -> bool:
+        if len(folder) <= len(str(root)):
+            return False
+        return Path(folder, STATE_FOLDER).is_dir() or is_output(folder.rpartition(os.sep)[0])
+
+    return [
+        path for path in map(str, files_below(root)) if not is_output(path.rpartition(os.sep)[0])
+    ]
+
+
+def _listed(source: AnyPath) -> list[str]:
+    """A relative path is from the list's folder; or from the current one, if only there it is."""
+    names = read_file_list(source)
+    if any("\0" in name for name in names):
+        raise InputError(source, "is not a list saved as text")
+    homes = absolute(source).parent, Path.cwd()
+    home = next(
+        (h for h in homes if any(os.path.lexists(_located(h, name)) for name in names)), None
+    )
+    if names and not home:
+        raise InputError(source, f"names no file that exists, such as {names[0]}")
+    return list({_located(home or homes[0], name) for name in names})
+
+
+def _located(home: Path, name: str) -> str:
+    path = os.path.normpath(name if name.startswith("/") else f"{home}/{name}")
+    is_from_windows = "\\" in name and not os.path.lexists(path)
+    return _located(home, name.replace("\\", "/")) if is_from_windows else path
+
+
+def _common_root(home: Path, folders: set[str]) -> Path:
+    """The list's own folder if all is below it; or else the one that all are below."""
+    shared = Path(os.path.commonpath(folders)) if folders else home
+    return home if shared.is_relative_to(home) else shared
+
+
+def _files_beside(folders: Iterable[str]) -> list[str]:
+    paths: list[str] = []
+    for folder in folders:
+        with suppress(OSError):
+            paths += map(str, Path(folder).iterdir())
+    return paths
+
+
+def _by_stem(paths: Iterable[str]) -> dict[str, list[str]]:
+    """Transcripts, by their paths without suffix: talk.en.srt is under both talk.en and talk."""
+    texts = defaultdict(list)
+    for path in paths:
+        if _suffix(path) in TRANSCRIPT_SUFFIXES:
+            stem = _bare(path).casefold()
+            is_subtitles = _suffix(path) in (".srt", ".vtt")
+            for key in {stem, _LANGUAGE.sub("", stem) if is_subtitles else stem}:
+                texts[key].append(path)
+    return texts
+
+
+def _transcripts_of(path: str, texts: dict[str, list[str]], owners: set[str]) -> tuple[str, ...]:
+    """The best, by name and then by kind. `owners` are all recordings' paths without suffix."""
+    stem = _bare(path)
+    near = {*texts.get(stem.casefold(), ()), *texts.get(path.casefold(), ())}
+    ranks = {
+        text: (_bare(text) not in (path, stem), TRANSCRIPT_SUFFIXES.index(_suffix(text)))
+        for text in near
+        if _bare(text) == stem or _bare(text) not in owners
+    }
+    return tuple(sorted(text for text, rank in ranks.items() if rank == min(ranks.values())))
+
+
+def _suffix(path: str) -> str:
+    """A `Path` would cost ten times as much."""
+    _, dot, suffix = path.rpartition(".")
+    return f".{suffix.lower()}" if dot and os.sep not in suffix else ""
+
+
+def _bare(path: str) -> str:
+    return path.rpartition(".")[0] if _suffix(path) else path

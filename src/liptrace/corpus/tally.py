@@ -1,0 +1,79 @@
+"""What a corpus's summary needs of its rows, gathered as they pass."""
+
+import heapq
+import zlib
+from array import array
+from collections import Counter, defaultdict
+from typing import Any
+
+from liptrace.corpus.rows import Row
+
+MEASURES = {
+    "duration_s": "Length, s",
+    "offset_ms": "Audio early by, ms",
+    "confidence": "Confidence in the offset",
+    "face_px": "Face width, pixels",
+    "yaw_deg": "Yaw, degrees",
+    "pitch_deg": "Pitch, degrees",
+    "sharpness": "Sharpness",
+    "speech_share": "Share of speech",
+    "speaker_share": "This face's share of it",
+}
+KEPT = "kept"
+MOST_SAMPLES = 16
+MOST_LISTED_INPUTS = 50
+
+
+class Tally:
+    """`values` are by measure and status. Samples are a draw that is the same in every run."""
+
+    def __init__(self) -> None:
+        self.inputs: Counter[str] = Counter()
+        self.input_reasons: Counter[str] = Counter()
+        self.clips: Counter[str] = Counter()
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self.input_s = 0.0
+        self.shifted_count = 0
+        self.values: defaultdict[tuple[str, str], array[float]] = defaultdict(lambda: array("f"))
+        self.unused_inputs: list[Row] = []
+        self.errors: list[Row] = []
+        self._draws: defaultdict[str, list[tuple[int, str, str, Row]]] = defaultdict(list)
+
+    def add_input(self, row: Row) -> None:
+        self.inputs[row["status"]] += 1
+        self.input_s += row.get("duration_s", 0)
+        if row["status"] != KEPT:
+            self.input_reasons[row["reason"]] += 1
+            listed = self.errors if row["status"] == "error" else self.unused_inputs
+            if len(listed) < MOST_LISTED_INPUTS:
+                listed.append(row)
+
+    def add_clip(self, name: str, row: Row) -> None:
+        verdict = row["reason"] or KEPT
+        self.clips[verdict] += 1
+        self.seconds[verdict] += row["duration_s"]
+        self.shifted_count += verdict == KEPT and bool(row["shift_ms"])
+        for measure in MEASURES:
+            if (value := row.get(measure)) is not None:
+                self.values[measure, row["status"]].append(value)
+        if not row.get("fault"):
+            draws = self._draws[verdict]
+            push = heapq.heappush if len(draws) < MOST_SAMPLES else heapq.heappushpop
+            push(draws, (zlib.crc32(row["clip"].encode()), row["clip"], name, row))
+
+    def samples(self, verdict: str) -> list[tuple[str, Row]]:
+        """The input's name and the row of each."""
+        return [draw[2:] for draw in sorted(self._draws[verdict], key=lambda draw: draw[1])]
+
+    def to_json(self) -> dict[str, Any]:
+        rejected = Counter({key: count for key, count in self.clips.items() if key != KEPT})
+        return {
+            "inputs": {status: self.inputs[status] for status in (KEPT, "rejected", "error")},
+            "clips": {KEPT: self.clips[KEPT], "rejected": rejected.total()},
+            "input_s": round(self.input_s, 3),
+            "kept_s": round(self.seconds[KEPT], 3),
+            "shifted_clips": self.shifted_count,
+            "input_reasons": dict(self.input_reasons.most_common()),
+            "clip_reasons": dict(rejected.most_common()),
+            "errors": {row["input"]: f"{row['reason']}: {row['detail']}" for row in self.errors},
+        }

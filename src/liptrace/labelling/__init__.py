@@ -1,0 +1,1 @@
+"""Training a shape model, choosing frames to label, and exporting and checking labels."""

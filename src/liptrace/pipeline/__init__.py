@@ -1,0 +1,1 @@
+"""The one pass over a recording, which every job starts from."""

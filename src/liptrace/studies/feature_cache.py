@@ -1,0 +1,50 @@
+"""Features kept on disk, under a digest of the recording's bytes and of all that made them."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from liptrace.core.archive import read_archive, reading_saved, stamp, write_archive
+from liptrace.core.errors import AnyPath, InputError, OutputError
+from liptrace.core.weights import weights_digest
+from liptrace.features.result import Features
+
+# Not `.npz`, so that a cache inside a corpus is not taken for saved features.
+_SUFFIX = ".features"
+
+
+def default_cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
+    return Path(base or Path.home() / ".cache") / "liptrace" / "features"
+
+
+class FeatureCache:
+    """A renamed file is found again; a changed file, setting, network or version is not.
+
+    A damaged entry is made anew. Where entries cannot be written, `failure` says why.
+    """
+
+    def __init__(self, folder: AnyPath, settings: Mapping[str, object]) -> None:
+        self.folder = Path(folder)
+        self.failure: OutputError | None = None
+        self._recipe = json.dumps([stamp("features"), weights_digest(), settings], sort_keys=True)
+
+    def fetch(self, path: Path, extract: Callable[[Path], Features]) -> Features:
+        key = hashlib.sha256((_digest(path) + self._recipe).encode()).hexdigest()
+        entry = self.folder / f"{key}{_SUFFIX}"
+        with suppress(InputError), reading_saved(entry):
+            return Features.from_archive(read_archive(entry))
+        features = extract(path)
+        try:
+            write_archive(entry, features.to_archive())
+        except OutputError as error:
+            self.failure = OutputError(self.folder, error.cause)
+        return features
+
+
+def _digest(path: Path) -> str:
+    with reading_saved(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,75 @@
+"""Finds a corpus's recordings, and the alignment and speaker that belong to each."""
+
+import os
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+from liptrace.core.errors import AnyPath, InputError
+from liptrace.formats.alignment import ALIGNMENT_SUFFIXES
+from liptrace.formats.folders import VIDEO_SUFFIXES, files_below
+from liptrace.studies.speaker_table import read_speakers
+
+SAVED_SUFFIX = ".npz"
+_RECORDING_SUFFIXES = VIDEO_SUFFIXES | {SAVED_SUFFIX}
+
+
+class CorpusFile(NamedTuple):
+    """`name` is the path below the corpus's folder. `speaker` is None if the CSV lacks the file."""
+
+    path: Path
+    name: str
+    speaker: str | None
+    alignment: Path | None
+
+    @property
+    def is_saved(self) -> bool:
+        return self.path.suffix.lower() == SAVED_SUFFIX
+
+
+def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[CorpusFile]:
+    """Videos come first: of a video and its saved features, the study keeps the first."""
+    root = Path(os.path.abspath(folder))  # noqa: PTH100 (`resolve` would rename linked folders)
+    if not root.is_dir():
+        raise InputError(folder, "is not a folder" if root.exists() else "does not exist")
+    paths = sorted(files_below(root))
+    recordings = [path for path in paths if path.suffix.lower() in _RECORDING_SUFFIXES]
+    if not recordings:
+        raise InputError(folder, "holds no videos and no saved features (.npz)")
+    if speaker_table is None:
+        speakers = {
+            str(path): root.name if path.parent == root else _below(root, path.parent)
+            for path in recordings
+        }
+    else:
+        speakers = read_speakers(speaker_table, list(map(str, recordings)), _RECORDING_SUFFIXES)
+    alignments = _pair_alignments(recordings, paths)
+    files = [
+        CorpusFile(path, _below(root, path), speakers.get(str(path)), alignments.get(path))
+        for path in recordings
+    ]
+    return sorted(files, key=lambda file: file.is_saved)
+
+
+def _below(root: Path, path: Path) -> str:
+    return path.relative_to(root).as_posix()
+
+
+def _pair_alignments(recordings: list[Path], paths: list[Path]) -> dict[Path, Path]:
+    """By name. GRID's speakers share names, so where several do, the folders must agree too."""
+    by_stem = defaultdict(list)
+    for suffix in ALIGNMENT_SUFFIXES:
+        for path in paths:
+            if path.suffix.lower() == suffix:
+                by_stem[path.stem].append(path)
+    namesakes = Counter(path.stem for path in {path.with_suffix(".*") for path in recordings})
+    paired = {}
+    for recording in recordings:
+        found, folder = by_stem[recording.stem], recording.parent
+        beside = [path for path in found if path.parent == folder]
+        related = [p for p in found if p.parent.parent == folder or p.parent.name == folder.name]
+        if beside or len(related) == 1:
+            paired[recording] = (beside or related)[0]
+        elif len(found) == 1 == namesakes[recording.stem]:
+            paired[recording] = found[0]
+    return paired

@@ -1,0 +1,38 @@
+"""The report on a corpus, as one self-contained page."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from liptrace.report.html import render
+from liptrace.studies.resampling import Estimate
+from liptrace.studies.results import Results
+from liptrace.studies.sentences import CRITERIA, describe_corpus
+from liptrace.studies.tables import Row
+from liptrace.studies.utterances import Corpus
+
+MOST_LISTED_FILES = 200
+
+
+def render_study_page(
+    summary: Mapping[str, Any],
+    corpus: Corpus,
+    results: Results,
+    tables: Mapping[str, Sequence[Row]],
+    figures: Mapping[str, str],
+) -> str:
+    return render(
+        "liptrace.studies",
+        "study.html",
+        summary=summary,
+        described=describe_corpus(corpus),
+        results=results,
+        tables=tables,
+        figures={
+            name: f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+            for name, svg in figures.items()
+        },
+        criteria=CRITERIA,
+        most_listed_files=MOST_LISTED_FILES,
+        is_estimate=lambda cell: isinstance(cell, Estimate),
+    )

@@ -1,0 +1,1 @@
+"""Media builders and reference measures that tests, benchmarks and training share."""

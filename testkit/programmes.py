@@ -1,0 +1,93 @@
+"""Builds long and awkward recordings out of short clips, for tests and benchmarks."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from testkit.recordings import Clip, read_clip
+
+RATE_HZ = 16_000
+
+
+def read_square(path, side_px=224):
+    """The clip at one size, cut to whole frames with sound of equal length."""
+    clip = read_clip(path)
+    sound = resampled(clip.sound, RATE_HZ / clip.rate_hz)
+    count = min(len(clip.frames), len(sound) // 640)
+    frames = np.array([cv2.resize(frame, (side_px, side_px)) for frame in clip.frames[:count]])
+    return Clip(frames, np.arange(count) / 25, sound[: count * 640], RATE_HZ)
+
+
+def resampled(sound, stretch):
+    if stretch == 1:
+        return sound
+    from scipy.signal import resample_poly
+
+    ratio = Fraction(stretch).limit_denominator(10_000)
+    return resample_poly(sound, ratio.numerator, ratio.denominator).astype(np.float32)
+
+
+def fitted(sound, length):
+    return np.pad(sound, (0, max(length - len(sound), 0)))[:length]
+
+
+def joined(clips):
+    frames = np.concatenate([clip.frames for clip in clips])
+    sound = np.concatenate([clip.sound for clip in clips])
+    return Clip(frames, np.arange(len(frames)) / 25, sound, RATE_HZ)
+
+
+def side_by_side(left, right, sound):
+    count = min(len(left.frames), len(right.frames))
+    frames = np.concatenate([left.frames[:count], right.frames[:count]], axis=2)
+    return replace(left, frames=frames, times=left.times[:count], sound=fitted(sound, count * 640))
+
+
+def with_steps(sound, steps):
+    """At each (time_s, ms), that much sound is dropped, or silence inserted if negative."""
+    pieces, start = [], 0
+    for time_s, ms in steps:
+        at, size = round(time_s * RATE_HZ), round(ms * RATE_HZ / 1000)
+        pieces += [sound[start:at], np.zeros(max(-size, 0), np.float32)]
+        start = at + max(size, 0)
+    return fitted(np.concatenate([*pieces, sound[start:]]), len(sound))
+
+
+def with_sound(target, video, sound, rate_hz=RATE_HZ):
+    """The packets of `video`, looped or cut to the length of the new sound."""
+    with av.open(str(video)) as source, av.open(str(target), "w") as output:
+        stream = source.streams.video[0]
+        packets = [packet for packet in source.demux(stream) if packet.size]
+        stamps = [(packet.pts, packet.dts, packet.duration) for packet in packets]
+        loop = round(len(packets) / stream.average_rate / stream.time_base)
+        copy = output.add_stream_from_template(stream)
+        audio = output.add_stream("aac", rate_hz, layout="mono")
+        written, index = 0, 0
+        while True:
+            turn, place = divmod(index, len(packets))
+            pts, dts, duration = stamps[place]
+            if (dts - stamps[0][1] + turn * loop + duration / 2) * stream.time_base > len(
+                sound
+            ) / rate_hz:
+                break
+            packet = av.Packet(bytes(packets[place]))
+            packet.pts, packet.dts, packet.duration = pts + turn * loop, dts + turn * loop, duration
+            packet.time_base, packet.stream = stream.time_base, copy
+            packet.is_keyframe = packets[place].is_keyframe
+            while written < len(sound) and written / rate_hz <= packet.dts * stream.time_base + 1:
+                piece = np.ascontiguousarray(sound[None, written : written + rate_hz], np.float32)
+                frame = av.AudioFrame.from_ndarray(piece, "flt", "mono")
+                frame.sample_rate, frame.time_base, frame.pts = (
+                    rate_hz,
+                    Fraction(1, rate_hz),
+                    written,
+                )
+                output.mux(audio.encode(frame))
+                written += rate_hz
+            output.mux(packet)
+            index += 1
+        output.mux(audio.encode(None))
+    return target

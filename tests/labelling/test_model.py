@@ -1,0 +1,101 @@
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+import liptrace
+from liptrace.core.archive import write_archive
+from liptrace.core.frame import Frame
+from liptrace.faces.shape.follower import ShapeFollower
+from liptrace.faces.shape.model import ShapeModel
+from liptrace.formats.labels.point_lists import pts_text
+from liptrace.formats.labels.reading import read_labels
+from testkit.lip_error import contour_distance
+from tests.labelling.drawn import lips, random_lips
+
+
+def find(model, grey, box=None):
+    return ShapeFollower(model, box).find(Frame.from_grey(grey), [], thorough=True)
+
+
+def miss_px(fit, points):
+    return np.linalg.norm(fit.points - points, axis=1).mean()
+
+
+def test_new_pictures_are_fitted_as_well_as_the_cross_validation_says(model):
+    misses = []
+    for grey, points in map(random_lips, range(100, 108)):
+        (fit,) = find(model, grey)
+        misses.append(miss_px(fit, points))
+        assert fit.confidence > 0.8
+    assert max(misses) < 1.2
+    assert 0.5 < model.errors_percent["mouth"] / (100 * np.median(misses) / 80) < 2
+
+
+def test_a_loose_box_finds_smaller_dimmer_lips_elsewhere(model):
+    grey, points = lips(12, 45 + 35j, 22 + 2j)
+    (fit,) = find(model, grey // 3, (10, 15, 85, 60))
+    assert miss_px(fit, points) < 1
+
+
+def test_lips_that_are_gone_are_lost(model):
+    (fit,) = find(model, lips(5)[0])
+    noise = np.random.default_rng(0).integers(0, 255, (120, 160), np.uint8)
+    for grey in (np.full_like(noise, 128), noise, cv2.GaussianBlur(noise, (0, 0), 4)):
+        assert find(model, grey) == []
+        assert ShapeFollower(model).follow(Frame.from_grey(grey), fit) is None
+
+
+def test_the_papers_energy_fits_and_is_saved(labelled, tmp_path):
+    scheme = tmp_path / "even.toml"
+    scheme.write_text((labelled / "scheme.toml").read_text() + "even = true\n")
+    trained = ShapeModel.fit(labelled, scheme=scheme, method="energy")
+    trained.save(tmp_path / "energy.npz")
+    loaded = liptrace.load(tmp_path / "energy.npz")
+    grey, points = random_lips(100)
+    (fit,) = find(loaded, grey)
+    assert loaded.method == "energy"
+    assert miss_px(fit, points) < 1.5
+    np.testing.assert_array_equal(fit.points, find(trained, grey)[0].points)
+
+
+def test_wrong_labels_are_named_and_do_not_spoil_the_model(labelled, tmp_path):
+    folder = shutil.copytree(labelled, tmp_path / "labels")
+    scrambled = np.random.default_rng(1).permutation(random_lips(0)[1])
+    (folder / "lips0.pts").write_text(pts_text(scrambled))
+    (folder / "lips5.pts").write_text(pts_text(random_lips(5)[1] + (0, 9)))
+    trained, faces = ShapeModel.fit(folder, scheme=folder / "scheme.toml"), read_labels([folder])
+    named = [faces[v.face].picture.stem for v in trained.validation.worst_first() if v.looks_wrong]
+    assert named == ["lips0", "lips5"]
+    assert trained.errors_percent["mouth"] < 3
+
+
+def test_a_saved_model_gives_the_same_points(model, model_file):
+    grey, _ = random_lips(100)
+    again = ShapeModel.load(model_file)
+    np.testing.assert_array_equal(find(again, grey)[0].points, find(model, grey)[0].points)
+
+
+def test_a_foreign_or_damaged_model_is_refused(model, tmp_path):
+    archive, path = model.to_archive(), tmp_path / "bad.npz"
+    changes = [{"mean": np.ones(3)}, {"search.0.2": np.full(1, np.nan)}, {"shares": np.array("a")}]
+    for bad in [
+        replace(archive, kind="tracks"),
+        *(replace(archive, arrays=archive.arrays | c) for c in changes),
+    ]:
+        write_archive(path, bad)
+        with pytest.raises(liptrace.InputError, match=r"bad\.npz"):
+            ShapeModel.load(path)
+
+
+def test_real_faces_in_the_189_points_from_the_detector(data):
+    files = sorted((data / "faces/train/london").glob("*.tem"))
+    trained, errors = ShapeModel.fit(files[:12]), []
+    for face in read_labels(files[12:22]):
+        (track,) = liptrace.track_faces(face.picture, model=trained)
+        outer = [*range(87, 94), *range(108, 103, -1)]
+        miss = contour_distance(track.landmarks[0, outer], face.points[outer])
+        errors.append(100 * miss / np.linalg.norm(face.points[18] - face.points[27]))
+    assert np.median(errors) < 1.5

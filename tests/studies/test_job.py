@@ -1,0 +1,122 @@
+import json
+import shutil
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from liptrace.cli import study as command
+from liptrace.core.errors import InputError, OutputError, UsageError
+from liptrace.studies import loading
+from liptrace.studies.job import FILE_NAMES, study
+from liptrace.sync.matching import NO_FACE
+from tests.studies.corpora import save, save_corpus, spoken
+
+MARKUP = "<b>$x^$&"
+
+
+def test_writes_every_file_and_users_text_stays_text(tmp_path):
+    folder = save_corpus(tmp_path / "corpus", 24, speakers=["=ann", "bob"], prefix=f"={MARKUP}")
+    (folder / "<b>.npz").write_text("no archive")
+    own = {f"_{MARKUP}": lambda path, features: features["mfcc"][:, :6]}
+    found = study(folder, out := tmp_path / "out", own_features=own, class_counts=[4])
+    assert {path.name for path in out.iterdir()} == set(FILE_NAMES)
+    assert json.loads((out / "summary.json").read_text()) == found.summary
+    assert {pick["by_gain"] for pick in found.tables["picks"]} == set(own)
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert MARKUP not in page and "<b>.npz" not in page and "&lt;b&gt;.npz" in page
+    for figure in out.glob("*.svg"):
+        assert f"_{MARKUP}" in "".join(ElementTree.parse(figure).getroot().itertext())
+    assert pandas.read_csv(out / "word_matrices.csv").word.str.startswith("'=").all()
+    table = pandas.read_csv(out / "table2_distortion.csv")
+    assert list(table.gain) == pytest.approx([r["gain"] for r in found.tables["table2_distortion"]])
+    assert (table.gain_low < table.gain_high).all()
+    assert "approximation" in found.summary["notes"][0]
+
+
+def test_files_that_cannot_be_used_are_listed_and_the_rest_are_studied(tmp_path):
+    folder = save_corpus(tmp_path, 4)
+    (a, _), (b, _), (c, _), (d, _), (e, _) = spoken(5, seed=1)
+    save(folder / "faceless.npz", {k: v if k == "mfcc" else v * np.nan for k, v in a.items()})
+    save(folder / "mute.npz", b | {"mfcc": b["mfcc"] * np.nan})
+    save(folder / "native.npz", c, rate_hz=25)
+    save(folder / "narrow.npz", d | {"flow": d["flow"][:, :2]})
+    save(folder / "short.npz", {name: rows[:9] for name, rows in e.items()})
+    shutil.copy(folder / "ann/00.npz", folder / "copy.npz")
+    (folder / "text.mp4").write_text("no video")
+    (folder / "bob/01.align").write_text("0 2500000 bin")
+    summary = study(folder).summary
+    assert summary["skipped"].pop("text.mp4")
+    assert summary["skipped"] == {
+        "faceless.npz": NO_FACE,
+        "mute.npz": "has no sound",
+        "native.npz": "was not saved at 100 rows a second",
+        "narrow.npz": "has other features or units than most files",
+        "short.npz": "has under 0.2 s with sound and every lip feature",
+        "copy.npz": "has the same sound as ann/00.npz",
+    }
+    assert "01.align has words until 100.0 s" in summary["remarks"][0]
+    assert summary["corpus"].startswith("4 utterances of 2 speakers")
+    assert summary["status"] == "undetermined"
+
+
+def test_the_command_holds_out_the_speakers_of_a_table(tmp_path):
+    folder, out = save_corpus(tmp_path / "corpus", 13, speakers=["all"]), tmp_path / "out"
+    table = tmp_path / "speakers.csv"
+    table.write_text("file,speaker\n" + "\n".join(f"{n:02},p{n % 2}" for n in range(12)))
+    out.mkdir()
+    (out / "table1_log_rho.csv").write_text("of an earlier run")
+    (out / "summary.json").write_text('{"file": "study"}')
+    (app := typer.Typer()).command()(command.study)
+    arguments = [folder, "-o", out, "--split", "speaker", "--speakers", table]
+    ran = CliRunner().invoke(app, list(map(str, arguments)))
+    assert ran.exit_code == 0
+    for words in (
+        "by canonical correlations: flow",
+        "too little data for tables 1 and 2 at 16 classes",
+        "hold for these people",
+        "skipped all/12.npz: has no speaker",
+    ):
+        assert words in ran.stdout
+    assert (pandas.read_csv(out / "utterances.csv").groupby("speaker").half.nunique() == 1).all()
+    assert not (out / "table1_log_rho.csv").exists()
+    with pytest.raises(OutputError, match="is an input"):
+        study(folder, out, speakers=out / "utterances.csv")
+
+
+def test_a_constant_feature_wins_nothing_and_others_files_are_left_alone(tmp_path):
+    (theirs := tmp_path / "problems.csv").write_text("not the study's")
+    own = {"still": lambda path, features: np.ones(len(features.times))}
+    found = study(save_corpus(tmp_path, 14), tmp_path, own_features=own, class_counts=[4])
+    assert "still" not in {pick["by_gain"] for pick in found.tables["picks"]}
+    assert theirs.exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "why"),
+    [
+        ({"split": "speaker"}, InputError, "one speaker"),
+        ({"split": "frame"}, UsageError, "split"),
+        ({"own_features": {"flow": print}}, UsageError, "another name"),
+        ({"own_features": {"mine": lambda *_: [1.0]}}, UsageError, "each of the 120 times"),
+        ({"own_features": {"mine": lambda *_: [np.nan] * 120}}, InputError, "no recording of 1"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_and_nothing_is_written(tmp_path, settings, error, why):
+    with pytest.raises(error, match=why):
+        study(save_corpus(tmp_path / "corpus", 1), tmp_path / "out", **settings)
+    assert not (tmp_path / "out").exists()
+
+
+def test_videos_are_read_once(data, tmp_path, monkeypatch):
+    (folder := tmp_path / "corpus").mkdir()
+    for path in sorted((data / "av/grid/s1").iterdir())[:4]:
+        shutil.copy(path, folder)
+    first = study(folder)
+    monkeypatch.setattr(loading, "extract_features", None)
+    assert study(folder).tables == first.tables
+    assert [row["words"] for row in first.tables["utterances"]] == [6, 6]
+    assert list(first.results.halves.test.utterances[0].noisy_sound) == [10, 0, -10]
