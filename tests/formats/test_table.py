@@ -20,3 +20,8 @@ def test_pandas_reads_back_every_value(tmp_path):
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
     write_csv(tmp_path / "t.csv", None, [["=1+1", "@", 'a,"b"', -1.5, np.float32("nan"), None, -3]])
     assert (tmp_path / "t.csv").read_text() == '\'=1+1,\'@,"a,""b""",-1.5,,,-3\n'
+
+
+def test_files_for_programs_hold_text_exactly(tmp_path):
+    write_csv(tmp_path / "t.csv", ["@id"], [["-abc", "=1", -1.5]], exact=True)
+    assert (tmp_path / "t.csv").read_text() == "@id\n-abc,=1,-1.5\n"
