@@ -122,7 +122,7 @@ class Tracker(Generic[Reader]):
             if len(track) >= fewest_frames and not np.isnan(landmarks).any(axis=(1, 2)).all():
                 found.append((track, face.reader))
         found.sort(key=lambda pair: -len(pair[0]))
-        return [(replace(track, id=rank), reader) for rank, (track, reader) in enumerate(found)]
+        return [(replace(t, id=rank, person=rank), r) for rank, (t, r) in enumerate(found)]
 
     def _follow(self, frame: Frame) -> list[_Face[Reader]]:
         moved = [f for f in self._live if f.accepts(frame, self._model.follow(frame, f.fit))]
