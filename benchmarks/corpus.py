@@ -20,10 +20,11 @@ import numpy as np
 
 from benchmarks.common import run_parts, share, show
 from benchmarks.speed import COMMAND, Timer, looped_720p, race, whole_process
-from liptrace.batch.guarded import Outcome
+from liptrace.batch.messages import JobResult
 from liptrace.corpus.job import process_corpus
 from liptrace.corpus.layouts import Layout
 from liptrace.corpus.ledger import open_ledger
+from liptrace.corpus.task import Answer
 from liptrace.media.clips import ENCODER_OPTIONS
 from testkit.programmes import joined, read_square
 from testkit.recordings import Audio, write_clip
@@ -145,16 +146,15 @@ class Copier(Executor):
     def __init__(self, rows: list[dict[str, Any]], thumbnail: str) -> None:
         self._rows, self._thumbnail = rows, thumbnail
 
-    def submit(self, _: Callable[..., Any], call: Any) -> Future[Outcome]:
-        stem = call.argument["stem"]
+    def submit(self, _: Callable[..., Any], call: Any) -> Future[JobResult]:
+        stem = call.argument.stem
         names = Layout("av-hubert").files(stem)[:4]
-        files = {name: str(call.run_folder / secrets.token_hex(8)) for name in names}
+        files = {name: str(call.settings["run_folder"] / secrets.token_hex(8)) for name in names}
         for draft in files.values():
             Path(draft).write_bytes(b".")
         rows = [self._rows[0], self._rows[1] | {"clip": stem}]
-        future: Future[Outcome] = Future()
-        answer = {"rows": rows, "files": files, "thumbnails": {stem: self._thumbnail}}
-        future.set_result(Outcome(None, answer))
+        future: Future[JobResult] = Future()
+        future.set_result(JobResult(Answer(rows, files, {stem: self._thumbnail})))
         return future
 
 

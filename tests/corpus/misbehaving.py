@@ -6,23 +6,24 @@ import signal
 import time
 from pathlib import Path
 
+from liptrace.corpus.task import Answer, scratch_folder
 
-def work(asked, scratch, on_share):
-    name = Path(asked["path"]).stem
-    if name == "crash":
+
+def work(task, *, run_folder, on_progress, **_):
+    path = Path(task.path)
+    if path.stem == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
-    if name == "hang":
+    if path.stem == "hang":
         time.sleep(600)
-    if name == "bug":
+    if path.stem == "bug":
         raise ZeroDivisionError("by zero")
-    if name == "noisy":
-        os.write(1, b"a library's banner\n")
-    if name == "slow":
-        Path(asked["path"]).with_name(".started").write_text(str(os.getppid()))
-        while not Path(asked["path"]).with_name(".go").exists():
+    if path.stem == "slow":
+        path.with_name(".started").touch()
+        while not path.with_name(".go").exists():
             time.sleep(0.05)
-            on_share(0.5)
-    if Path(asked["path"]).with_name(f".full-{name}").exists():
-        (scratch / "half.mp4").write_text("half")
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    return {"rows": [{"status": "rejected", "reason": "no face", "detail": None}]}
+            on_progress(1, 2)
+    with scratch_folder(run_folder) as scratch:
+        if path.with_name(f".full-{path.stem}").exists():
+            (scratch / "half.mp4").write_text("half")
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return Answer([{"status": "rejected", "reason": "no face", "detail": None}])

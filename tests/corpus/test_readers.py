@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from liptrace.core.errors import InputError
 from liptrace.corpus.clip_names import clip_stems
-from liptrace.corpus.file_lists import read_file_list, read_splits
 from liptrace.corpus.inputs import find_inputs
+from liptrace.corpus.splits import read_splits
 from liptrace.corpus.transcripts import read_transcript
 
 SRT = """1
@@ -114,18 +114,6 @@ def test_subtitles_round_trip(tmp_path_factory, cues):
 def test_bad_transcripts_name_their_cause(saved, name, text, cause):
     with pytest.raises(InputError, match=cause):
         read_transcript(saved(name, text))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'a, b.mp4\r\n\r\n# a remark\r\n"s/c.mp4" \r\n',
-        "My list;\nSpeaker;File name\nann;a, b.mp4\n;\nbob;s/c.mp4\n",
-        'path,n\n"a, b.mp4",1\ns/c.mp4,2',
-    ],
-)
-def test_lists_as_people_save_them(saved, text):
-    assert read_file_list(saved("list.txt", text)) == ["a, b.mp4", "s/c.mp4"]
 
 
 @pytest.mark.parametrize(

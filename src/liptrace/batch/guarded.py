@@ -4,19 +4,19 @@ The children are plain subprocesses, which work under any executor: a running fu
 cancelled, a crash breaks a whole process pool, and Dask's workers may not use `multiprocessing`.
 """
 
-import json
+import logging
 import os
-import secrets
+import pickle
 import subprocess
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
 
-from liptrace.core.errors import LiptraceError, OutputError
+from liptrace.batch.messages import Call, CrashError, HangError, JobResult
+from liptrace.core.errors import LiptraceError
+
+logger = logging.getLogger(__name__)
 
 # Silence is counted in ticks, so that a machine that slept does not take its children for hung.
 TICK_S = 0.25
@@ -24,85 +24,67 @@ LONGEST_START_S = 300.0
 THREAD_VARIABLES = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
 
 
-@dataclass(frozen=True)
-class Call:
-    """`function` is "module:name". It takes `argument`, a scratch folder and a progress function.
-
-    `run_folder` holds the scratch folders, and exists as long as the run wants answers.
-    """
-
-    function: str
-    argument: Any
-    run_folder: Path
-    threads: int
-    timeout_s: float
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Has a `result`, whose files are in `scratch`; or else a `failure` and its `detail`."""
-
-    scratch: Path | None
-    result: Any = None
-    failure: str | None = None
-    detail: str = ""
-
-
 class _Child:
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self.call: Call | None = None
-        self.share = 0.0
-        budget = dict.fromkeys(THREAD_VARIABLES, "1") | {"LIPTRACE_THREADS": str(threads)}
-        self.process = subprocess.Popen(
+    """Serves one run. It is busy while it has a `call`, of which `share` is done."""
+
+    def __init__(self, call: Call) -> None:
+        self.run_id, self.share = call.run_id, 0.0
+        self.call: Call | None = call
+        budget = dict.fromkeys(THREAD_VARIABLES, "1") | {"LIPTRACE_THREADS": str(call.threads)}
+        self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "liptrace.batch.child"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | budget | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             start_new_session=True,  # Ctrl-C is for the parent to handle.
         )
-        self._messages: SimpleQueue[dict[str, Any]] = SimpleQueue()
+        self._messages: SimpleQueue[float | JobResult] = SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
-        assert self.process.stdout
-        with self.process.stdout as lines, suppress(ValueError):
-            for line in lines:
-                self._messages.put(json.loads(line))
-        self._messages.put({"ended": True})
+        assert self._process.stdout
+        # However the stream ends, whole or in the middle of a message, the child is of no more use.
+        with self._process.stdout as stream, suppress(Exception):
+            while True:
+                self._messages.put(pickle.load(stream))
+        crash = CrashError(f"its process ended, with status {self.end()}")
+        self._messages.put(JobResult(error=crash, can_retry=True))
 
-    def ask(self, call: Call, scratch: Path) -> dict[str, Any]:
-        """The child's last message: one of its answers, or that it `ended` or `hung`."""
-        assert self.process.stdin
-        asked = {"function": call.function, "argument": call.argument, "scratch": str(scratch)}
-        with suppress(OSError):
-            self.process.stdin.write(json.dumps(asked).encode() + b"\n")
-            self.process.stdin.flush()
+    def ask(self, call: Call) -> JobResult:
+        assert self._process.stdin
+        message = pickle.dumps(call)
+        with suppress(OSError, ValueError):  # It has ended, as its last message will say.
+            self._process.stdin.write(message)
+            self._process.stdin.flush()
         patience_s = max(call.timeout_s, LONGEST_START_S)
         while patience_s > 0:
             try:
-                message = self._messages.get(timeout=TICK_S)
+                answer = self._messages.get(timeout=TICK_S)
             except Empty:
                 patience_s -= TICK_S
                 continue
-            if "share" not in message:
-                return message
-            self.share, patience_s = max(self.share, message["share"]), call.timeout_s
-        return {"hung": True}
+            if isinstance(answer, JobResult):
+                self.call, self.share = None, 0.0
+                return answer
+            self.share, patience_s = max(self.share, answer), call.timeout_s
+        self.end()
+        return JobResult(error=HangError(f"made no progress for {call.timeout_s:g} s"))
 
     def end(self) -> int | None:
         """Its exit status, unless it is stuck in the kernel."""
-        assert self.process.stdin
-        self.process.kill()
+        assert self._process.stdin
+        with _children.lock:
+            _children.all = [other for other in _children.all if other is not self]
+        self._process.kill()
         with suppress(OSError):
-            self.process.stdin.close()
+            self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(5)
-        return self.process.returncode
+            self._process.wait(5)
+        return self._process.returncode
 
 
 class _Children:
-    """Those of this process. A busy one has a call."""
+    """The children of this process."""
 
     def __init__(self) -> None:
         self.forget()
@@ -110,22 +92,17 @@ class _Children:
     def forget(self) -> None:
         self.lock = threading.Lock()
         self.all: list[_Child] = []
-        self.stopped_runs: set[Path] = set()
+        self.stopped_runs: set[str] = set()
 
-    def take(self, call: Call) -> _Child:
+    def take(self, call: Call, *, fresh: bool) -> _Child:
         with self.lock:
-            if call.run_folder in self.stopped_runs:
+            if call.run_id in self.stopped_runs:
                 raise LiptraceError("the run was stopped")
-            free = (c for c in self.all if c.call is None and c.threads == call.threads)
-            if (child := next(free, None)) is None:
-                self.all.append(child := _Child(call.threads))
-            child.call, child.share = call, 0.0
+            idle = (c for c in self.all if not fresh and not c.call and c.run_id == call.run_id)
+            if (child := next(idle, None)) is None:
+                self.all.append(child := _Child(call))
+            child.call = call
             return child
-
-    def dismiss(self, child: _Child) -> int | None:
-        with self.lock:
-            self.all = [other for other in self.all if other is not child]
-        return child.end()
 
 
 _children = _Children()
@@ -133,51 +110,25 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_children.forget)
 
 
-def run_guarded(call: Call) -> Outcome:
-    """A crash is tried once more: the cause may have been another's use of memory, or a kill."""
-    for _ in range(2):
-        scratch = _new_scratch(call.run_folder)
-        child = _children.take(call)
-        message = child.ask(call, scratch)
-        if "ended" in message:
-            status = _children.dismiss(child)
-            continue
-        if "hung" in message:
-            _children.dismiss(child)
-            return Outcome(scratch, None, "hung", f"made no progress for {call.timeout_s:g} s")
-        child.call = None
-        if "unwritable" in message:
-            raise OutputError(call.run_folder, message["unwritable"])
-        if "failure" in message:
-            return Outcome(scratch, None, "crashed", message["failure"])
-        return Outcome(scratch, message["result"])
-    return Outcome(scratch, None, "crashed", f"its process ended twice, with status {status}")
+def run_guarded(call: Call) -> JobResult:
+    """A failure whose cause may pass is tried once more, in a new process."""
+    result = _children.take(call, fresh=False).ask(call)
+    if result.can_retry:
+        logger.info("trying %s again: %s", call.argument, result.error)
+        result = _children.take(call, fresh=True).ask(call)
+    return result
 
 
-def _new_scratch(run_folder: Path) -> Path:
-    """One for each attempt, since a cluster may run the same call twice at once."""
-    scratch = run_folder / secrets.token_hex(8)
-    try:
-        scratch.mkdir()
-    except FileNotFoundError as error:
-        cause = "is not seen by a worker: all must share the file system, under the same paths"
-        raise OutputError(run_folder, cause) from error
-    except OSError as error:
-        raise OutputError(run_folder, f"cannot be written: {error.strerror}") from error
-    return scratch
+def shares_done(run_id: str) -> dict[int, float]:
+    """The progress of a run's calls that are under this process, by their index."""
+    busy = [(child.call, child.share) for child in _children.all if child.run_id == run_id]
+    return {call.index: share for call, share in busy if call}
 
 
-def shares_done(run_folder: Path) -> list[tuple[Any, float]]:
-    """The argument and the progress of each of a run's calls that is under this process."""
-    calls = [(child.call, child.share) for child in list(_children.all)]
-    return [(call.argument, done) for call, done in calls if call and call.run_folder == run_folder]
-
-
-def stop_children(run_folder: Path) -> None:
-    """Ends this process's idle children, and those that work for this run."""
+def stop_children(run_id: str) -> None:
+    """Ends those of this process's children that belong to a run."""
     with _children.lock:
-        _children.stopped_runs.add(run_folder)
-        ended = [c for c in _children.all if not c.call or c.call.run_folder == run_folder]
-        _children.all = [child for child in _children.all if child not in ended]
-    for child in ended:
-        child.end()
+        _children.stopped_runs.add(run_id)
+    for child in _children.all:
+        if child.run_id == run_id:
+            child.end()

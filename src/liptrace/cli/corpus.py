@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from liptrace.batch import DEFAULT_TIMEOUT_S
 from liptrace.cli import options
 from liptrace.cli.running import Exit, Printout, complain, run_each
 from liptrace.core.calls import Progress
 from liptrace.corpus.settings import (
-    DEFAULT_TIMEOUT_S,
     ClipSettings,
     Crop,
     Filters,

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.corpus.clip_names import clip_stems
-from liptrace.corpus.file_lists import read_file_list
 from liptrace.corpus.ledger import STATE_FOLDER
 from liptrace.corpus.transcripts import TRANSCRIPT_SUFFIXES
+from liptrace.formats.file_list import read_file_list
 from liptrace.formats.folders import VIDEO_SUFFIXES, files_below
 
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(-\w+)*$")
@@ -55,7 +55,7 @@ def find_inputs(source: AnyPath) -> Inputs:
         others = _files_in(root)
         paths = [path for path in others if _suffix(path) in VIDEO_SUFFIXES]
     else:
-        paths = [str(root)] if _suffix(root.name) in VIDEO_SUFFIXES else _listed(source)
+        paths = [str(root)] if _suffix(root.name) in VIDEO_SUFFIXES else read_file_list(source)
         if not root.exists():
             raise InputError(source, "does not exist")
         folders = {path.rpartition(os.sep)[0] or os.sep for path in paths}
@@ -86,26 +86,6 @@ def _files_in(root: Path) -> list[str]:
     return [
         path for path in map(str, files_below(root)) if not is_output(path.rpartition(os.sep)[0])
     ]
-
-
-def _listed(source: AnyPath) -> list[str]:
-    """A relative path is from the list's folder; or from the current one, if only there it is."""
-    names = read_file_list(source)
-    if any("\0" in name for name in names):
-        raise InputError(source, "is not a list saved as text")
-    homes = absolute(source).parent, Path.cwd()
-    home = next(
-        (h for h in homes if any(os.path.lexists(_located(h, name)) for name in names)), None
-    )
-    if names and not home:
-        raise InputError(source, f"names no file that exists, such as {names[0]}")
-    return list({_located(home or homes[0], name) for name in names})
-
-
-def _located(home: Path, name: str) -> str:
-    path = os.path.normpath(name if name.startswith("/") else f"{home}/{name}")
-    is_from_windows = "\\" in name and not os.path.lexists(path)
-    return _located(home, name.replace("\\", "/")) if is_from_windows else path
 
 
 def _common_root(home: Path, folders: set[str]) -> Path:

@@ -1,18 +1,18 @@
 """A whole data set: crops, sound, landmarks, manifests and a table of what was kept and why."""
 
 import shutil
-from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from liptrace.batch.executors import check_placement, open_executor, outcomes
-from liptrace.batch.guarded import Call, Outcome, shares_done, stop_children
+from liptrace.batch import DEFAULT_TIMEOUT_S
+from liptrace.batch.messages import CrashError, HangError, JobResult
+from liptrace.batch.pool import Pool
+from liptrace.core.calls import Progress
 from liptrace.core.errors import AnyPath, UsageError
 from liptrace.corpus.clip_names import safe_name
-from liptrace.corpus.file_lists import read_splits
 from liptrace.corpus.inputs import Inputs, absolute, find_inputs
 from liptrace.corpus.layouts import Layout
 from liptrace.corpus.ledger import REPORTS, Entry, Ledger, NotOursError, open_ledger
@@ -22,12 +22,11 @@ from liptrace.corpus.reports import SUMMARY_PAGE, Reports
 from liptrace.corpus.rows import failed
 from liptrace.corpus.settings import (
     DEFAULT_FILTERS,
-    DEFAULT_TIMEOUT_S,
     ClipSettings,
     Filters,
     TableFormat,
-    check_range,
 )
+from liptrace.corpus.splits import read_splits
 from liptrace.corpus.table import table_name
 from liptrace.corpus.task import Answer
 from liptrace.corpus.tokens import Pieces, read_units
@@ -76,7 +75,7 @@ def process_corpus(
     scheduler: str | None = None,
     executor: Executor | None = None,
     timeout_s: float = DEFAULT_TIMEOUT_S,
-    on_progress: Callable[[float, float], None] | None = None,
+    on_progress: Progress | None = None,
     **clip_settings: Any,
 ) -> Corpus:
     """Cuts the videos of a folder or a list into clips of one speaking face. Run again, it resumes.
@@ -86,8 +85,7 @@ def process_corpus(
     `on_progress` is called with the bytes of input that are done, and those to do in all.
     """
     settings, folder = ClipSettings(**clip_settings), absolute(output)
-    check_placement(workers, scheduler, executor)
-    check_range("the timeout in seconds", timeout_s, 1)
+    pool = Pool(workers, scheduler, executor, timeout_s, always_isolates=True)
     table_file = table_name(table)
     inputs = find_inputs(source)
     layout = _layout(settings, dataset, inputs, folder)
@@ -99,10 +97,7 @@ def process_corpus(
         ledger.check_free(REPORTS, reports.names)
         ledger.check_not_ours(filter(None, (source, splits, sentencepiece, units)))
         plan.settle(ledger, prune=prune)
-        tracked = 0
-        if plan.todo:
-            with open_executor(workers, scheduler, executor, len(plan.todo)) as (pool, threads):
-                tracked = _work_through(plan, ledger, pool, threads, timeout_s, on_progress)
+        tracked = _work_through(plan, ledger, pool, on_progress)
         summary = reports.bring_up_to_date(ledger)
     counts = len(plan.todo), tracked, plan.removed_count, ledger.altered_count
     return Corpus(Path(output), summary, *counts)
@@ -147,55 +142,34 @@ def _manifests(
     return Manifests(layout, folder, pieces, listed)
 
 
-def _work_through(
-    plan: Plan,
-    ledger: Ledger,
-    executor: Executor,
-    threads: int,
-    timeout_s: float,
-    on_progress: Callable[[float, float], None] | None,
-) -> int:
+def _work_through(plan: Plan, ledger: Ledger, pool: Pool, on_progress: Progress | None) -> int:
     """Gives the number of recordings that had to be tracked."""
-    open_bytes = {entry.stem: size_bytes for entry, size_bytes in plan.todo}
-    all_bytes, done_bytes, tracked = sum(open_bytes.values()), 0, 0
-
-    def report() -> None:
-        if on_progress:
-            begun = shares_done(ledger.scratch)
-            begun_bytes = sum(share * open_bytes.get(task["stem"], 0) for task, share in begun)
-            on_progress(done_bytes + begun_bytes, all_bytes)
-
-    calls = (
-        (
-            entry,
-            Call(WORKER, plan.task(ledger, entry).to_json(), ledger.scratch, threads, timeout_s),
-        )
-        for entry, _ in plan.todo
-    )
-    try:
-        report()
-        with closing(outcomes(executor, calls, report)) as finished:
-            for entry, outcome in finished:
-                tracked += _enter(ledger, entry, outcome)
-                done_bytes += open_bytes.pop(entry.stem)
-                report()
-    finally:
-        stop_children(ledger.scratch)
-    return tracked
+    tasks = [plan.task(ledger, entry) for entry, _ in plan.todo]
+    shared = {
+        "run_folder": ledger.scratch,
+        "layout": plan.layout,
+        "settings": plan.settings,
+        "filters": plan.filters,
+    }
+    sizes = [size_bytes for _, size_bytes in plan.todo]
+    results = pool.run(WORKER, tasks, shared, sizes=sizes, ordered=False, on_progress=on_progress)
+    with closing(results):
+        return sum(_enter(ledger, plan.todo[index][0], result) for index, result in results)
 
 
-def _enter(ledger: Ledger, entry: Entry, outcome: Outcome) -> bool:
+def _enter(ledger: Ledger, entry: Entry, result: JobResult) -> bool:
     """Whether the recording was tracked."""
-    if outcome.failure:
-        answer = Answer(failed(outcome.failure, outcome.detail), is_final=False)
-    else:
-        answer = Answer(**outcome.result)
+    try:
+        answer: Answer = result.get()
+    except (CrashError, HangError) as error:
+        reason = "hung" if isinstance(error, HangError) else "crashed"
+        answer = Answer(failed(reason, str(error)), is_final=False)
     try:
         key = entry.key if answer.is_final else ""
         ledger.publish(entry._replace(key=key), answer.rows, answer.files, answer.thumbnails)
     except NotOursError as error:
         detail = f"{Path(error.path).relative_to(ledger.folder)} {error.cause}"
         ledger.publish(entry._replace(key=""), failed("name taken", detail), {}, {})
-    if outcome.scratch:
-        shutil.rmtree(outcome.scratch, ignore_errors=True)
+    if answer.scratch:
+        shutil.rmtree(answer.scratch, ignore_errors=True)
     return answer.was_tracked

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from liptrace.corpus.file_lists import SPLITS
 from liptrace.corpus.layouts import Layout
+from liptrace.corpus.splits import SPLITS
 from liptrace.corpus.tokens import UNKNOWN_ID, Pieces
 
 # Readers of these lists split on them, and know no quoting.

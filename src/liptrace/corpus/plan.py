@@ -67,9 +67,6 @@ class Plan:
             entry.stem,
             str(ledger.survey_path(entry.name)),
             digest(self._tracking, _state_of(path)),
-            self.layout,
-            self.settings,
-            self.filters,
         )
 
     def _entry(self, recording: Input) -> tuple[Entry, int]:

@@ -9,13 +9,13 @@ from zlib import crc32
 
 from liptrace.core.archive import stamp
 from liptrace.core.text import printable
-from liptrace.corpus.file_lists import Splits
 from liptrace.corpus.ledger import REPORTS, Entry, Ledger, digest
 from liptrace.corpus.manifests import Listed, Manifests
 from liptrace.corpus.page import corpus_page
 from liptrace.corpus.plan import Plan
 from liptrace.corpus.rows import Row
 from liptrace.corpus.settings import as_plain
+from liptrace.corpus.splits import Splits
 from liptrace.corpus.table import write_table
 from liptrace.corpus.tally import KEPT, Tally
 

@@ -12,7 +12,6 @@ Crop: TypeAlias = Literal["mouth", "face"]
 TableFormat: TypeAlias = Literal["csv", "parquet"]
 
 LONGEST_GAP_S = 0.2
-DEFAULT_TIMEOUT_S = 120.0
 USUAL_SIZES_PX = {"mouth": 96, "face": 224}
 USUAL_RATE_HZ = 25.0
 

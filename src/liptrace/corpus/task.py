@@ -1,12 +1,16 @@
-"""What a worker is asked, and what it answers. Both travel as JSON."""
+"""What a worker is asked, and what it answers."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+import errno
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from liptrace.corpus.layouts import Layout
+from liptrace.core.errors import OutputError
 from liptrace.corpus.rows import Row
-from liptrace.corpus.settings import ClipSettings, Filters
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 @dataclass(frozen=True)
@@ -21,21 +25,6 @@ class Task:
     stem: str
     survey: str
     survey_key: str
-    layout: Layout
-    settings: ClipSettings
-    filters: Filters | None
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Task":
-        parts: dict[str, Any] = {
-            "layout": Layout(**saved["layout"]),
-            "settings": ClipSettings(**saved["settings"]),
-            "filters": saved["filters"] and Filters(**saved["filters"]),
-        }
-        return cls(**saved | parts)
 
 
 @dataclass(frozen=True)
@@ -50,3 +39,20 @@ class Answer:
     thumbnails: dict[str, str] = field(default_factory=dict)
     was_tracked: bool = False
     is_final: bool = True
+    scratch: Path | None = None
+
+
+@contextmanager
+def scratch_folder(run_folder: Path) -> Iterator[Path]:
+    """A worker's own folder. A disk that takes no more raises `OutputError`, which ends the run."""
+    if not run_folder.is_dir():
+        cause = "is not seen by a worker: all must share the file system, under the same paths"
+        raise OutputError(run_folder, cause)
+    try:
+        # One for each attempt, since a cluster may run the same call twice at once.
+        (scratch := run_folder / secrets.token_hex(8)).mkdir()
+        yield scratch
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise OutputError(run_folder, f"cannot be written: {error.strerror}") from error

@@ -52,7 +52,5 @@ def _untimed(path: AnyPath) -> str:
 
 
 def _one_line(path: AnyPath, text: str) -> str:
-    if "\0" in text:
-        raise InputError(path, "is not saved as text in UTF-8, or in UTF-16 with a byte-order mark")
     visible = text.translate({0xFEFF: None, 0x200B: None, 0x1A: None})
     return " ".join(unicodedata.normalize("NFC", visible).split())

@@ -1,19 +1,27 @@
-"""Text files as Praat, spreadsheets and editors save them."""
+"""Text files as Praat, spreadsheets and editors save them, in any encoding."""
 
-import codecs
 import io
 from pathlib import Path
 
 from liptrace.core.errors import AnyPath, InputError
 
+MOST_TEXT_BYTES = 1 << 30
+
 
 def read_text(path: AnyPath, kind: str) -> str:
-    """With plain line ends. `kind` names what the file should be, such as "a TextGrid"."""
+    """The text, with plain line ends. `kind` names what it should be, such as "a TextGrid"."""
+    import chardet
+
     try:
+        if Path(path).stat().st_size > MOST_TEXT_BYTES:
+            raise InputError(path, f"is too large for {kind}: the limit is 1 GB")
         data = Path(path).read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE))
-        return io.TextIOWrapper(io.BytesIO(data), "utf-16" if wide else "utf-8-sig").read()
+        encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+        text = encoding and io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(path, f"is not {kind} saved as text in UTF-8 or UTF-16") from error
+    except UnicodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InputError(path, f"is not {kind} saved as text")
+    return text

@@ -1,14 +1,11 @@
 """A CSV that says who speaks in each recording."""
 
-import csv
-import io
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.core.text import folded
-from liptrace.formats.headings import DELIMITERS, FILE_HEADINGS, columns_headed
-from liptrace.formats.text_file import read_text
+from liptrace.formats.csv_file import FILE_HEADINGS, column_headed, read_csv
 
 _SPEAKER_HEADINGS = ("speaker", "speakerid", "talker", "subject", "participant", "person")
 
@@ -40,26 +37,19 @@ def read_speakers(
 
 def _rows(path: AnyPath) -> Iterator[tuple[int, str, str]]:
     """The line number, file and speaker of each row below the headings that has both."""
-    text = read_text(path, "a CSV")
-    for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            if columns := next(filter(None, map(_columns, reader)), None):
-                for cells in reader:
-                    file, speaker = ("".join(cells[at : at + 1]).strip() for at in columns)
-                    if "\n" in file + speaker:
-                        raise csv.Error("a name spans lines; is a quotation mark not closed?")
-                    if file and speaker:
-                        yield reader.line_num, file, " ".join(speaker.split())
-                return
-        except csv.Error as error:
-            raise InputError(path, f"line {reader.line_num} cannot be read: {error}") from error
+    rows = iter(read_csv(path, "a CSV", _speaker_column))
+    for headings in rows:
+        speakers = _speaker_column(headings.cells)
+        files = column_headed(headings.cells, FILE_HEADINGS)
+        if speakers is not None and files is not None:
+            named = ((row.line, row.cell(files), row.cell(speakers)) for row in rows)
+            return ((n, file, " ".join(who.split())) for n, file, who in named if file and who)
     raise InputError(path, "needs a line of headings with the columns 'file' and 'speaker'")
 
 
-def _columns(cells: list[str]) -> tuple[int, int] | None:
-    files, speakers = columns_headed(cells, FILE_HEADINGS), columns_headed(cells, _SPEAKER_HEADINGS)
-    return (files[0], speakers[0]) if files and speakers else None
+def _speaker_column(cells: list[str]) -> int | None:
+    has_files = column_headed(cells, FILE_HEADINGS) is not None
+    return column_headed(cells, _SPEAKER_HEADINGS) if has_files else None
 
 
 def _key(file: str, suffixes: Collection[str]) -> tuple[str, ...]:

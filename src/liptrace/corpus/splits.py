@@ -1,17 +1,13 @@
-"""Lists of recordings, and lists that put each recording in a split."""
+"""Lists that put each recording in a split."""
 
-import csv
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.core.text import folded
+from liptrace.formats.csv_file import CsvRow, read_csv
 from liptrace.formats.folders import MEDIA_SUFFIXES
-from liptrace.formats.headings import DELIMITERS, FILE_HEADINGS, columns_headed
-from liptrace.formats.text_file import read_text
 
 SPLITS = ("train", "valid", "test")
 _SPLIT_WORDS = {
@@ -19,22 +15,6 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
-_Numbered: TypeAlias = list[tuple[int, list[str]]]
-
-
-def read_file_list(path: AnyPath) -> list[str]:
-    """One path a line, or a table with a column such as `file`."""
-    lines = _lines(path)
-    for delimiter in DELIMITERS:
-        rows = _rows(path, lines, delimiter)
-        for index, (_, cells) in enumerate(rows):
-            if columns := columns_headed(cells, FILE_HEADINGS):
-                listed = (_cell(cells, columns[0]) for _, cells in rows[index + 1 :])
-                return [name for name in listed if name]
-            if any(_without_suffix(cell.lower()) != cell.lower() for cell in cells):
-                break
-    names = (re.sub(r"""^(["'])(.*)\1$""", r"\2", line.rstrip(",;\t")) for _, line in lines)
-    return [name for name in names if name]
 
 
 @dataclass(frozen=True)
@@ -51,45 +31,49 @@ def read_splits(path: AnyPath, names: Sequence[str]) -> Splits:
     `names` are paths with `/`. A line may give any ending of one, or a longer path that ends in it.
     """
     known = {key for name in names for key in _keys(name)}
-    rows, name_column, split_column = _best_reading(path, known)
+    rows = [
+        row if len(row.cells) > 1 else row._replace(cells=row.cell(0).rsplit(None, 1))
+        for row in read_csv(path, "a list", _split_column)
+    ]
+    name_column, split_column = _columns(path, rows, known)
     listed: dict[str, str] = {}
     unmatched = []
-    for number, cells in rows:
-        name, word = _cell(cells, name_column), _cell(cells, split_column)
+    for row in rows:
+        number, name, word = row.line, row.cell(name_column), row.cell(split_column)
         key, split = _known_ending(name, known), _SPLIT_WORDS.get(word.casefold())
         if key and not split:
             raise InputError(path, f"line {number}: {word!r} is not train, valid or test")
         if key and split and listed.setdefault(key, split) != split:
             raise InputError(path, f"line {number} puts {name} in a second split")
-        if not key and (split or listed) and any(cells):
-            unmatched.append(name or " ".join(cells))
+        if not key and (split or listed):
+            unmatched.append(name or " ".join(row.cells))
     found = {name: next((listed[k] for k in _keys(name) if k in listed), "") for name in names}
     return Splits({name: split for name, split in found.items() if split}, unmatched)
 
 
-def _best_reading(path: AnyPath, known: set[str]) -> tuple[_Numbered, int, int]:
-    """The rows, and the columns of names and of splits: these are known by what they hold."""
-    lines = _lines(path)
-    readings = [_rows(path, lines, delimiter) for delimiter in DELIMITERS]
-    readings.append([(number, line.rsplit(None, 1)) for number, line in lines])
-    counts = [
-        Counter(i for _, row in rows for i, c in enumerate(row) if c.casefold() in _SPLIT_WORDS)
-        for rows in readings
-    ]
-    rows, words = max(zip(readings, counts, strict=True), key=lambda pair: pair[1].total())
+def _split_column(cells: list[str]) -> int | None:
+    columns = (i for i, cell in enumerate(cells) if cell.casefold() in _SPLIT_WORDS)
+    return next(columns, None) if len(cells) > 1 else None
+
+
+def _columns(path: AnyPath, rows: list[CsvRow], known: set[str]) -> tuple[int, int]:
+    """The columns of names and of splits, which are known by what they hold."""
+    words = Counter(
+        i for row in rows for i, cell in enumerate(row.cells) if cell.casefold() in _SPLIT_WORDS
+    )
     if not words:
         raise InputError(path, "needs a recording and train, valid or test on each line")
     split_column = words.most_common(1)[0][0]
     # Counted once each, so that a column of speakers' folders loses to one of files.
     matches = {
         (column, key)
-        for _, cells in rows
-        for column, cell in enumerate(cells)
+        for row in rows
+        for column, cell in enumerate(row.cells)
         if column != split_column and (key := _known_ending(cell, known))
     }
     if not matches:
         raise InputError(path, "names none of the recordings")
-    return rows, Counter(sorted(c for c, _ in matches)).most_common(1)[0][0], split_column
+    return Counter(sorted(c for c, _ in matches)).most_common(1)[0][0], split_column
 
 
 def _keys(name: str) -> Iterator[str]:
@@ -116,20 +100,3 @@ def _known_ending(name: str, known: set[str]) -> str | None:
 def _without_suffix(name: str) -> str:
     stem, _, suffix = name.rpartition(".")
     return stem if f".{suffix}" in MEDIA_SUFFIXES else name
-
-
-def _lines(path: AnyPath) -> list[tuple[int, str]]:
-    lines = enumerate(read_text(path, "a list").split("\n"), 1)
-    return [(n, line.strip(" \xa0")) for n, line in lines if line.strip() and line[:2] != "# "]
-
-
-def _rows(path: AnyPath, lines: list[tuple[int, str]], delimiter: str) -> _Numbered:
-    reader = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
-    try:
-        return [(lines[reader.line_num - 1][0], [c.strip() for c in cells]) for cells in reader]
-    except csv.Error as error:
-        raise InputError(path, f"cannot be read as a list: {error}") from error
-
-
-def _cell(cells: list[str], column: int) -> str:
-    return cells[column] if column < len(cells) else ""
