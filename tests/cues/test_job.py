@@ -139,3 +139,20 @@ def test_bad_input_gets_one_line(run, talk, tmp_path, arguments, status, words):
     assert (ended, out, err.count("\n")) == (status, "", 1)
     assert words in err
     assert [path.name for path in tmp_path.iterdir()] == ["mute.mp4"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--preview", "talk.mp4"],
+        ["-o", "talk.json"],
+        ["-d", "talk.txt", "-o", "talk.txt", "--force"],
+        ["--method", "vq", "--model", "talk.json", "-o", "nope/../talk.json", "--force"],
+    ],
+)
+def test_the_users_files_are_never_lost(run, speech, tmp_path, arguments):
+    files = [tmp_path / f"talk.{suffix}" for suffix in ("mp4", "json", "txt")]
+    for file in files:
+        file.write_text("mine")
+    assert run("cues", speech, *arguments)[0] == 1
+    assert [file.read_text() for file in files] == ["mine"] * 3

@@ -51,6 +51,7 @@ def cues(
         bool, Option("--datUsePrestonBlair", help="Use Preston Blair's names in a dat file.")
     ] = False,
     audio_track: options.AudioTrack = None,
+    force: options.Force = False,
     quiet: Annotated[bool, Option("-q", "--quiet", help="No progress and no notes.")] = False,
     as_json: options.Json = False,
     recognizer: Annotated[str | None, Option("-r", "--recognizer", hidden=True)] = None,
@@ -94,6 +95,8 @@ def cues(
             dat_rate_hz=dat_rate_hz,
             dat_preston_blair=dat_preston_blair,
             audio_track=audio_track,
+            script=dialog_file,
+            force=force,
             on_progress=on_progress,
         )
         if output is None and not as_json:

@@ -13,7 +13,7 @@ from liptrace.core.arrays import Floats
 from liptrace.core.calls import Progress
 from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ, Sound
 from liptrace.core.errors import AnyPath, DamageWarning, InputError, UsageError
-from liptrace.core.files import atomic_output, check_output, check_suffix
+from liptrace.core.files import OutputFile, check_suffix
 from liptrace.core.weights import WEIGHTS_FOLDER
 from liptrace.cues.arkit import arkit_lines
 from liptrace.cues.curves import lip_curves
@@ -50,6 +50,8 @@ def estimate_lips(
     dat_rate_hz: float = 24,
     dat_preston_blair: bool = False,
     audio_track: int | None = None,
+    script: AnyPath | None = None,
+    force: bool = False,
     on_progress: Progress | None = None,
 ) -> LipEstimate:
     """Curves at `rate_hz`, and cues in Rhubarb's shapes, from any file that has sound.
@@ -62,7 +64,11 @@ def estimate_lips(
     file_format = choose_format(export_format, output)
     if not RATES_HZ[0] <= rate_hz <= RATES_HZ[1]:
         raise UsageError(f"the rate is from {RATES_HZ[0]} to {RATES_HZ[1]} a second, not {rate_hz}")
-    _check_targets(output, preview, [path, model if isinstance(model, str | Path) else None])
+    inputs = [path, script, model if isinstance(model, str | Path) else None]
+    _check_targets(output, preview)
+    kind = "cues" if file_format == "xml" and Path(output or "").suffix == ".xml" else None
+    file = None if output is None else OutputFile(output, kind, inputs=inputs, force=force)
+    video = None if preview is None else OutputFile(preview, "mouths", inputs=inputs, force=force)
     hear = _choose_method(method, model)
     info = probe(path)
     track = info.require_audio(audio_track).number
@@ -71,16 +77,16 @@ def estimate_lips(
     cues = style.restrict(choose_cues(heard.chances, duration_s))
     times = _frame_times(duration_s, rate_hz)
     lips = LipEstimate(Path(path), rate_hz, times, lip_curves(heard, times), cues)
-    if preview is not None:
+    if video:
         times = _frame_times(duration_s, PREVIEW_RATE_HZ)
         frames = preview_frames(times, lip_curves(heard, times), cues)
-        with atomic_output(preview) as scratch:
+        with video.writing() as scratch:
             write_animation(scratch, frames, PREVIEW_SIZE, PREVIEW_RATE_HZ, info, track)
-    if output is not None and file_format == "csv":
-        write_feature_csv(output, lips.to_features())
-    elif output is not None:
-        with atomic_output(output) as scratch, scratch.open("w", encoding="utf-8") as file:
-            file.writelines(export_text(lips, file_format, style))
+    if file and file_format == "csv":
+        with file.writing() as scratch:
+            write_feature_csv(scratch, lips.to_features())
+    elif file:
+        file.write_text("".join(export_text(lips, file_format, style)))
     return lips
 
 
@@ -102,14 +108,10 @@ def export_text(lips: LipEstimate, file_format: str, style: CueStyle) -> Iterabl
     return [cue_text(file_format, lips.cues, lips.path, style)]
 
 
-def _check_targets(
-    output: AnyPath | None, preview: AnyPath | None, inputs: list[AnyPath | None]
-) -> None:
+def _check_targets(output: AnyPath | None, preview: AnyPath | None) -> None:
     if preview is not None:
         check_suffix(preview, ANIMATION_SUFFIXES)
     targets = [target for target in (output, preview) if target is not None]
-    for target in targets:
-        check_output(target, inputs=inputs)
     if len({Path(target).resolve() for target in targets}) < len(targets):
         raise UsageError(f"{output}: the output and the preview need a name each")
 
