@@ -25,3 +25,10 @@ PHONE_SHAPES = {
     "nŋ": "B",
     "kɡx": "B",
 }
+
+# ARPAbet, as in CMUdict, with "" for no voice. The order is that of the network's outputs.
+PHONES = (
+    *("", "AA", "AE", "AH", "AO", "AW", "AY", "B", "CH", "D", "DH", "EH", "ER", "EY", "F", "G"),
+    *("HH", "IH", "IY", "JH", "K", "L", "M", "N", "NG", "OW", "OY", "P", "R", "S", "SH", "T"),
+    *("TH", "UH", "UW", "V", "W", "Y", "Z", "ZH"),
+)
