@@ -207,7 +207,7 @@ def _add_audio(output, clip, track, codec, start_s):
     rate_hz = track.rate_hz or (48_000 if codec in CODECS_NEEDING_48_KHZ else clip.rate_hz)
     stream = output.add_stream(codec, rate_hz, dict(track.options), layout=layout)
     if track.sample_format:
-        stream.format = track.sample_format
+        stream.codec_context.format = track.sample_format
     if track.disposition:
         stream.disposition = Disposition[track.disposition]
     stream.metadata.update(track.metadata)

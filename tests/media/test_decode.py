@@ -8,7 +8,7 @@ import pytest
 from liptrace.core.errors import InputError
 from liptrace.media import decode as decode_module
 from liptrace.media.decode import Decoder
-from liptrace.media.handoff import Handoff
+from liptrace.media.prefetch import PrefetchQueue
 from liptrace.media.probe import probe
 from testkit.recordings import Audio, write_clip
 from tests.media.cases import B_FRAMES, joined
@@ -176,14 +176,14 @@ def test_the_thread_stops_when_the_consumer_raises(tmp_path, monkeypatch):
 def test_the_producer_stays_within_its_bytes_and_its_error_arrives_last():
     made, seen = [], []
 
-    def produce(handoff):
+    def produce(queue):
         for number in range(200):
-            handoff.put(number, 10)
+            queue.put(number, 10)
             made.append(number)
         raise OverflowError
 
     with pytest.raises(OverflowError):
-        for number in Handoff(produce, 50):
+        for number in PrefetchQueue(produce, 50):
             seen.append(number)
             assert len(made) <= len(seen) + 5
     assert seen == list(range(200))

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from liptrace.media.placement import WITNESSES, Placer
+from liptrace.media.placement import CONFIRMING_PIECES, Placer
 
 RATE_HZ = 8000
 PIECE = 171
@@ -20,7 +20,7 @@ def placed(starts, stamps_s=None):
 
 @given(st.lists(st.integers(-600, -50) | st.integers(50, 20_000), max_size=5), st.integers(1, 999))
 def test_holes_are_zeros_and_overlaps_are_dropped(jumps, first):
-    steps = np.full((len(jumps) + 1, 2 * WITNESSES), PIECE)
+    steps = np.full((len(jumps) + 1, 2 * CONFIRMING_PIECES), PIECE)
     steps[1:, 0] += np.array(jumps, int)
     starts = first + np.cumsum(steps) - PIECE
     indices, values = placed(starts)
@@ -48,7 +48,7 @@ def test_jitter_makes_no_holes():
     starts = PIECE * np.arange(300)
     jitter_s = np.resize([0, 0.012, -0.009, 0.004, -0.012], len(starts))
     _, values = placed(starts, starts / RATE_HZ + jitter_s)
-    assert np.all(np.diff(values[: -WITNESSES * PIECE]) == 1)
+    assert np.all(np.diff(values[: -CONFIRMING_PIECES * PIECE]) == 1)
 
 
 def test_sound_before_zero_is_dropped():

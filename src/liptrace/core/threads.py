@@ -1,16 +1,29 @@
 """How many threads one job may keep busy."""
 
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
+
+QUOTA_FILES = (Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"))
+
+_lock = threading.Lock()
+_holders = 0
+_restore = ExitStack()
 
 
 def thread_budget() -> int:
     """`LIPTRACE_THREADS` where it is set, or else the cores that this process may use."""
     if (chosen := os.environ.get("LIPTRACE_THREADS", "")).isdecimal():
         return max(int(chosen), 1)
+    # Importing joblib would slow every start, so it is asked only where a container sets a quota.
+    if any(os.access(path, os.R_OK) and path.read_text()[:1].isdigit() for path in QUOTA_FILES):
+        from joblib import cpu_count
+
+        return cpu_count()
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -18,20 +31,30 @@ def thread_budget() -> int:
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Holds OpenCV and BLAS to one thread: on small arrays their pools only spin."""
+    """Hold OpenCV and BLAS to one thread: on small arrays their pools only spin.
+
+    The settings belong to the whole process, so the last of overlapping calls restores them.
+    """
     import cv2
 
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
+    global _holders
+    with _lock:
+        if not _holders:
+            _restore.enter_context(_pools().limit(limits=1, user_api="blas"))
+            _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+            cv2.setNumThreads(1)
+        _holders += 1
     try:
-        with _pools().limit(limits=1, user_api="blas"):
-            yield
+        yield
     finally:
-        cv2.setNumThreads(before)
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _restore.close()
 
 
 @cache
 def _pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")

@@ -1,23 +1,38 @@
 """The files in a folder that a job can use."""
 
+import logging
 from collections.abc import Collection, Iterable, Iterator
 from os import walk
 from pathlib import Path
 
-from liptrace.core.errors import InputError
+from liptrace.core.errors import AnyPath, InputError
 
 PHOTO_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".ppm", ".pgm", ".jp2", ".avif"}
+    | {".jfif", ".jpe", ".pjpeg", ".mpo", ".pnm", ".pbm"}
 )
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
-    | {".mxf", ".wmv", ".flv", ".ogv", ".3gp", ".dv"}
+    | {".mxf", ".wmv", ".flv", ".ogv", ".3gp", ".dv", ".vob", ".m2t", ".m2v", ".mpe", ".qt"}
+    | {".3g2", ".asf", ".f4v", ".divx", ".rm", ".rmvb", ".ogm", ".tod", ".wtv", ".y4m", ".nut"}
 )
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
+# Kinds that cannot be read, or that are seldom a recording in their own right.
+SKIPPED_PHOTO_SUFFIXES = frozenset(
+    {".heic", ".heif", ".hif", ".jxl", ".j2k", ".jpx", ".gif", ".psd", ".exr", ".tga", ".dpx"}
+    | {".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
+)
+SKIPPED_VIDEO_SUFFIXES = frozenset(
+    {".braw", ".r3d", ".crm", ".ari", ".cine", ".insv", ".360", ".lrv", ".mod", ".dav", ".gif"}
+    | {".h264", ".264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".ivf"}
+)
+MOST_NAMED_FILES = 5
+
+logger = logging.getLogger(__name__)
 
 
 def files_below(root: Path, *, deep: bool = True) -> Iterator[Path]:
-    """Follows links, each folder once. What is hidden, such as macOS's `._` files, is left out."""
+    """The files in a folder, through links, without hidden ones such as macOS's `._` files."""
 
     def refuse(error: OSError) -> None:
         raise InputError(error.filename, f"cannot be read: {error.strerror}")
@@ -33,8 +48,22 @@ def files_below(root: Path, *, deep: bool = True) -> Iterator[Path]:
 
 
 def files_under(folder: Path, suffixes: Collection[str], *, deep: bool = True) -> list[Path]:
-    """Those with one of the suffixes, in order of name."""
-    return sorted(p for p in files_below(folder, deep=deep) if p.suffix.lower() in suffixes)
+    """The files with one of the suffixes, in order of name. Warns of media that it passes over."""
+    paths = list(files_below(folder, deep=deep))
+    warn_of_unreadable(folder, paths, suffixes)
+    return sorted(path for path in paths if path.suffix.lower() in suffixes)
+
+
+def warn_of_unreadable(folder: Path, paths: Iterable[AnyPath], suffixes: Collection[str]) -> None:
+    """Log the pictures or videos among `paths` that a search for `suffixes` passes over."""
+    kinds = (PHOTO_SUFFIXES, SKIPPED_PHOTO_SUFFIXES), (VIDEO_SUFFIXES, SKIPPED_VIDEO_SUFFIXES)
+    endings = tuple(end for read, skipped in kinds if read & set(suffixes) for end in skipped)
+    names = sorted(Path(path).name for path in paths if str(path).lower().endswith(endings))
+    if names:
+        listed = ", ".join(names[:MOST_NAMED_FILES])
+        if rest := names[MOST_NAMED_FILES:]:
+            listed += f" and {len(rest)} more ({', '.join(sorted({Path(n).suffix for n in rest}))})"
+        logger.warning("%s: passed over, as not of a kind that is searched for: %s", folder, listed)
 
 
 def media_files(paths: Iterable[str]) -> list[str]:

@@ -69,9 +69,9 @@ class WholeSound:
     def write(self, path: Path, start_s: float, count: int, curve: OffsetCurve) -> None:
         """A WAV of `count` samples that belong with the picture from `start_s` on."""
         start = round(start_s * SAMPLE_RATE_HZ)
-        heard = curve.sound_times_s(np.array([start, start + count]) / SAMPLE_RATE_HZ)
-        low = max(round(heard.min() * SAMPLE_RATE_HZ) - SOUND_MARGIN, self._first)
-        high = max(round(heard.max() * SAMPLE_RATE_HZ) + SOUND_MARGIN, low)
+        source_s = curve.sound_times_s(np.array([start, start + count]) / SAMPLE_RATE_HZ)
+        low = max(round(source_s.min() * SAMPLE_RATE_HZ) - SOUND_MARGIN, self._first)
+        high = max(round(source_s.max() * SAMPLE_RATE_HZ) + SOUND_MARGIN, low)
         near = self._samples.array()[low - self._first : high - self._first]
         blocks = [(low, near[None] / np.float32(FULL_SCALE))] if len(near) else []
         end = start + count

@@ -7,9 +7,9 @@ from typing import Self
 from liptrace.core.clock import Sound
 from liptrace.core.frame import Frame
 from liptrace.media.footage import Damage, Footage
-from liptrace.media.handoff import Handoff
 from liptrace.media.info import MediaInfo
 from liptrace.media.photo import read_photo
+from liptrace.media.prefetch import PrefetchQueue
 
 QUEUE_BYTES = 32 << 20
 
@@ -20,7 +20,7 @@ class Decoder:
     def __init__(self, info: MediaInfo, *, video: bool = True, audio_track: int | None) -> None:
         self._info, self._wants_video = info, video
         self._footage = Footage(info, video=video, audio_track=audio_track)
-        self._handoff: Handoff[Frame | Sound] | None = None
+        self._queue: PrefetchQueue[Frame | Sound] | None = None
         self._is_used = False
 
     @property
@@ -30,25 +30,25 @@ class Decoder:
     def __enter__(self) -> Self:
         # Starting now lets the first frames decode while the caller loads its models.
         if not self._info.is_photo:
-            self._handoff = Handoff(self._produce, QUEUE_BYTES)
+            self._queue = PrefetchQueue(self._produce, QUEUE_BYTES)
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._handoff:
-            self._handoff.close()
+        if self._queue:
+            self._queue.close()
 
     def __iter__(self) -> Iterator[Frame | Sound]:
-        if self._is_used or not (self._handoff or self._info.is_photo):
+        if self._is_used or not (self._queue or self._info.is_photo):
             raise RuntimeError("a Decoder is iterated once, inside its with block")
         self._is_used = True
-        if self._handoff:
-            return iter(self._handoff)
+        if self._queue:
+            return iter(self._queue)
         return iter([Frame.from_rgb(read_photo(self._info.path, "RGB"))] * self._wants_video)
 
-    def _produce(self, handoff: Handoff[Frame | Sound]) -> None:
+    def _produce(self, queue: PrefetchQueue[Frame | Sound]) -> None:
         with closing(iter(self._footage)) as items:
             for item in items:
-                if handoff.is_closed:
+                if queue.is_closed:
                     return
                 planes = (item.samples,) if isinstance(item, Sound) else (item.luma, *item.chroma)
-                handoff.put(item, sum(plane.nbytes for plane in planes))
+                queue.put(item, sum(plane.nbytes for plane in planes))

@@ -7,11 +7,14 @@ from av.sidedata.sidedata import Type as SideDataType
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, VideoReformatter
 
-from liptrace.core.arrays import Array, Floats
+from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
 from liptrace.media.info import UPRIGHT, Orientation, VideoInfo
+from liptrace.media.pictures import Picture
 
 PLANAR_FORMATS = ("yuv", "gray")
+# Another size of one shape differs by this much, from rounding to whole blocks.
+SAME_SHAPE_TOLERANCE = 0.02
 
 
 def orientation_of(picture: av.VideoFrame) -> Orientation:
@@ -23,18 +26,6 @@ def orientation_of(picture: av.VideoFrame) -> Orientation:
     if abs(a) >= abs(b):
         return (-1 if a < 0 else 1, 0), (0, -1 if d < 0 else 1)
     return (0, -1 if b < 0 else 1), (-1 if c < 0 else 1, 0)
-
-
-def turned(size: tuple[int, int], orientation: Orientation) -> tuple[int, int]:
-    return size if orientation[0][0] else (size[1], size[0])
-
-
-def to_stored_matrix(video: VideoInfo, stored_size: tuple[int, int]) -> Floats:
-    scale = np.divide(stored_size, turned(video.size, video.orientation))
-    matrix = np.eye(3)
-    matrix[:2, :2] = scale[:, None] * video.orientation
-    matrix[:2, 2] = (np.subtract(stored_size, 1) - matrix[:2, :2] @ np.subtract(video.size, 1)) / 2
-    return matrix
 
 
 def _plane_bits(pixels: av.VideoFormat) -> int | None:
@@ -62,35 +53,53 @@ def plane_view(plane: VideoPlane, sample_bytes: int) -> Array:
 
 
 class Display:
-    """Shows one stream's pictures, all at the size of its first."""
+    """Shows a stream at the size of its first picture. Other shapes are fitted inside that."""
 
     def __init__(self, video: VideoInfo) -> None:
         self._video = video
         self._reformatter = VideoReformatter()
         self._kind: tuple[object, ...] = ()
 
-    def frame(self, time_s: float, picture: av.VideoFrame) -> Frame:
-        kind = (picture.width, picture.height, picture.format.name, picture.color_range)
+    def _fitted_size(self, decoded: Picture) -> tuple[float, float]:
+        """The displayed pixels that a picture covers, along its stored axes."""
+        width, height = self._video.stored_size
+        widening = decoded.aspect * height / width
+        if abs(widening - 1) <= SAME_SHAPE_TOLERANCE:
+            return width, height
+        return (width, height / widening) if widening > 1 else (width * widening, height)
+
+    def frame(self, decoded: Picture) -> Frame:
+        """The picture's planes, with their geometry and levels."""
+        time_s, picture, aspect = decoded
+        kind = (picture.width, picture.height, picture.format.name, picture.color_range, aspect)
         if kind != self._kind:
             self._kind = kind
             self._bits = _plane_bits(picture.format)
             self._levels = _levels(picture, self._bits) if self._bits else (0, 255)
-            self._to_stored = to_stored_matrix(self._video, kind[:2])
+            self._to_stored = self._video.to_stored(kind[:2], self._fitted_size(decoded))
         if self._bits is None:
             picture = self._reformatter.reformat(
                 picture, format="yuv420p", dst_color_range=ColorRange.JPEG, threads=1
             )
-        step = 2 if self._bits and self._bits > 8 else 1
-        planes = [plane_view(plane, step) for plane in picture.planes[:3]]
+        sample_bytes = 2 if self._bits and self._bits > 8 else 1
+        planes = [plane_view(plane, sample_bytes) for plane in picture.planes[:3]]
         chroma = tuple(planes[1:]) if len(planes) == 3 else ()
         return Frame(time_s, planes[0], self._video.size, self._to_stored, self._levels, chroma)
 
-    def rgb(self, picture: av.VideoFrame) -> Array:
-        """(rows, columns, 3) of uint8, which the caller may paint on."""
+    def rgb(self, decoded: Picture) -> Array:
+        """(rows, columns, 3) of uint8, which the caller may paint on. Bars are black."""
         (xx, xy), (yx, yy) = self._video.orientation
-        width, height = turned(self._video.size, self._video.orientation)
-        converted = self._reformatter.reformat(picture, width, height, "rgb24", threads=1)
-        pixels: Array = converted.to_ndarray()
+        width, height = self._video.stored_size
+        fitted = self._fitted_size(decoded)
+        across, down = (
+            min(round((whole - part) / 2), (whole - 1) // 2)
+            for whole, part in zip((width, height), fitted, strict=True)
+        )
+        pixels: Array = self._reformatter.reformat(
+            decoded.pixels, width - 2 * across, height - 2 * down, "rgb24", threads=1
+        ).to_ndarray()
+        if across or down:
+            pixels = np.pad(pixels, [(down, down), (across, across), (0, 0)])
         if self._video.orientation == UPRIGHT:
             return pixels.copy()
         pixels = pixels[:: yx + yy, :: xx + xy]

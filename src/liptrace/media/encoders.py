@@ -35,13 +35,13 @@ class SoundFormat:
 
 @dataclass(frozen=True)
 class Encoding:
-    """`heard_delay_s` is the encoder's start-up, where decoders will not skip it."""
+    """`audible_delay_s` is the encoder's start-up, where decoders will not skip it."""
 
     codec: str
     encoder: str
     rate_hz: int
     settings: dict[str, object]
-    heard_delay_s: float
+    audible_delay_s: float
 
 
 def depth_of(codec: av.AudioCodecContext) -> str | None:
@@ -114,7 +114,7 @@ def add_encoder(
 ) -> tuple[av.AudioStream, av.AudioStream]:
     """The stream that encodes, and the container's stream for its packets: usually the same."""
     # Matroska would record a delay that only some decoders skip, so it never sees that encoder.
-    is_apart = kind.family == "matroska" and encoding.heard_delay_s
+    is_apart = kind.family == "matroska" and encoding.audible_delay_s
     home = av.open(io.BytesIO(), "w", kind.muxer) if is_apart else container
     encoder = home.add_stream(encoding.encoder, encoding.rate_hz, None, None, **encoding.settings)
     assert isinstance(encoder, av.AudioStream)

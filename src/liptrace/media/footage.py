@@ -16,8 +16,7 @@ from liptrace.media.display import Display
 from liptrace.media.info import MediaInfo
 from liptrace.media.mono import MonoReader
 from liptrace.media.pictures import PictureReader
-from liptrace.media.source import open_input
-from liptrace.media.timeline import Timeline
+from liptrace.media.timeline import Timeline, open_timeline
 
 Shown = TypeVar("Shown")
 
@@ -48,7 +47,8 @@ class Footage:
             info.require_audio(audio_track)
         elif video:
             info.require_video()
-        self._info, self._audio_track = info, audio_track
+        self._info = info
+        self._audio_track = None if audio_track is None else info.audio_tracks[audio_track]
         self._video = info.video if video else None
         self.damage = Damage()
 
@@ -67,8 +67,8 @@ class Footage:
     ) -> Generator[Shown | Sound, None, None]:
         is_empty = True
         try:
-            with open_input(self._info.path) as container:
-                for item in self._items(Timeline(container), shown):
+            with open_timeline(self._info) as timeline:
+                for item in self._items(timeline, shown):
                     is_empty = False
                     yield item
         except av.FFmpegError as error:
@@ -84,8 +84,8 @@ class Footage:
         sounds = None if self._audio_track is None else MonoReader(timeline, self._audio_track)
         for packet in chain(timeline.packets(), [None]):
             if pictures and display and (packet is None or packet.stream is pictures.stream):
-                for time_s, picture in pictures.read(packet):
-                    yield shown(display.frame(time_s, picture), picture)
+                for picture in pictures.read(packet):
+                    yield shown(display.frame(picture), picture.pixels)
             if sounds and (packet is None or packet.stream is sounds.stream):
                 yield from sounds.read(packet)
         self.damage = Damage(

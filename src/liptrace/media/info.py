@@ -1,25 +1,58 @@
 """What a file holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
+from liptrace.core.arrays import Floats
 from liptrace.core.errors import InputError
+from liptrace.media.timecode import Timecode
 
 # Takes a displayed direction (x, y) to the stored one: a quarter turn, a mirroring, or both.
 Orientation: TypeAlias = tuple[tuple[int, int], tuple[int, int]]
 UPRIGHT: Orientation = ((1, 0), (0, 1))
 
 
+def turned(size: tuple[int, int], orientation: Orientation) -> tuple[int, int]:
+    """A (width, height) on the other side of an orientation."""
+    return size if orientation[0][0] else (size[1], size[0])
+
+
 @dataclass(frozen=True)
 class VideoInfo:
-    """`size` is the displayed (width, height). `rate_hz` is nominal: frames keep their times."""
+    """The picture of a video or a photo.
+
+    `size` is the displayed (width, height) of the first frame. `rate_hz` is the average rate;
+    frames keep their own times. `orientation` is the rotation tag, or a photo's EXIF orientation.
+    """
 
     size: tuple[int, int]
     rate_hz: float
     codec: str
     stream_index: int = 0
     orientation: Orientation = UPRIGHT
+
+    @property
+    def stored_size(self) -> tuple[int, int]:
+        """The (width, height) before the orientation is applied, in square pixels."""
+        return turned(self.size, self.orientation)
+
+    def to_stored(
+        self, size: tuple[int, int] | None = None, shown_size: tuple[float, float] | None = None
+    ) -> Floats:
+        """The 3x3 map from displayed (x, y, 1) to a stored picture of `size`.
+
+        That picture covers `shown_size` displayed pixels, along its own axes, and is centred.
+        """
+        size = size or self.stored_size
+        scale = np.divide(size, shown_size or self.stored_size)
+        matrix = np.eye(3)
+        matrix[:2, :2] = scale[:, None] * self.orientation
+        matrix[:2, 2] = (np.subtract(size, 1) - matrix[:2, :2] @ np.subtract(self.size, 1)) / 2
+        return matrix
 
 
 @dataclass(frozen=True)
@@ -32,6 +65,7 @@ class AudioTrack:
     codec: str | None
     channels: int
     rate_hz: int
+    stream_index: int = field(default=0, compare=False)
 
     def describe(self) -> str:
         """Such as: track 1 ("Commentary", eng, aac, stereo, 48 kHz)."""
@@ -47,7 +81,12 @@ class AudioTrack:
 
 @dataclass(frozen=True)
 class MediaInfo:
-    """`duration_s` is what the file declares, if anything."""
+    """The streams of a file. `duration_s` is what the file declares, if anything.
+
+    `frame_rate` is the exact nominal rate, such as 30000/1001, and `timecode` the file's own.
+    Of a transport stream with several programmes, one is described; `other_programmes` holds
+    the indices of the streams that belong only to the rest.
+    """
 
     path: Path
     duration_s: float | None
@@ -55,6 +94,21 @@ class MediaInfo:
     audio_tracks: tuple[AudioTrack, ...] = ()
     default_audio_track: int | None = None
     is_photo: bool = False
+    frame_rate: Fraction | None = None
+    timecode: Timecode | None = None
+    other_programmes: frozenset[int] = frozenset()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a result should say about the choice of streams."""
+        if not (self.other_programmes and self.video):
+            return ()
+        used = f"the one with video stream {self.video.stream_index} was used"
+        return (f"the file holds several programmes; {used}",)
+
+    def timecode_at(self, time_s: float) -> str:
+        """The timecode at a time on the file's clock, from 00:00:00:00 if the file has none."""
+        return (self.timecode or Timecode(self.frame_rate or Fraction(25))).at(time_s)
 
     def require_video(self) -> VideoInfo:
         if self.video is None:

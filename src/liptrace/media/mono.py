@@ -1,4 +1,4 @@
-"""An audio stream as analysis hears it: one channel at 16 kHz."""
+"""An audio stream as the analysis takes it: one channel at 16 kHz."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
+from liptrace.media.info import AudioTrack
 from liptrace.media.samples import SampleReader, as_audio_frame
 from liptrace.media.timeline import Packet, Timeline
 
@@ -36,7 +37,9 @@ class Downmix:
 
 
 class MonoReader:
-    def __init__(self, timeline: Timeline, track: int) -> None:
+    """Takes a track's packets, and gives mono sound on the clock."""
+
+    def __init__(self, timeline: Timeline, track: AudioTrack) -> None:
         self._reader = SampleReader(timeline, track)
         self.stream = self._reader.stream
         # FFmpeg's resampler holds its delay back: output sample 0 is at input sample 0.

@@ -13,8 +13,8 @@ from av.stream import Stream
 from liptrace.core.errors import OutputError
 from liptrace.media.containers import CONTAINERS
 from liptrace.media.info import MediaInfo
-from liptrace.media.source import open_input
-from liptrace.media.timeline import Packet, Timeline, shift_packet
+from liptrace.media.source import TAG_DECODING
+from liptrace.media.timeline import Packet, Timeline, open_timeline, shift_packet
 
 # Called with the seconds of the recording written so far.
 Progress: TypeAlias = Callable[[float], None]
@@ -31,14 +31,14 @@ class Output:
             "w",
             self.kind.muxer,
             container_options={**self.kind.options, **options},
-            metadata_errors="surrogateescape",
+            **TAG_DECODING,
         )
         self.supplies: list[Iterable[Packet]] = []
         self._inputs = inputs
 
     def read(self, info: MediaInfo) -> Timeline:
         """A pass of its own for one supply: sound may be taken minutes away from its picture."""
-        return Timeline(self._inputs.enter_context(open_input(info.path)))
+        return self._inputs.enter_context(open_timeline(info))
 
     def cannot_hold(self, what: str, better: str | None = None) -> OutputError:
         better = better or (".mov" if self.kind.muxer == "matroska" else ".mkv")

@@ -11,6 +11,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array
 from liptrace.core.errors import InputError
+from liptrace.media.info import UPRIGHT, Orientation, turned
 from liptrace.media.source import open_file
 
 if TYPE_CHECKING:
@@ -22,7 +23,15 @@ PHOTO_HEAD = re.compile(
     re.DOTALL,
 )
 EXIF_ORIENTATION = 0x0112
-SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+EXIF_ORIENTATIONS: dict[object, Orientation] = {
+    2: ((-1, 0), (0, 1)),
+    3: ((-1, 0), (0, -1)),
+    4: ((1, 0), (0, -1)),
+    5: ((0, 1), (1, 0)),
+    6: ((0, 1), (-1, 0)),
+    7: ((0, -1), (-1, 0)),
+    8: ((0, -1), (1, 0)),
+}
 
 
 @contextmanager
@@ -41,17 +50,13 @@ def _open_photo(path: Path) -> Iterator["Image"]:
             raise InputError(path, cause) from error
 
 
-def photo_header(path: Path) -> tuple[tuple[int, int], str]:
-    """The displayed (width, height), and the format's name."""
+def photo_header(path: Path) -> tuple[tuple[int, int], str, Orientation]:
+    """The displayed (width, height), the format's name and the EXIF orientation."""
     with _open_photo(path) as image:
-        width, height = image.size
+        orientation = EXIF_ORIENTATIONS.get(image.getexif().get(EXIF_ORIENTATION), UPRIGHT)
         # Pillow turns a TIFF by itself.
-        if (
-            image.format != "TIFF"
-            and image.getexif().get(EXIF_ORIENTATION) in SIDEWAYS_ORIENTATIONS
-        ):
-            width, height = height, width
-        return (width, height), str(image.format).lower()
+        size = image.size if image.format == "TIFF" else turned(image.size, orientation)
+        return size, str(image.format).lower(), orientation
 
 
 def read_photo(path: Path, mode: str) -> Array:

@@ -4,7 +4,7 @@ import bisect
 import math
 from collections import deque
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
 import av
 from av.codec.context import ThreadType
@@ -20,7 +20,17 @@ MOST_THREADS = 8
 LEAST_PIXELS_FOR_THREADS = 200_000
 
 
+class Picture(NamedTuple):
+    """A decoded picture. `aspect` is its width over its height as shown, before any rotation."""
+
+    time_s: float
+    pixels: av.VideoFrame
+    aspect: float
+
+
 class PictureReader:
+    """Takes a stream's packets, and gives its pictures in the order shown."""
+
     def __init__(self, timeline: Timeline, video: VideoInfo) -> None:
         self.stream = cast(av.VideoStream, timeline.container.streams[video.stream_index])
         self._timeline = timeline
@@ -34,25 +44,28 @@ class PictureReader:
         # AVI stores no presentation times: its nth picture shown takes its nth packet's slot.
         self._has_slots = timeline.format == "avi"
         self._is_out_of_order = self._has_slots and self._codec.has_b_frames
-        self._waiting: deque[av.VideoFrame] = deque()
+        self._waiting: deque[tuple[av.VideoFrame, float]] = deque()
         self._waiting_times_s: list[float] = []
         self._last_stamp_s = -self._period_s
         self._shown_s = -math.inf
         self._has_met_key_frame = False
+        # The container's pixel aspect overrules the codec's, until the codec's changes.
+        self._first_pixel_aspects = self._codec.sample_aspect_ratio, self.stream.sample_aspect_ratio
+        self._aspects: dict[tuple[int, int], float] = {}
 
-    def read(self, packet: "Packet | None") -> Iterator[tuple[float, av.VideoFrame]]:
-        """The (time, picture) pairs that this packet completes. None ends the stream."""
+    def read(self, packet: "Packet | None") -> Iterator[Picture]:
+        """The pictures that this packet completes. None ends the stream."""
         for picture in self._decode(packet):
             if picture.is_corrupt:
                 self._timeline.report_loss(self.stream, self._period_s)
             self._admit(picture)
         held = 0 if packet is None else MOST_B_FRAMES_IN_A_ROW if self._is_out_of_order else 1
         while len(self._waiting) > held:
-            time_s, picture = self._waiting_times_s.pop(0), self._waiting.popleft()
+            time_s, (picture, aspect) = self._waiting_times_s.pop(0), self._waiting.popleft()
             # A player never shows a picture whose time has passed.
             if time_s > self._shown_s:
                 self._shown_s = time_s
-                yield time_s, picture
+                yield Picture(time_s, picture, aspect)
 
     def _admit(self, picture: av.VideoFrame) -> None:
         if picture.pts is None:
@@ -70,8 +83,18 @@ class PictureReader:
             self._timeline.report_loss(self.stream, self._period_s)
             return
         self._last_stamp_s = stamp_s
-        self._waiting.append(picture)
+        self._waiting.append((picture, self._aspect_of(picture)))
         bisect.insort(self._waiting_times_s, stamp_s)
+
+    def _aspect_of(self, picture: av.VideoFrame) -> float:
+        size = picture.width, picture.height
+        # The decoder may already have moved on to pictures of another size.
+        if size == (self._codec.width, self._codec.height) or size not in self._aspects:
+            pixel_aspect = self._codec.sample_aspect_ratio
+            if not self._aspects or pixel_aspect == self._first_pixel_aspects[0]:
+                pixel_aspect = self._first_pixel_aspects[1]
+            self._aspects[size] = float(pixel_aspect or 1) * size[0] / size[1]
+        return self._aspects[size]
 
     def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
         if packet is not None:

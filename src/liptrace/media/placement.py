@@ -12,7 +12,7 @@ ROUNDING_S = 0.001
 # A larger disagreement is a hole or an overlap; a smaller one is two clocks drifting apart.
 SHORTEST_HOLE_S = 0.005
 # A disagreement counts only if this many pieces share it: timestamps jitter.
-WITNESSES = 8
+CONFIRMING_PIECES = 8
 
 
 def silence(channels: int, length: int, rate_hz: int) -> Iterator[Floats]:
@@ -42,7 +42,7 @@ class Placer:
         self._count += samples.shape[1]
         self._waiting.append(samples)
         self._leads.append(self._last_lead)
-        if len(self._waiting) >= WITNESSES:
+        if len(self._waiting) >= CONFIRMING_PIECES:
             yield from self._place_next()
 
     def finish(self) -> Iterator[Floats]:

@@ -1,6 +1,7 @@
 """Says what a file holds, or why it cannot be used."""
 
 from contextlib import suppress
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 
@@ -11,28 +12,33 @@ from av.stream import Disposition, Stream
 
 from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.media.display import orientation_of, turned
-from liptrace.media.info import UPRIGHT, AudioTrack, MediaInfo, VideoInfo
+from liptrace.media.display import orientation_of
+from liptrace.media.info import UPRIGHT, AudioTrack, MediaInfo, VideoInfo, turned
 from liptrace.media.photo import PHOTO_HEAD, photo_header
+from liptrace.media.programmes import read_programmes
 from liptrace.media.source import open_container, open_file, read_head
-from liptrace.media.timeline import Packet, is_cover_art, readable_packets
+from liptrace.media.timecode import Timecode
+from liptrace.media.timeline import Packet, is_cover_art, is_timed, origin_of, readable_packets
 
 MAX_SIDE_PX = 10_000
 MAX_RATE_HZ = 500
 MAX_DURATION_H = 48
 
 FALLBACK_RATE_HZ = 25.0
+NOMINAL_RATE_TOLERANCE = 0.05
 PACKETS_FOR_RATE = 60
 PACKETS_TO_FIND_PICTURE = 1000
 STILL_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 
 
 def probe(path: AnyPath) -> MediaInfo:
+    """Describe a video, a sound file or a photo. Raises `InputError` if it cannot be used."""
     path = Path(path)
     with open_file(path) as file:
         if PHOTO_HEAD.match(read_head(file)):
-            size, codec = photo_header(path)
-            return MediaInfo(path, 0.0, VideoInfo(size, FALLBACK_RATE_HZ, codec), is_photo=True)
+            size, codec, orientation = photo_header(path)
+            video = VideoInfo(size, FALLBACK_RATE_HZ, codec, orientation=orientation)
+            return MediaInfo(path, 0.0, video, is_photo=True)
         with open_container(path, file) as container:
             return _describe(path, container)
 
@@ -42,29 +48,66 @@ def _describe(path: Path, container: InputContainer) -> MediaInfo:
     if duration_s and duration_s > MAX_DURATION_H * 3600:
         length = f"lasts {duration_s / 3600:.0f} hours"
         raise InputError(path, f"{length}, beyond the limit of {MAX_DURATION_H} hours")
-    sounds = container.streams.audio
+    others = _other_programmes(path, container)
+    streams = [stream for stream in container.streams if stream.index not in others]
+    sounds = [stream for stream in container.streams.audio if stream in streams]
     tracks = tuple(_describe_audio(number, stream) for number, stream in enumerate(sounds))
     default = max(tracks, key=lambda track: _audio_rank(track, sounds[track.number]), default=None)
-    videos = [stream for stream in container.streams.video if not is_cover_art(stream)]
-    if not videos and not tracks:
+    if not (main := _main_video(streams)) and not tracks:
         raise InputError(path, "holds neither picture nor sound")
-    video = _describe_video(path, container, max(videos, key=_video_rank)) if videos else None
-    return MediaInfo(path, duration_s, video, tracks, default.number if default else None)
+    video = frame_rate = timecode = None
+    if main:
+        video = _describe_video(path, container, main)
+        frame_rate = _nominal_rate(main, video.rate_hz)
+        start_s = origin_of([main]) - origin_of(list(filter(is_timed, streams)))
+        holders: list[Stream | InputContainer] = [main, container, *streams]
+        labels = (_tag(holder, "timecode") for holder in holders)
+        timecode = Timecode.parse(next(filter(None, labels), ""), frame_rate, start_s)
+    number = default.number if default else None
+    return MediaInfo(path, duration_s, video, tracks, number, False, frame_rate, timecode, others)
 
 
-def _tag(stream: Stream, *names: str) -> str | None:
+def _main_video(streams: list[Stream]) -> av.VideoStream | None:
+    videos = [s for s in streams if isinstance(s, av.VideoStream) and not is_cover_art(s)]
+    return max(videos, key=_video_rank, default=None)
+
+
+def _other_programmes(path: Path, container: InputContainer) -> frozenset[int]:
+    """The streams outside the best programme: one with picture and sound, then the largest."""
+
+    def rank(streams: list[Stream]) -> tuple[object, ...]:
+        video = _main_video(streams)
+        has_sound = any(stream.type == "audio" for stream in streams)
+        return bool(video), has_sound, _video_rank(video) if video else ()
+
+    if container.format.name != "mpegts":
+        return frozenset()
+    programmes = [[s for s in container.streams if s.id in pids] for pids in read_programmes(path)]
+    best = max(programmes, key=rank, default=[])
+    return frozenset(s.index for streams in programmes for s in streams if s not in best)
+
+
+def _nominal_rate(stream: av.VideoStream, rate_hz: float) -> Fraction:
+    """The rate that the frames' spacing is based on, unless their average is far from it."""
+    guess = stream.guessed_rate
+    is_near = guess and abs(float(guess) / rate_hz - 1) < NOMINAL_RATE_TOLERANCE
+    return Fraction(float(guess) if guess and is_near else rate_hz).limit_denominator(1001)
+
+
+def _tag(holder: Stream | InputContainer, *names: str) -> str | None:
     """The first of these tags, as one printable line."""
-    tags = {name.lower(): text for name, text in stream.metadata.items()}
+    tags = {name.lower(): text for name, text in holder.metadata.items()}
     text = next((tags[name] for name in names if name in tags), "")
     return " ".join("".join(c if c.isprintable() else " " for c in text).split()) or None
 
 
 def _describe_audio(number: int, stream: av.AudioStream) -> AudioTrack:
     language = _tag(stream, "language")
-    names = _tag(stream, "title", "name"), None if language == "und" else language
+    title, language = _tag(stream, "title", "name"), None if language == "und" else language
     if not (codec := stream.codec_context):
-        return AudioTrack(number, *names, None, 0, 0)
-    return AudioTrack(number, *names, codec.codec.canonical_name, codec.channels, codec.sample_rate)
+        return AudioTrack(number, title, language, None, 0, 0, stream.index)
+    name, rate_hz = codec.codec.canonical_name, codec.sample_rate
+    return AudioTrack(number, title, language, name, codec.channels, rate_hz, stream.index)
 
 
 def _audio_rank(track: AudioTrack, stream: Stream) -> tuple[bool, ...]:
@@ -112,7 +155,8 @@ def _describe_video(path: Path, container: InputContainer, stream: av.VideoStrea
         width, height, orientation = picture.width, picture.height, orientation_of(picture)
     if not width or not height:
         raise InputError(path, "is damaged: none of its pictures can be decoded")
-    size = turned((max(round(width * (stream.sample_aspect_ratio or 1)), 1), height), orientation)
+    width = max(round(width * float(stream.sample_aspect_ratio or 1)), 1)
+    size = turned((width, height), orientation)
     _check_size(path, size)
     return VideoInfo(size, rate_hz, codec.codec.canonical_name, stream.index, orientation)
 
@@ -131,6 +175,6 @@ def _decode_alone(stream: av.VideoStream, packet: Packet) -> av.VideoFrame | Non
 
 def _measured_rate_hz(times_s: Floats) -> float:
     """For files whose nominal rate is missing, or is only their clock's resolution."""
-    steps_s = np.sort(np.diff(np.sort(times_s)))
-    usual_s = steps_s[: len(steps_s) - len(steps_s) // 10]  # Without the stalls.
+    gaps_s = np.sort(np.diff(np.sort(times_s)))
+    usual_s = gaps_s[: len(gaps_s) - len(gaps_s) // 10]  # Without the stalls.
     return 1 / float(usual_s.mean()) if usual_s.any() else FALLBACK_RATE_HZ

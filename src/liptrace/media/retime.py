@@ -8,10 +8,10 @@ from av.stream import Disposition
 
 from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.core.offsets import OffsetCurve
-from liptrace.media.belongings import Belongings, muxer_options
 from liptrace.media.containers import CONTAINERS
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, Progress, open_output
+from liptrace.media.passthrough import Passthrough, muxer_options
 from liptrace.media.soundtrack import Soundtrack, WrittenTrack
 from liptrace.media.source import open_input
 from liptrace.media.survey import Extent, survey
@@ -62,13 +62,13 @@ def write_retimed(
         if is_wav:
             tracks_added.add_moving()
         else:
-            belongings = Belongings(output, info)
-            tracks_added.add_among(belongings)
+            passthrough = Passthrough(output, info)
+            tracks_added.add_among(passthrough)
         output.write(on_progress)
     if is_wav:
         return Retimed(tuple(tracks_added.written))
-    belongings.check_survival()
-    return Retimed(tuple(tracks_added.written), tuple(belongings.left_out))
+    passthrough.check_survival()
+    return Retimed(tuple(tracks_added.written), tuple(passthrough.left_out))
 
 
 def _moving_tracks(info: MediaInfo, chosen: Sequence[int] | None, only_default: bool) -> list[int]:
@@ -99,16 +99,16 @@ class _Tracks:
         for number in self._moving:
             self._add_own(number)
 
-    def add_among(self, belongings: Belongings) -> None:
+    def add_among(self, passthrough: Passthrough) -> None:
         """Keeps the source's order of streams."""
-        sounds = [stream for stream in belongings.streams if stream.type == "audio"]
-        for stream in belongings.streams:
+        sounds = [stream for stream in passthrough.streams if stream.type == "audio"]
+        for stream in passthrough.streams:
             if stream in sounds[:1]:
                 self._add_external()
             if stream in sounds and stream.codec_context:
                 self._add_own(sounds.index(stream))
             else:
-                belongings.add(stream)
+                passthrough.add(stream)
         if not sounds:
             self._add_external()
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import cast
 
 import av
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.media.info import AudioTrack
 from liptrace.media.placement import Placer
 from liptrace.media.timeline import Packet, Timeline
 
@@ -38,8 +40,8 @@ def as_audio_frame(
 class SampleReader:
     """`rate_hz` and `layout` are those of the first sound decoded; later changes are converted."""
 
-    def __init__(self, timeline: Timeline, track: int) -> None:
-        self.stream = timeline.container.streams.audio[track]
+    def __init__(self, timeline: Timeline, track: AudioTrack) -> None:
+        self.stream = cast(av.AudioStream, timeline.container.streams[track.stream_index])
         self._timeline = timeline
         self._clock = timeline.clocks[self.stream.index]
         self._codec = self.stream.codec_context

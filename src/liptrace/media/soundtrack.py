@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from typing import cast
 
 import av
 from av.stream import Stream
@@ -49,7 +50,9 @@ class Soundtrack:
         self._output, self._info = output, info
         self._track = info.require_audio(number)
         self._timeline = output.read(info)
-        self._source = self._timeline.container.streams.audio[number]
+        self._source = cast(
+            av.AudioStream, self._timeline.container.streams[self._track.stream_index]
+        )
         self._extent = extents[self._source.index]
         self._is_same_family = self._timeline.format == output.kind.family
         packet_samples = self._source.codec_context.frame_size or AC3_PACKET_SAMPLES
@@ -106,7 +109,7 @@ class Soundtrack:
         is_external: bool = False,
         may_lose_quality: bool = False,
     ) -> WrittenTrack:
-        reader = SampleReader(self._timeline, self._track.number)
+        reader = SampleReader(self._timeline, self._track)
         blocks = _blocks(self._timeline, reader)
         # The header's rate and layout can be wrong until something has been decoded.
         if (first_block := next(blocks, None)) is None:
@@ -125,7 +128,7 @@ class Soundtrack:
         encoder, self.stream = add_encoder(self._output.container, kind, encoding)
         copy_labels(self._source, self.stream)
         # A delay that will be heard takes the place of the first samples.
-        start = round(encoding.heard_delay_s * rate_hz)
+        start = round(encoding.audible_delay_s * rate_hz)
         end = round(end_s * rate_hz)
         moved = splice(
             chain([first_block], blocks),
@@ -155,10 +158,10 @@ def _encoded(
             yield packet
 
     # PCM packets are as long as the frames given, and players seek and interleave by packet.
-    most = rate_hz // 20
+    most, layout = rate_hz // 20, encoder.codec_context.layout.name
     for block in blocks:
         for first in range(0, block.shape[1], most):
             part = block[:, first : first + most]
-            yield from encode(as_audio_frame(part, encoder.layout.name, rate_hz, position))
+            yield from encode(as_audio_frame(part, layout, rate_hz, position))
             position += part.shape[1]
     yield from encode(None)

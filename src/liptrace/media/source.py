@@ -6,12 +6,17 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
 
 from liptrace.core.errors import InputError
 
+# Keeps tags that are not UTF-8. PyAV 19 always does, and no longer takes the setting.
+TAG_DECODING: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
 HEAD_BYTES = 512
 READ_BUFFER_BYTES = 1 << 17
 PLAYLIST_HEAD = re.compile(
@@ -61,8 +66,8 @@ def open_container(path: Path, file: io.FileIO) -> InputContainer:
             file,
             "r",
             container_options=options,
-            metadata_errors="surrogateescape",
             buffer_size=READ_BUFFER_BYTES,
+            **TAG_DECODING,
         )
     except (av.FFmpegError, OSError) as error:
         if head[4:8] == b"ftyp":

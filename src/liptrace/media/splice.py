@@ -27,7 +27,7 @@ RESAMPLER_OPTIONS = {"filter_size": "64"}
 
 
 @dataclass(frozen=True)
-class Span:
+class SampleSpan:
     """Output samples `start` to `stop` are the source's from `start + lead` on."""
 
     start: int
@@ -43,14 +43,14 @@ def speed_of(curve: OffsetCurve) -> Fraction:
     return Fraction(1 - curve.drift_ms_per_s / 1000).limit_denominator(LARGEST_DENOMINATOR)
 
 
-def plan_spans(curve: OffsetCurve, rate_hz: int, start: int, stop: int) -> list[Span]:
+def plan_spans(curve: OffsetCurve, rate_hz: int, start: int, stop: int) -> list[SampleSpan]:
     """Spans over the source once it runs at the curve's speed.
 
     Where a step would play sound a second time, there is a gap between the spans instead.
     """
     speed = float(speed_of(curve))
     edges = [start, *(round(segment.start_s * rate_hz) for segment in curve.segments[1:]), stop]
-    spans: list[Span] = []
+    spans: list[SampleSpan] = []
     for segment, first, last in zip(curve.segments, edges, edges[1:], strict=False):
         middle_s = (segment.start_s + segment.end_s) / 2
         lead = round(((middle_s - segment.offset_ms / 1000) / speed - middle_s) * rate_hz)
@@ -60,7 +60,7 @@ def plan_spans(curve: OffsetCurve, rate_hz: int, start: int, stop: int) -> list[
         if spans and (spans[-1].stop, spans[-1].lead) == (first, lead):
             spans[-1] = replace(spans[-1], stop=last)
         elif first < last:
-            spans.append(Span(first, last, lead, follows_step=bool(spans)))
+            spans.append(SampleSpan(first, last, lead, follows_step=bool(spans)))
     return spans
 
 
@@ -80,7 +80,7 @@ def _at_speed(blocks: Blocks, speed: Fraction) -> Blocks:
             position += new.samples
 
 
-class _Tape:
+class _BlockReader:
     """Reads blocks forward only."""
 
     def __init__(self, blocks: Blocks) -> None:
@@ -98,14 +98,14 @@ class _Tape:
             self._current = next(self._blocks, None)
 
 
-def _faded(block: Floats, first: int, span: Span, fades_out: bool, fade: int) -> Floats:
+def _faded(block: Floats, first: int, span: SampleSpan, fades_out: bool, fade: int) -> Floats:
     rise = span.start if span.follows_step else -ENDLESS
     fall = span.stop if fades_out else ENDLESS
     if first - rise >= fade and fall - first - block.shape[1] >= fade:
         return block
     centres = first + np.arange(block.shape[1]) + 0.5
-    openness = np.minimum(centres - rise, fall - centres).clip(0, fade) / fade
-    return block * np.sin(np.pi / 2 * openness) ** 2
+    ramp = np.minimum(centres - rise, fall - centres).clip(0, fade) / fade
+    return block * np.sin(np.pi / 2 * ramp) ** 2
 
 
 def splice(
@@ -120,11 +120,11 @@ def splice(
 ) -> Iterator[Floats]:
     """The new sound from sample `start` on. Without drift, samples keep their exact values."""
     speed = speed_of(curve)
-    tape = _Tape(blocks if speed == 1 else _at_speed(blocks, speed))
+    source = _BlockReader(blocks if speed == 1 else _at_speed(blocks, speed))
     spans = plan_spans(curve, rate_hz, start, cut_at)
     position = start
     for span in spans:
-        for source_first, block in tape.between(span.start + span.lead, span.stop + span.lead):
+        for source_first, block in source.between(span.start + span.lead, span.stop + span.lead):
             first = source_first - span.lead
             yield from silence(channels, first - position, rate_hz)
             yield _faded(block, first, span, span is not spans[-1], round(FADE_S * rate_hz))

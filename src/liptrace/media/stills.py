@@ -12,9 +12,8 @@ from liptrace.core.errors import InputError
 from liptrace.media.display import Display
 from liptrace.media.info import MediaInfo
 from liptrace.media.photo import read_photo
-from liptrace.media.pictures import PictureReader
-from liptrace.media.source import open_input
-from liptrace.media.timeline import Packet, Timeline
+from liptrace.media.pictures import Picture, PictureReader
+from liptrace.media.timeline import Packet, open_timeline
 
 # Skimming packets from the start is exact whatever the timestamps do, and quick this far in.
 LONGEST_SKIM_S = 30.0
@@ -28,12 +27,12 @@ def rgb_frames(info: MediaInfo) -> Iterator[tuple[float, Array]]:
     if info.is_photo:
         yield 0.0, read_photo(info.path, "RGB")
         return
-    with open_input(info.path) as container:
-        timeline, display = Timeline(container), Display(video)
+    with open_timeline(info) as timeline:
+        display = Display(video)
         reader = PictureReader(timeline, video)
         for packet in timeline.packets_of(reader.stream):
-            for time_s, picture in reader.read(packet):
-                yield time_s, display.rgb(picture)
+            for picture in reader.read(packet):
+                yield picture.time_s, display.rgb(picture)
 
 
 def read_rgb(info: MediaInfo, time_s: float) -> Array:
@@ -50,11 +49,10 @@ def read_rgb(info: MediaInfo, time_s: float) -> Array:
     return Display(video).rgb(picture)
 
 
-def _picture_at(info: MediaInfo, time_s: float, seek_s: float | None) -> av.VideoFrame | None:
+def _picture_at(info: MediaInfo, time_s: float, seek_s: float | None) -> Picture | None:
     """None if seeking did not land before that time."""
     video = info.require_video()
-    with open_input(info.path) as container:
-        timeline = Timeline(container)
+    with open_timeline(info) as timeline:
         reader = PictureReader(timeline, video)
         if seek_s is not None:
             timeline.seek(reader.stream, seek_s)
@@ -66,11 +64,11 @@ def _picture_at(info: MediaInfo, time_s: float, seek_s: float | None) -> av.Vide
                 break
             if packet.is_keyframe:
                 since_key_frame = [packet]
-        shown_s, shown = None, None
+        shown = None
         for packet in chain(since_key_frame, packets):
-            for picture_s, picture in reader.read(packet):
-                if picture_s > time_s:
+            for picture in reader.read(packet):
+                if picture.time_s > time_s:
                     return shown or (picture if seek_s is None else None)
-                shown_s, shown = picture_s, picture
+                shown = picture
         # Ending well short of the time may mean that the file's clock restarts.
-        return shown if seek_s is None or (shown_s and time_s - shown_s < 1) else None
+        return shown if seek_s is None or (shown and time_s - shown.time_s < 1) else None

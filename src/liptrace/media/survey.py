@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass
 
 from liptrace.media.info import MediaInfo
-from liptrace.media.source import open_input
-from liptrace.media.timeline import Timeline
+from liptrace.media.timeline import open_timeline
 
 EVEN_WITHIN_S = 0.0015
 
@@ -33,9 +32,8 @@ class Extent:
 
 def survey(info: MediaInfo) -> list[Extent]:
     """One extent for each stream, by its index."""
-    with open_input(info.path) as container:
-        timeline = Timeline(container)
-        extents = [Extent() for _ in container.streams]
+    with open_timeline(info) as timeline:
+        extents = [Extent() for _ in timeline.container.streams]
         for packet in timeline.packets():
             extent, clock = extents[packet.stream_index], timeline.clocks[packet.stream_index]
             extent.size_bytes += packet.size

@@ -1,8 +1,9 @@
-"""A file's packets on the one clock, with broken timestamps mended and losses counted."""
+"""A file's packets on the one clock, with broken timestamps repaired and losses counted."""
 
 import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,6 +11,9 @@ import av
 from av.container import InputContainer
 from av.format import Flags as FormatFlags
 from av.stream import Disposition, Stream
+
+from liptrace.media.info import MediaInfo
+from liptrace.media.source import open_input
 
 Packet: TypeAlias = "av.Packet[Any]"
 
@@ -30,6 +34,16 @@ FORMATS_WITH_TRUE_DURATION = ("mov", "matroska", "avi", "flv", "flac")
 
 def is_cover_art(stream: Stream) -> bool:
     return bool(stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails))
+
+
+def is_timed(stream: Stream) -> bool:
+    """Whether a stream is moving picture or sound, which set the clock."""
+    return stream.type in ("video", "audio") and not is_cover_art(stream)
+
+
+def origin_of(streams: Sequence[Stream]) -> float:
+    """The timestamp, in seconds, at which the earliest of these streams starts."""
+    return min((s.start_time * _tick_s(s) for s in streams if s.start_time is not None), default=0)
 
 
 def readable_packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
@@ -68,18 +82,14 @@ class StreamClock:
 
 
 class Timeline:
-    """Reads every stream whichever are wanted, so that all passes over a file agree on times."""
+    """Reads all of a programme's `streams`, so that every pass over a file agrees on times."""
 
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, info: MediaInfo) -> None:
         self.container = container
+        self.streams = [s for s in container.streams if s.index not in info.other_programmes]
         self.format = container.format.name.partition(",")[0]
-        timed = [
-            stream
-            for stream in container.streams
-            if stream.type in ("video", "audio") and not is_cover_art(stream)
-        ]
-        starts_s = [s.start_time * _tick_s(s) for s in timed if s.start_time is not None]
-        self.origin_s = min(starts_s, default=0.0)
+        timed = [stream for stream in self.streams if is_timed(stream)]
+        self.origin_s = origin_of(timed)
         self.clocks = [
             StreamClock(_tick_s(s), self.origin_s, s in timed) for s in container.streams
         ]
@@ -101,7 +111,7 @@ class Timeline:
 
     def packets(self) -> Iterator[Packet]:
         """Every packet. `clocks[packet.stream.index].seconds` reads its timestamps."""
-        for packet in readable_packets(self.container, list(self.container.streams)):
+        for packet in readable_packets(self.container, self.streams):
             clock = self.clocks[packet.stream_index]
             if self.format == "matroska":
                 self._notice_skipped_bytes(packet)
@@ -154,7 +164,7 @@ class Timeline:
         gap_s = stamp_s + clock.shift_s - expected_s
         old_shift_s = clock.shift_s
         if abs(gap_s) > LONGEST_PLAIN_GAP_S:
-            self._shift_s = clock.shift_s = self._mend(clock, stamp_s, expected_s - stamp_s)
+            self._shift_s = clock.shift_s = self._repair_jump(clock, stamp_s, expected_s - stamp_s)
         if clock.duration_s and gap_s > clock.duration_s / 2 and clock.shift_s == old_shift_s:
             if expected_s < self._suspect_until_s:
                 clock.lost_s += gap_s
@@ -166,7 +176,7 @@ class Timeline:
         )
         self._reached_s = max(self._reached_s, stamp_s + clock.shift_s + duration_s)
 
-    def _mend(self, clock: StreamClock, stamp_s: float, seamless_shift_s: float) -> float:
+    def _repair_jump(self, clock: StreamClock, stamp_s: float, seamless_shift_s: float) -> float:
         """The shift for a stream whose timestamps have jumped."""
         time_s = stamp_s + clock.shift_s
         # Two packets back, since the last one alone may have been wrong.
@@ -206,6 +216,13 @@ class Timeline:
         if self.format == "mov" and stream.duration:
             return clock.seconds((stream.start_time or 0) + stream.duration)
         return (self.container.duration or 0) / av.time_base - max(self.origin_s, 0.0)
+
+
+@contextmanager
+def open_timeline(info: MediaInfo) -> Iterator[Timeline]:
+    """Start a pass over a probed file."""
+    with open_input(info.path) as container:
+        yield Timeline(container, info)
 
 
 def shift_packet(packet: Packet, ticks: int) -> None:

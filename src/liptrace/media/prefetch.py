@@ -8,10 +8,10 @@ from typing import Generic, TypeVar
 Item = TypeVar("Item")
 
 
-class Handoff(Generic[Item]):
+class PrefetchQueue(Generic[Item]):
     """`produce` calls `put`, and returns soon after `is_closed` turns true."""
 
-    def __init__(self, produce: Callable[["Handoff[Item]"], None], most_bytes: int) -> None:
+    def __init__(self, produce: Callable[["PrefetchQueue[Item]"], None], most_bytes: int) -> None:
         self.is_closed = False
         self._most_bytes = most_bytes
         self._items: deque[tuple[Item, int]] = deque()
@@ -24,7 +24,7 @@ class Handoff(Generic[Item]):
         )
         self._thread.start()
 
-    def _run(self, produce: Callable[["Handoff[Item]"], None]) -> None:
+    def _run(self, produce: Callable[["PrefetchQueue[Item]"], None]) -> None:
         try:
             produce(self)
         except BaseException as error:

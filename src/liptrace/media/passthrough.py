@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.stream import AttachmentStream, Stream
 
 from liptrace.core.errors import InputError
+from liptrace.media.containers import CONTAINERS
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, copied_packets
 from liptrace.media.probe import probe
@@ -41,12 +42,15 @@ def _own_tags(container: InputContainer) -> dict[str, str]:
 
 
 def muxer_options(container: InputContainer, target: Path) -> dict[str, str]:
+    """Options that let an MP4 or MOV target hold the source's tags."""
+    if CONTAINERS[target.suffix.lower()].family != "mov":
+        return {}
     usual = QUICKTIME_TAGS if target.suffix.lower() == ".mov" else ITUNES_TAGS
     has_others = any(name.lower() not in usual for name in _own_tags(container))
     return {"movflags": "use_metadata_tags"} if has_others else {}
 
 
-class Belongings:
+class Passthrough:
     """`left_out` describes the streams that FFmpeg has no way to carry into this output."""
 
     def __init__(self, output: Output, info: MediaInfo) -> None:
@@ -54,7 +58,7 @@ class Belongings:
         self._timeline = output.read(info)
         self._copies: dict[int, Stream] = {}
         self._is_same_family = self._timeline.format == output.kind.family
-        self.streams = list(self._timeline.container.streams)
+        self.streams = self._timeline.streams
         self.left_out: list[str] = []
         self._expected = _inventory(self._timeline.container)
         output.supplies.append(copied_packets(self._timeline, self._copies))
