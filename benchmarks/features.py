@@ -9,9 +9,8 @@ from benchmarks.common import run_parts, show
 from liptrace.features.flow import lucas_kanade
 from liptrace.features.head_motion import estimate_motion
 from liptrace.features.mfcc import mel_spectrogram, mfcc
+from testkit.known_features import kaldi_mfcc, motion_error_px, warped_pair
 from testkit.programmes import read_square
-from tests.features.test_mfcc import kaldi_mfcc
-from tests.features.test_motion import motion_error_px, warped_pair
 
 
 def mfccs(arguments: Namespace, _: Path) -> None:

@@ -9,8 +9,11 @@ import json
 import subprocess
 import time
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +30,7 @@ from liptrace.faces.model import Fit
 from liptrace.faces.shape.examples import Example, fit_layers
 from liptrace.faces.shape.follower import ShapeFollower
 from liptrace.faces.shape.layers import as_reals
-from liptrace.faces.shape.layout import Layout
+from liptrace.faces.shape.layout import PartLayout
 from liptrace.faces.shape.model import ShapeModel
 from liptrace.faces.shape.pyramid import steerable_pyramid, steering
 from liptrace.faces.shape.samples import mirror_order
@@ -72,6 +75,29 @@ def helen(arguments: Namespace, scratch: Path) -> None:
         box = tuple(np.multiply((0.3, 0.3, 0.7, 0.7), frame.size * 2))
         false.append(ShapeFollower(model, box).find(frame, [], thorough=True))
     show("Helen: false faces in a box on no-faces", share(false))
+
+
+def wrong_labels(arguments: Namespace, _scratch: Path) -> None:
+    """Sets of 20 varied photos, in which two faces' labels are spoilt on purpose."""
+    layout, faces = _faces(arguments.data / f"faces/{arguments.split}/helen")
+    random, flags = np.random.default_rng(0), defaultdict(list)
+    kinds = cycle(("a part moved by 15%", "another picture's", "the lips swapped"))
+    for start in range(0, len(faces) - 19, 20):
+        chosen, spoilt = faces[start : start + 20], {0: next(kinds), 1: next(kinds)}
+        for number, kind in spoilt.items():
+            shape = chosen[number].shape.copy()
+            if kind == "another picture's":
+                shape = chosen[number + 2].shape
+            elif kind == "the lips swapped":
+                shape[49:54], shape[55:60] = shape[59:54:-1].copy(), shape[53:48:-1].copy()
+            else:
+                shift = 0.15 * (shape[45] - shape[36]) * np.exp(2j * np.pi * random.random())
+                shape[layout.parts[random.integers(4)].points] += shift
+            chosen[number] = replace(chosen[number], shape=shape)
+        for check in ShapeModel.from_examples(layout, chosen).validation.worst_first():
+            flags[spoilt.get(check.face, "correct")].append(check.looks_wrong)
+    for kind, flagged in sorted(flags.items()):
+        show(f"labels that are said to look wrong: {kind}", share(flagged))
 
 
 def claims(arguments: Namespace, _scratch: Path) -> None:
@@ -140,7 +166,7 @@ def pyramid(arguments: Namespace, scratch: Path) -> None:
 
 
 @cache
-def _faces(folder: Path) -> tuple[Layout, list[Example]]:
+def _faces(folder: Path) -> tuple[PartLayout, list[Example]]:
     """Those that the detector finds, in a seeded order."""
     found = TrainingSet.read(folder)
     examples = found.examples()
@@ -150,7 +176,7 @@ def _faces(folder: Path) -> tuple[Layout, list[Example]]:
     return found.layout, detected
 
 
-def _lip_error(layout: Layout, shape: Array, face: Example) -> float:
+def _lip_error(layout: PartLayout, shape: Array, face: Example) -> float:
     scheme = layout.scheme
     outer = scheme.role("outer_upper_lip") + scheme.role("outer_lower_lip")[-2:0:-1]
     left, right = face.shape[scheme.role("eye_corners")]
@@ -162,7 +188,7 @@ def _compare(
     arguments: Namespace,
     scratch: Path,
     name: str,
-    layout: Layout,
+    layout: PartLayout,
     trained: Sequence[Example],
     tested: Sequence[Example],
 ) -> ShapeModel:
@@ -193,7 +219,7 @@ def _compare(
 def _dlib(
     arguments: Namespace,
     scratch: Path,
-    layout: Layout,
+    layout: PartLayout,
     trained: Sequence[Example],
     tested: Sequence[Example],
     settings: dict[str, float],
@@ -266,4 +292,4 @@ def _cpu_s(work: Callable[[], object]) -> float:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    run_parts(__doc__, [pyramid, london, helen, claims, speech, training_time])
+    run_parts(__doc__, [pyramid, london, helen, wrong_labels, claims, speech, training_time])

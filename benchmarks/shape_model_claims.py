@@ -13,15 +13,15 @@ from liptrace.core.arrays import Array, Floats
 from liptrace.faces.shape.energy import (
     Energy,
     Objective,
+    ParameterBlock,
     Reader,
-    Segment,
     Sensor,
     pyramid_sensor,
     segmental_simplex,
 )
 from liptrace.faces.shape.examples import Example, fit_layers
 from liptrace.faces.shape.layers import Layers
-from liptrace.faces.shape.layout import Layout, Part
+from liptrace.faces.shape.layout import Part, PartLayout
 from liptrace.faces.shape.pyramid import SCALES, sample
 from liptrace.faces.shape.samples import Samples
 
@@ -30,7 +30,7 @@ ErrorOf = Callable[[Array, Example], float]
 
 
 def show_claims(
-    layout: Layout, trained: Sequence[Example], tested: Sequence[Example], error_of: ErrorOf
+    layout: PartLayout, trained: Sequence[Example], tested: Sequence[Example], error_of: ErrorOf
 ) -> None:
     def measure(
         name: str, energy: Energy, faces: Sequence[Example] = tested, plain_budget: float = 0
@@ -67,14 +67,18 @@ class _CountingSimplex:
         self._plain_budget = plain_budget
         self.evaluations = 0
 
-    def __call__(self, objective: Objective, start: Floats, segments: Sequence[Segment]) -> Floats:
+    def __call__(
+        self, objective: Objective, start: Floats, segments: Sequence[ParameterBlock]
+    ) -> Floats:
         def counted(parameters: Floats, parts: Sequence[int]) -> float:
             self.evaluations += 1
             return objective(parameters, parts)
 
         if not self._plain_budget:
             return segmental_simplex(counted, start, segments)
-        whole = Segment(np.concatenate([one.parameters for one in segments]), segments[0].parts)
+        whole = ParameterBlock(
+            np.concatenate([one.parameters for one in segments]), segments[0].parts
+        )
         each = self._plain_budget / SCALES / len(whole.parameters)
         return segmental_simplex(counted, start, [whole], each)
 

@@ -21,12 +21,11 @@ from liptrace.studies.feature_cache import default_cache_folder
 from liptrace.studies.fusion import compare_fusions
 from liptrace.studies.inputs import find_corpus_files
 from liptrace.studies.job import study
-from liptrace.studies.loading import SNRS_DB, CorpusReader
+from liptrace.studies.loading import SNRS_DB, DatasetReader
 from liptrace.studies.noise import approximate_mfcc_in_noise
 from liptrace.studies.results import run_study
-from tests.correlate import test_conditional
-from tests.correlate.test_canonical import principal_cosines
-from tests.studies.corpora import INDEPENDENT, features_of, utterances
+from testkit.known_statistics import MEANS, WEIGHTS, planted, principal_cosines, recovered
+from testkit.synthetic_study import INDEPENDENT, features_of, utterances
 
 ROUNDS = 3
 PLANTED_CORRELATIONS = np.linspace(0.9, 0.1, 13)
@@ -82,11 +81,11 @@ def shifts(_: Namespace, __: Path) -> None:
 def known(_: Namespace, __: Path) -> None:
     misses = CCA().fit(*planted_pair()).correlations_ - PLANTED_CORRELATIONS
     show("planted correlations, largest error", f"{np.abs(misses).max():.3f}")
-    model = ConditionalModel(3, 2).fit(*test_conditional.planted(0)[:2])
-    _, weights, means = test_conditional.recovered(model)
-    x, y, _, truth = test_conditional.planted(1)
-    show("planted mixtures, means", f"{np.abs(means - test_conditional.MEANS).max():.3f} sd")
-    show("  weights", f"{np.abs(weights - test_conditional.WEIGHTS).max():.3f}")
+    model = ConditionalModel(3, 2).fit(*planted(0)[:2])
+    _, weights, means = recovered(model)
+    x, y, _, truth = planted(1)
+    show("planted mixtures, means", f"{np.abs(means - MEANS).max():.3f} sd")
+    show("  weights", f"{np.abs(weights - WEIGHTS).max():.3f}")
     show("  held-out log ρ under the true model's", f"{truth.mean() - model.score(x, y):.4f} a row")
     gains, alike, helped = [], [], []
     for seed in range(NULL_CORPORA):
@@ -106,7 +105,7 @@ def grid(arguments: Namespace, scratch: Path) -> None:
     files = find_corpus_files(folder, None)
     duration_s = sum(probe(file.path).duration_s for file in files)
     filling_s = processor_s(
-        lambda: CorpusReader(default_cache_folder(), None, {}).read(files, None)
+        lambda: DatasetReader(default_cache_folder(), None, {}).read(files, None)
     )
     show("GRID s1: filling or reading the cache", f"{filling_s:.1f} s")
     wall_s, used_s = time.perf_counter(), time.process_time()

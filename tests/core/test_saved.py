@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import liptrace
-from tests.labelling.drawn import random_lips
-from tests.labelling.test_model import find, miss_px
+from testkit.drawn_lips import random_lips
+from tests.faces.shape.test_model import find, miss_px
 
 SAVED = Path(__file__).parents[1] / "saved" / "1"
 

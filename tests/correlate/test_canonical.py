@@ -12,6 +12,7 @@ from liptrace.correlate.canonical import (
     moments_over_shifts,
     rho_norm_over_shifts,
 )
+from testkit.known_statistics import principal_cosines
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -24,10 +25,6 @@ def related(seed, count=300, widths=(4, 6)):
 
 def correlations(x, y, regularization=0.0):
     return canonical_pairs(Moments.of(x, y), regularization=regularization).correlations
-
-
-def principal_cosines(x, y):
-    return np.cos(scipy.linalg.subspace_angles(x - x.mean(0), y - y.mean(0)))[::-1]
 
 
 @given(seeds, st.integers(1, 13), st.integers(1, 50))

@@ -13,31 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from liptrace.core.archive import Archive, write_archive
 from liptrace.core.errors import InputError, UsageError
 from liptrace.correlate.conditional import ConditionalModel
+from testkit.known_statistics import CENTROIDS, MEANS, WEIGHTS, planted, recovered
 from tests.correlate.test_canonical import related, seeds
-
-CENTROIDS = np.array([[0.0, 0.0], [20.0, 0.0], [40.0, 20.0]])
-MEANS = np.array([[[0, 0], [6, 0]], [[0, 6], [6, 6]], [[-6, 3], [12, 3]]], float)
-WEIGHTS = np.array([0.3, 0.7])
-COVARIANCE = np.array([[1.0, 0.6], [0.6, 1.0]])
-
-
-def planted(seed, count=12_000):
-    """`x`, `y`, the classes, and each row's true log p(x | class)."""
-    random = np.random.default_rng(seed)
-    classes, components = random.integers(3, size=count), random.choice(2, count, p=WEIGHTS)
-    x = MEANS[classes, components] + random.multivariate_normal([0, 0], COVARIANCE, count)
-    each = multivariate_normal(cov=COVARIANCE).logpdf(x[:, None] - MEANS[classes])
-    y = CENTROIDS[classes] + random.normal(size=(count, 2))
-    return x, y, classes, logsumexp(each, b=WEIGHTS, axis=1)
-
-
-def recovered(model):
-    """The centroids, weights and means, in the planted order and in `x`'s units."""
-    order = model.centroids_[:, 0].argsort()
-    means = model.mixtures_.means[order] @ np.linalg.inv(model.x_whitener_) + model.x_mean_
-    within = means[..., 0].argsort(axis=1)
-    weights = np.take_along_axis(model.mixtures_.weights[order], within, 1)
-    return model.centroids_[order], weights, np.take_along_axis(means, within[..., None], 1)
 
 
 @parametrize_with_checks([ConditionalModel(4), ConditionalModel(4, covariance="diagonal")])

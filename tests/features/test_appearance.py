@@ -8,7 +8,7 @@ from liptrace.core.scheme import IBUG_68
 from liptrace.features.appearance import LipAppearance
 from liptrace.features.assemble import FaceSpan, assemble_features
 from liptrace.features.settings import FeatureSettings
-from tests.features.faces import MOUTH_ONLY, head, placed, texture, track_of
+from testkit.known_faces import MOUTH_ONLY, head, placed, texture, track_of
 
 SKIN = texture((220, 200), blur_px=4)
 POINTS = placed(head())

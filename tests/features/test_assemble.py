@@ -9,13 +9,15 @@ from liptrace.core.archive import read_archive, write_archive
 from liptrace.core.errors import UsageError
 from liptrace.core.offsets import OffsetCurve
 from liptrace.features.assemble import FaceSpan, assemble_features
-from liptrace.features.intervals import interval_values, write_interval_csv
+from liptrace.features.intervals import interval_table
 from liptrace.features.mfcc import mel_spectrogram
 from liptrace.features.resample import interpolate
 from liptrace.features.result import Features
 from liptrace.features.settings import FeatureSettings
+from liptrace.features.sound_clock import SoundClock
+from liptrace.formats.table import write_table
 from liptrace.formats.textgrid import Interval
-from tests.features.faces import MOUTH_ONLY, track_of
+from testkit.known_faces import MOUTH_ONLY, track_of
 
 TIMES = np.arange(31) / 15
 
@@ -128,11 +130,15 @@ def test_bad_settings_are_refused(bad):
 def test_values_per_interval(tmp_path):
     features = features_of(track_of(TIMES, 0.1 * TIMES))
     intervals = [Interval("phones", "=ə", 0.5, 1.0), Interval("phones", "", 5.0, 6.0)]
-    write_interval_csv(tmp_path / "phones.csv", features, intervals)
-    inside, beyond = csv.DictReader((tmp_path / "phones.csv").read_text("utf-8").splitlines())
+    intervals.append(Interval("bursts", "p", 0.805, 0.805))
+    write_table(tmp_path / "phones.csv", interval_table(features, intervals, SoundClock()), "")
+    inside, beyond, point = csv.DictReader(
+        (tmp_path / "phones.csv").read_text("utf-8").splitlines()
+    )
     assert list(inside.values())[:4] == ["phones", "'=ə", "0.5", "1"]
     found = [float(inside[f"lips_opening_eyedist_{s}"]) for s in ("mean", "mid", "min", "max")]
     assert found == pytest.approx([0.0745, 0.075, 0.05, 0.099])
     assert inside["face_mid"] == "0"
     assert not any(list(beyond.values())[4:])
-    assert interval_values(features, [])["confidence_mean"].shape == (0,)
+    assert float(point["lips_opening_eyedist_mean"]) == pytest.approx(0.0805)
+    assert interval_table(features, [], SoundClock())["confidence_mean"].shape == (0,)

@@ -10,7 +10,7 @@ from liptrace.core.scheme import IBUG_68
 from liptrace.features.contour import Cubic, fit_contour
 from liptrace.features.measures import lip_measures_px, unit_length_px
 from liptrace.features.pose import head_pose_deg
-from tests.features.faces import MOUTH_ONLY, head, placed, track_of
+from testkit.known_faces import MOUTH_ONLY, head, placed, track_of
 
 
 @given(st.floats(10, 500), st.floats(-np.pi, np.pi))

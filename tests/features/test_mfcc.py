@@ -1,4 +1,3 @@
-import kaldi_native_fbank as kaldi
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,22 +5,11 @@ from hypothesis import strategies as st
 
 from liptrace.core.clock import Sound
 from liptrace.features.mfcc import MelAnalyser, band_centres_hz, mel_spectrogram, mfcc
+from testkit.known_features import kaldi_mfcc
 
 SECONDS = np.arange(40_000) / 16_000
 NOISE = np.random.default_rng(0).normal(0, 0.02, len(SECONDS))
 VOICE = (0.3 * np.sin(2000 * SECONDS**2) + NOISE * (1.2 + np.sin(9 * SECONDS))).astype(np.float32)
-
-
-def kaldi_mfcc(samples):
-    options = kaldi.MfccOptions()
-    options.frame_opts.dither = options.frame_opts.preemph_coeff = 0
-    options.frame_opts.window_type = "hann"
-    options.mel_opts.num_bins, options.mel_opts.low_freq = 40, 0
-    options.cepstral_lifter, options.raw_energy = 0, False
-    theirs = kaldi.OnlineMfcc(options)
-    # Kaldi's first window starts at the first sample; ours is centred on it.
-    theirs.accept_waveform(16_000, np.pad(samples, (200, 199)).tolist())
-    return [theirs.get_frame(index) for index in range(theirs.num_frames_ready)]
 
 
 def test_agrees_with_kaldi():

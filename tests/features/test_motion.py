@@ -1,30 +1,13 @@
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from liptrace.features.flow import flow_between_frames, lucas_kanade
-from liptrace.features.head_motion import estimate_motion, move_points
-from tests.features.faces import texture
+from liptrace.features.head_motion import estimate_motion
+from testkit.known_features import GRID, motion_error_px, warped_pair
 
-SIZE = 96
-GRID = np.stack(np.meshgrid(np.arange(SIZE), np.arange(SIZE)), -1).astype(np.float32)
 seeds = st.integers(0, 2**32 - 1)
-
-
-def warped_pair(seed, reach_px):
-    """Two images, and where equation 1 takes each pixel of the first."""
-    a = np.random.default_rng(seed).uniform(-1, 1, (6, 2)) * np.array(reach_px)[:, None]
-    x, y = np.split(GRID / (SIZE - 1) * 2 - 1, 2, axis=-1)
-    shift = a[0] + a[1] * x + a[2] * y + a[3] * x**2 + a[4] * x * y + a[5] * y**2
-    scene = texture((SIZE + 40, SIZE + 40), seed, 2.5)
-    first = cv2.remap(scene, (GRID + shift + 20).astype(np.float32), None, cv2.INTER_LANCZOS4)
-    return first, scene[20:-20, 20:-20].copy(), shift
-
-
-def motion_error_px(motion, shift):
-    return np.linalg.norm(move_points(motion, GRID, (SIZE, SIZE)) - GRID - shift, axis=-1)
 
 
 @given(seeds)

@@ -10,8 +10,8 @@ import pytest
 import liptrace
 from liptrace.features.measures import lip_measures_px
 from liptrace.formats.labels.reading import read_labels
+from testkit.drawn_lips import lips, random_lips
 from testkit.recordings import Clip, write_clip
-from tests.labelling.drawn import lips, random_lips
 
 OPENINGS_PX = np.array([4.0] * 8 + [8, 12, 16, 20, 16, 12, 8] + [4] * 5)
 
@@ -111,3 +111,15 @@ def test_wrong_usage_gets_one_line(run, video, model_file, arguments, status, wo
     shutil.copy(model_file, "m.npz")
     ended, _, errors = run("track", video, *arguments.split())
     assert (ended, errors.count("\n")) == (status, 1) and words in errors
+
+
+def test_train_and_suggest_leave_the_users_files_alone(run, labelled, video, model_file):
+    Path("m.report.html").write_text("mine")
+    train = ["train", labelled, "--scheme", labelled / "scheme.toml", "-o", "m.npz"]
+    status, _, errors = run(*train)
+    assert status == 1 and "--force" in errors and not Path("m.npz").exists()
+    assert run(*train, "--force")[0] == run(*train)[0] == 0
+    Path("to-label").mkdir()
+    (corrected := Path("to-label/drawn_000003.pts")).write_text("mine")
+    assert run("suggest", video, "--model", model_file)[0] == 1
+    assert list(Path("to-label").iterdir()) == [corrected] and corrected.read_text() == "mine"

@@ -1,12 +1,15 @@
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 from liptrace.core.clock import Sound
 from liptrace.features.mfcc import mel_spectrogram, mfcc
-from liptrace.studies.feature_cache import FeatureCache
+from liptrace.studies.feature_cache import FeatureCache, default_cache_folder
 from liptrace.studies.noise import approximate_mfcc_in_noise, mfcc_in_noise
-from tests.studies.corpora import features_of
+from testkit.synthetic_study import features_of
 
 
 @pytest.mark.parametrize("snr_db", [10, 0, -10])
@@ -50,3 +53,10 @@ def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
     cache, features = FeatureCache(file, {}), features_of({"mfcc": np.zeros((2, 1))})
     assert cache.fetch(file, lambda _: features) is features
     assert "cannot be written" in str(cache.failure)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have their own places")
+def test_the_cache_is_in_the_usual_place(monkeypatch, tmp_path):
+    assert default_cache_folder() == tmp_path / "user-cache/liptrace/features"
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    assert default_cache_folder() == Path.home() / ".cache/liptrace/features"

@@ -11,9 +11,10 @@ from typer.testing import CliRunner
 from liptrace.cli import study as command
 from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.studies import loading
-from liptrace.studies.job import FILE_NAMES, study
+from liptrace.studies.files import STUDY_WRITERS
+from liptrace.studies.job import study
 from liptrace.sync.matching import NO_FACE
-from tests.studies.corpora import save, save_corpus, spoken
+from testkit.synthetic_study import save, save_corpus, spoken
 
 MARKUP = "<b>$x^$&"
 
@@ -23,8 +24,8 @@ def test_writes_every_file_and_users_text_stays_text(tmp_path):
     (folder / "<b>.npz").write_text("no archive")
     own = {f"_{MARKUP}": lambda path, features: features["mfcc"][:, :6]}
     found = study(folder, out := tmp_path / "out", own_features=own, class_counts=[4])
-    assert {path.name for path in out.iterdir()} == set(FILE_NAMES)
-    assert json.loads((out / "summary.json").read_text()) == found.summary
+    assert {path.name for path in out.iterdir()} == {*STUDY_WRITERS, "summary.json"}
+    assert json.loads((out / "summary.json").read_text()).items() > found.summary.items()
     assert {pick["by_gain"] for pick in found.tables["picks"]} == set(own)
     page = (out / "report.html").read_text(encoding="utf-8")
     assert MARKUP not in page and "<b>.npz" not in page and "&lt;b&gt;.npz" in page
@@ -71,7 +72,7 @@ def test_the_command_holds_out_the_speakers_of_a_table(tmp_path):
     (out / "table1_log_rho.csv").write_text("of an earlier run")
     (out / "summary.json").write_text('{"file": "study"}')
     (app := typer.Typer()).command()(command.study)
-    arguments = [folder, "-o", out, "--split", "speaker", "--speakers", table]
+    arguments = [folder, "-o", out, "--split", "speaker", "--speakers", table, "--force"]
     ran = CliRunner().invoke(app, list(map(str, arguments)))
     assert ran.exit_code == 0
     for words in (
@@ -87,12 +88,30 @@ def test_the_command_holds_out_the_speakers_of_a_table(tmp_path):
         study(folder, out, speakers=out / "utterances.csv")
 
 
-def test_a_constant_feature_wins_nothing_and_others_files_are_left_alone(tmp_path):
-    (theirs := tmp_path / "problems.csv").write_text("not the study's")
+def test_a_constant_feature_wins_nothing(tmp_path):
     own = {"still": lambda path, features: np.ones(len(features.times))}
     found = study(save_corpus(tmp_path, 14), tmp_path, own_features=own, class_counts=[4])
     assert "still" not in {pick["by_gain"] for pick in found.tables["picks"]}
-    assert theirs.exists()
+
+
+@pytest.mark.parametrize("name", ["problems.csv", "utterances.csv", "summary.json", "report.html"])
+def test_a_second_study_replaces_and_deletes_only_the_firsts_files(tmp_path, name, monkeypatch):
+    folder, out = save_corpus(tmp_path / "corpus", 2), tmp_path / "out"
+    monkeypatch.setattr("liptrace.studies.files.study_figures", lambda _: {})
+    monkeypatch.setattr("liptrace.studies.files.render_study_page", lambda *_: "<p>page</p>")
+    (folder / "broken.npz").write_text("no archive")
+    study(folder, out)
+    assert (out / "problems.csv").exists()
+    (folder / "broken.npz").unlink()
+    found = study(folder, out)
+    assert not (out / "problems.csv").exists()
+    (out / name).write_text("mine")
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    monkeypatch.setattr("liptrace.studies.job.DatasetReader", None)
+    for again in (lambda: study(folder, out), lambda: found.save(out)):
+        with pytest.raises(OutputError, match=f"{name}: already exists"):
+            again()
+    assert before == {path: path.read_bytes() for path in out.iterdir()}
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_the_tier_of_words_is_found_or_asked_for(tmp_path):
     "text",
     [
         "file,speaker\ns1/a.mp4,Ann\ns2/a.mp4,Bob\ntake.2.npz,Bob\n",
-        "Corpus 3\r\n\r\nSpeaker ID;Age;File Name\r\nAnn;3;s1\\a\r\n"
+        "Dataset 3\r\n\r\nSpeaker ID;Age;File Name\r\nAnn;3;s1\\a\r\n"
         ";;\r\nBob;4;S2\\A.MP4\r\nbob ;;take.2",
         '"path"\t"talker"\n"/corpus/s1/a.mp4"\t"Ann"\n./s2/a\tBob\ntake.2.mp4\tBob',
     ],

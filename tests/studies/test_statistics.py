@@ -12,7 +12,7 @@ from liptrace.studies.resampling import Resampler
 from liptrace.studies.results import run_study
 from liptrace.studies.sentences import cautions
 from liptrace.studies.utterances import Half, split_in_half
-from tests.studies.corpora import INDEPENDENT, ROW_COUNT, utterances
+from testkit.synthetic_study import INDEPENDENT, ROW_COUNT, utterances
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,9 @@ from liptrace.core.calls import Progress
 
 def features(
     video: options.Video,
-    output: Annotated[str, Option("-o", "--output", metavar="OUT", help="A .npz or a .csv.")],
+    output: Annotated[
+        str, Option("-o", "--output", metavar="OUT", help="A .npz, .csv or .parquet.")
+    ],
     only: Annotated[
         str | None,
         Option(
@@ -38,14 +40,16 @@ def features(
     ] = None,
     tier: Annotated[str | None, Option(metavar="NAME", help="Only this tier of it.")] = None,
     align: Annotated[
-        bool, Option("--align", help="Move the sound by the measured offset.")
-    ] = False,
+        bool | None, Option("--align/--no-align", help="Move the sound by the measured offset.")
+    ] = None,
     smoothing: options.Smoothing = True,
     model: options.Model = None,
     box: options.Box = None,
     face: options.Face = None,
+    person: Annotated[int | None, Option(metavar="N", min=0, help="Follow this person.")] = None,
     audio: options.Audio = None,
     audio_track: options.AudioTrack = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Extract lip features and MFCCs on one clock."""
@@ -64,6 +68,8 @@ def features(
             model=model,
             box=options.parse_box(box),
             face=face,
+            person=person,
+            force=force,
             align=align,
             audio=audio,
             audio_track=audio_track,

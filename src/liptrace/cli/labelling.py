@@ -34,13 +34,16 @@ def train(
         Literal["regression", "energy"],
         Option(help="The paper's energy is slower, and less accurate."),
     ] = "regression",
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Train a shape model on a few labelled pictures, for use with --model."""
     from liptrace.labelling.train import train_shape_model
 
     def job(path: str, _: Progress | None) -> Printout:
-        made = train_shape_model(labels, output, scheme=scheme, images=images, method=method)
+        made = train_shape_model(
+            labels, output, scheme=scheme, images=images, method=method, force=force
+        )
         errors = ", ".join(f"{part} {error:.1f}%" for part, error in made["errors_percent"].items())
         lines = [
             f"trained on {count(made['faces'], 'face')} in the scheme '{made['scheme']}'",
@@ -79,7 +82,7 @@ def suggest(
     from liptrace.sync.matching import NO_FACE
 
     choice, paths = ModelChoice.of(model, options.parse_box(box)), media_files(media)
-    suggester = Suggester(paths, output, choice, label_kind=label_kind, replace=force)
+    suggester = Suggester(paths, output, choice, label_kind=label_kind, force=force)
     console = Console(stderr=True)
     for path in track(paths, "", console=console, transient=True, disable=not console.is_terminal):
         suggester.scan(path)

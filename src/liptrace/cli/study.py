@@ -31,6 +31,7 @@ def study(
         str | None, Option(metavar="DIR", help="Keep features here, not in the user's cache.")
     ] = None,
     no_cache: Annotated[bool, Option("--no-cache", help="Keep no features.")] = False,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Find which lip feature goes best with the sound, over videos or saved features."""
@@ -44,6 +45,7 @@ def study(
             speakers=speakers,
             tier=tier,
             seed=seed,
+            force=force,
             cache=False if no_cache else cache or True,
             on_progress=on_progress,
         ).summary

@@ -14,12 +14,38 @@ from liptrace.correlate.estimator import PairedEstimator, as_columns
 
 
 class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairedEstimator):  # type: ignore[misc]
-    """Closed-form CCA between (n, dx) `X` and (n, dy) `y`.
+    """Canonical correlation analysis between (n, dx) `X` and (n, dy) `y`, in closed form.
 
-    `n_components` is min(dx, dy) unless given. `regularization` is added to the diagonal of each
-    side's correlation matrix. Fitting sets (k,) `correlations_`, descending; (dx, k) `x_weights_`
-    and (dy, k) `y_weights_`; `x_mean_` and `y_mean_`. Rows with NaN, which is how liptrace marks
-    what is missing, are left out of the fit and transform to NaN.
+    Rows with NaN, which is how liptrace marks what is missing, are left out of the fit, and
+    transform to NaN.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        How many pairs of variates to keep. The default is min(dx, dy).
+    regularization : float
+        Added to the diagonal of each side's correlation matrix, so it does not depend on units.
+
+    Attributes
+    ----------
+    correlations_ : ndarray
+        (k,) canonical correlations, largest first.
+    x_weights_, y_weights_ : ndarray
+        (dx, k) and (dy, k). They take centred rows to their variates.
+    x_mean_, y_mean_ : ndarray
+        (dx,) and (dy,).
+
+    Raises
+    ------
+    UsageError
+        From `fit`, if the sides differ in length or cannot give `n_components` pairs.
+
+    Examples
+    --------
+    >>> features = liptrace.extract_features(demo_clip, groups=["shape", "mfcc"], align=True)
+    >>> cca = liptrace.CCA(n_components=2).fit(features["shape"], features["mfcc"])
+    >>> bool(cca.correlations_[0] > 0.5), cca.transform(features["shape"]).shape[1]
+    (True, 2)
     """
 
     moments_: Moments
@@ -34,6 +60,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairedEstimator):  
         self.regularization = regularization
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Find the canonical pairs of (n, dx) `X` and (n, dy) `y`."""
         return self._solve(Moments.of(*self._pair(X, y, reset=True)))
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:

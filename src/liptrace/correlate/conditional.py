@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from liptrace.core.archive import Archive, read_archive, reading_saved, write_archive
 from liptrace.core.arrays import Array, Floats
+from liptrace.core.calls import entry_point
 from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.files import check_suffix
+from liptrace.core.files import OutputFile, check_suffix
 from liptrace.correlate.canonical import Moments, complete_rows, whitener
 from liptrace.correlate.estimator import PairedEstimator, as_columns
 from liptrace.correlate.mixtures import Mixtures, fit_mixtures, nearest
@@ -21,20 +22,50 @@ from liptrace.correlate.mixtures import Mixtures, fit_mixtures, nearest
 ARCHIVE_KIND = "conditional_model"
 # More rows than this barely move a centroid.
 _QUANTISER_ROWS_PER_CLASS = 256
-_QUANTISER_STEPS = 50
+_QUANTISER_ITERATIONS = 50
 _SAVED_ARRAYS = ("centroids_", "class_counts_", "x_mean_", "x_whitener_", "log_jacobian_")
 
 
 class ConditionalModel(PairedEstimator):
-    """A vector quantiser on (n, dy) `y`, and a Gaussian mixture of (n, dx) `X` for each class.
+    """A vector quantiser on `y`, and a Gaussian mixture of `X` for each of its classes.
 
-    `fit(sound, lips)` is the paper's p(audio | lip class), and `predict` then estimates lips
-    (equation 14). `fit(lips, sound)` is the other direction, and estimates audio (equation 15).
+    ``fit(sound, lips)`` is the paper's p(audio | lip class), and `predict` then estimates lips
+    (equation 14). ``fit(lips, sound)`` is the other direction, and estimates audio (equation 15).
+    `X` is (n, dx) and `y` (n, dy). Rows with NaN are left out of fits and totals.
 
-    The quantiser measures Euclidean distance in `y`'s own units. A class without rows is dropped,
-    so the (classes, dy) `centroids_` can be fewer than `n_classes`; a small class gets fewer than
-    `n_components`. `mixtures_` describes `(X - x_mean_) @ x_whitener_`, and a "diagonal"
-    `covariance` is diagonal there. Rows with NaN are left out of fits and totals.
+    Parameters
+    ----------
+    n_classes : int
+        How many classes `y` is divided into, by Euclidean distance in its own units. A class
+        without rows is dropped.
+    n_components : int
+        The Gaussians in each class's mixture. A small class gets fewer.
+    covariance : "full" or "diagonal"
+        The form of their covariances. They are diagonal along the whitened axes of `X`.
+    random_state : int, RandomState or None
+        Seeds the quantiser and the mixtures.
+
+    Attributes
+    ----------
+    centroids_ : ndarray
+        (classes, dy), in the units of `y`.
+    class_counts_ : ndarray
+        (classes,) rows in each class.
+    mixtures_ : Mixtures
+        The weights, means and covariances that describe ``(X - x_mean_) @ x_whitener_``.
+
+    Raises
+    ------
+    UsageError
+        From `fit`, if a setting is out of range, or the sides have no complete row in common.
+
+    Examples
+    --------
+    >>> lips = np.repeat([0.0, 1.0], 100)
+    >>> sound = 10 * lips[:, None] + np.random.default_rng(0).normal(size=(200, 3))
+    >>> model = liptrace.ConditionalModel(n_classes=2, n_components=1).fit(sound, lips)
+    >>> model.predict([[9, 10, 11], [0, 1, 0]]).round().tolist()
+    [1.0, 0.0]
     """
 
     centroids_: Floats
@@ -57,6 +88,7 @@ class ConditionalModel(PairedEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the quantiser to (n, dy) `y`, and the mixtures to (n, dx) `X`."""
         self._check_settings()
         x_rows, y_rows = _complete_pairs(*self._pair(X, y, reset=True))
         random = check_random_state(self.random_state)
@@ -122,12 +154,30 @@ class ConditionalModel(PairedEstimator):
         estimates, y_rows = _complete_pairs(as_columns(self.predict(X)), as_columns(y_rows, width))
         return float(np.linalg.norm(estimates - y_rows, axis=1).mean())
 
-    def save(self, path: AnyPath) -> None:
+    @entry_point
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write the fitted model as an ``.npz`` of plain arrays.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A name that ends in ``.npz``.
+        force : bool
+            Replace a file that is not a conditional model saved by liptrace.
+
+        Raises
+        ------
+        OutputError
+            If the file is someone else's, or cannot be written.
+        """
         check_suffix(path, (".npz",))
-        write_archive(path, self.to_archive())
+        with OutputFile(path, ARCHIVE_KIND, force=force).writing() as scratch:
+            write_archive(scratch, self.to_archive())
 
     @classmethod
+    @entry_point
     def load(cls, path: AnyPath) -> Self:
+        """Open a saved model. Raises `InputError` if the file holds anything else."""
         archive = read_archive(path)
         if archive.kind != ARCHIVE_KIND:
             raise InputError(path, f"holds {archive.kind}, not a conditional model")
@@ -184,7 +234,7 @@ def _complete_pairs(x: Floats, y: Floats) -> tuple[Floats, Floats]:
 def _find_centroids(rows: Floats, count: int, random: np.random.RandomState) -> Floats:
     sample = rows[random.permutation(len(rows))[: _QUANTISER_ROWS_PER_CLASS * count]]
     count = min(count, len(sample))
-    quantiser = KMeans(count, n_init=1, max_iter=_QUANTISER_STEPS, random_state=random)
+    quantiser = KMeans(count, n_init=1, max_iter=_QUANTISER_ITERATIONS, random_state=random)
     with warnings.catch_warnings():
         # It warns of classes that stay empty, which the caller drops.
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -121,23 +121,23 @@ class _GridFlow(_NativeFlow):
     and would skip frames above 100 fps.
     """
 
-    # The latest row, which the next pair of frames may share: its step, its weight and its mean.
+    # The latest row, which the next pair of frames may share: its hop, its weight and its mean.
     _open: tuple[int, float, Floats] | None = None
 
     def add(self, start_s: float, end_s: float, flow: Floats, to_speed: float) -> None:
         start, end = start_s * FEATURE_RATE_HZ, end_s * FEATURE_RATE_HZ
-        steps = np.arange(math.floor(start + 0.5), math.floor(end + 0.5) + 1)
-        lows, highs = np.maximum(steps - 0.5, start), np.minimum(steps + 0.5, end)
+        hops = np.arange(math.floor(start + 0.5), math.floor(end + 0.5) + 1)
+        lows, highs = np.maximum(hops - 0.5, start), np.minimum(hops + 0.5, end)
         rows = self._rows_at(flow, ((lows + highs) / 2 - start) / (end - start)) * to_speed
         weights = highs - lows
-        if self._open is not None and self._open[0] == steps[0]:
+        if self._open is not None and self._open[0] == hops[0]:
             _, weight, row = self._open
             weights[0] += weight
             rows[0] += (row - rows[0]) * (weight / weights[0])
         else:
             self.close()
-        self._append(steps[:-1] / FEATURE_RATE_HZ, rows[:-1])
-        self._open = steps[-1], weights[-1], rows[-1]
+        self._append(hops[:-1] / FEATURE_RATE_HZ, rows[:-1])
+        self._open = hops[-1], weights[-1], rows[-1]
 
     def skip(self, start_s: float, end_s: float) -> None:
         """Grid times without flow have no row."""

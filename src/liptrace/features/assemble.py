@@ -82,12 +82,12 @@ def assemble_features(
         for group, names in columns.items()
     }
     if "mfcc" in groups and spectrogram is not None:
-        heard = times if sound_offset is None else sound_offset.sound_times_s(times)
+        sound_times = times if sound_offset is None else sound_offset.sound_times_s(times)
         every_row = np.arange(len(times))
         _fill(
             groups,
             _Series("mfcc", spectrogram.times, mfcc(spectrogram), math.inf),
-            heard,
+            sound_times,
             every_row,
         )
     _fill_faces(groups, times, shown, settings, longest_gap_s(frame_times))

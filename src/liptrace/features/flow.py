@@ -12,7 +12,7 @@ _LEAST_TEXTURE = 1e-3
 
 
 def lucas_kanade(
-    first: Floats, second: Floats, *, level_count: int = 3, window_px: int = 7, steps: int = 2
+    first: Floats, second: Floats, *, level_count: int = 3, window_px: int = 7, iterations: int = 2
 ) -> Floats:
     """(h, w, 2): how far each pixel of one (h, w) grey image moves, in x and y, to the next."""
     firsts = pyramid(first, level_count)
@@ -22,7 +22,7 @@ def lucas_kanade(
     for before, after in zip(firsts[::-1], seconds[::-1], strict=True):
         if flow.shape[:2] != before.shape:
             flow = 2 * cv2.pyrUp(flow, dstsize=before.shape[::-1])
-        flow = _refine(before, after, flow, (window_px, window_px), steps)
+        flow = _refine(before, after, flow, (window_px, window_px), iterations)
     return flow
 
 
@@ -42,7 +42,7 @@ def flow_between_frames(flow: Floats, fractions: Floats) -> Floats:
 
 
 def _refine(
-    first: Floats, second: Floats, coarse: Floats, window: tuple[int, int], steps: int
+    first: Floats, second: Floats, coarse: Floats, window: tuple[int, int], iterations: int
 ) -> Floats:
     """Solves every pixel's window at once, with box filters."""
     dx, dy = gradients(first)
@@ -53,8 +53,8 @@ def _refine(
     flow: Array = coarse
     u, v = cv2.split(coarse)
     held_u, held_v = damping * u, damping * v
-    for _ in range(steps):
-        # Neighbours were warped by their own vectors; adding those back keeps the steps stable.
+    for _ in range(iterations):
+        # Neighbours were warped by their own vectors; adding those back keeps the search stable.
         change = first - sample(second, pixel_grid(*first.shape) + flow) + dx * u + dy * v
         along_x = cv2.blur(dx * change, window) + held_u
         along_y = cv2.blur(dy * change, window) + held_v

@@ -19,7 +19,7 @@ _EDGE_TOLERANCE_PX = 0.2
 
 def estimate_motion(first: Floats, second: Floats, mask: Array | None = None) -> Floats:
     """The (6, 2) motion from one (h, w) grey image to another, judged where `mask` is true."""
-    return KeyFrame(first, mask).motion_to(second, most_steps=20, tolerance_px=0.003)
+    return KeyFrame(first, mask).motion_to(second, most_iterations=20, tolerance_px=0.003)
 
 
 def move_points(motion: Floats, points: Floats, shape: tuple[int, ...]) -> Floats:
@@ -57,7 +57,7 @@ class KeyFrame:
         image: Floats,
         start: Floats | None = None,
         *,
-        most_steps: int,
+        most_iterations: int,
         tolerance_px: float,
     ) -> Floats:
         """The (6, 2) motion from the key frame to `image`, refined from `start`."""
@@ -66,7 +66,7 @@ class KeyFrame:
             unknowns[:12] = start.ravel()
         images = pyramid(image, self._level_count)
         for level, pixels in self._levels:
-            for _ in range(most_steps):
+            for _ in range(most_iterations):
                 step = pixels.step(images[level], unknowns, self._prior)
                 unknowns -= step
                 if np.abs(step[:12]).max() < tolerance_px * 2**level:

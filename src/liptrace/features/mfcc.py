@@ -1,5 +1,6 @@
 """Log-mel spectra and MFCCs (Sargin et al., section 2.1), from a stream of sound."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -36,12 +37,13 @@ _MEL_KNEE_HZ = 700
 class MelSpectrogram:
     """`times` is (m,) window centres, k/100 s. `log_mel` is (m, 40) and `log_energy` (m,).
 
-    Both are float32 natural logs of power, for samples that run from -1 to 1.
+    Both are natural logs of power, for samples from -1 to 1. The sound stops at `end_s`.
     """
 
     times: Floats
     log_mel: Floats
     log_energy: Floats
+    end_s: float = math.nan
 
 
 class MelAnalyser:
@@ -50,28 +52,29 @@ class MelAnalyser:
     There is one window for each grid time at which there is sound. Beyond its ends lies silence.
     """
 
-    def __init__(self) -> None:
-        self._first_step: int | None = None
+    def __init__(self, dtype: type = np.float32) -> None:
+        self._first_hop: int | None = None
         self._end_sample = 0
         self._waiting: Floats = np.zeros(0, np.float32)
-        self._log_mel = Rows((BAND_COUNT,))
+        self._log_mel = Rows((BAND_COUNT,), dtype)
         self._log_energy = Rows()
 
     def push(self, sound: Sound) -> None:
-        if self._first_step is None:
-            self._first_step = _step_at_or_after(sound.first_sample)
-            window_start = self._first_step * HOP_SAMPLES - WINDOW_SAMPLES // 2
+        if self._first_hop is None:
+            self._first_hop = _hop_at_or_after(sound.first_sample)
+            window_start = self._first_hop * HOP_SAMPLES - WINDOW_SAMPLES // 2
             self._waiting = np.zeros(sound.first_sample - window_start, np.float32)
         self._end_sample = sound.first_sample + len(sound.samples)
         self._analyse(sound.samples)
 
     def finish(self) -> MelSpectrogram:
         self._analyse(np.zeros(_BATCH_SAMPLES + WINDOW_SAMPLES, np.float32))
-        steps = np.arange(self._first_step or 0, _step_at_or_after(self._end_sample))
+        hops = np.arange(self._first_hop or 0, _hop_at_or_after(self._end_sample))
         return MelSpectrogram(
-            steps / FEATURE_RATE_HZ,
-            self._log_mel.array()[: len(steps)],
-            self._log_energy.array()[: len(steps)],
+            hops / FEATURE_RATE_HZ,
+            self._log_mel.array()[: len(hops)],
+            self._log_energy.array()[: len(hops)],
+            self._end_sample / SAMPLE_RATE_HZ,
         )
 
     def _analyse(self, samples: Floats) -> None:
@@ -131,5 +134,5 @@ def _floored_log(power: Floats) -> Floats:
     return np.log(np.maximum(power, POWER_FLOOR))
 
 
-def _step_at_or_after(sample: int) -> int:
+def _hop_at_or_after(sample: int) -> int:
     return -(-sample // HOP_SAMPLES)

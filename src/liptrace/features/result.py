@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from liptrace.core.archive import Archive
+from liptrace.core.archive import Archive, write_archive
 from liptrace.core.arrays import Floats
-from liptrace.core.errors import UsageError
+from liptrace.core.calls import entry_point
+from liptrace.core.errors import AnyPath
+from liptrace.core.files import Writer
+from liptrace.formats.table import TABLE_SUFFIXES, data_frame, table_output, write_table
+
+KIND = "features"
 
 
 class Column(NamedTuple):
@@ -22,10 +28,31 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """`times` is (m,) seconds, and `features[group]` is (m, d), with NaN for what is missing.
+    """Groups of lip and sound features that share one column of times.
 
-    `columns[group]` gives the name and unit of each of the d columns. `settings` records how the
-    values were made.
+    ``features[group]`` is an (m, d) array, with NaN for what is missing. Iterating gives the
+    groups' names.
+
+    Attributes
+    ----------
+    times : ndarray
+        (m,) seconds on the recording's clock.
+    groups : mapping of str to ndarray
+        Each group's (m, d) values.
+    columns : mapping of str to tuple of Column
+        The ``name``, ``unit`` and ``heading`` of each of a group's d columns.
+    settings : dict
+        How the values were made. ``measured_offset_ms`` is how early the sound was found to be, and
+        ``sound_offset`` the offset that was removed. Either may be None.
+
+    Examples
+    --------
+    >>> features = liptrace.extract_features(demo_clip, groups=["mfcc", "pose"])
+    >>> list(features), features["mfcc"].shape[1]
+    (['mfcc', 'pose'], 13)
+    >>> features.save("talk.npz")
+    >>> liptrace.load("talk.npz").columns["pose"][0].heading
+    'pose_yaw_deg'
     """
 
     times: Floats
@@ -54,16 +81,32 @@ class Features:
         }
 
     def to_pandas(self) -> Any:
-        """A data frame with the same columns as the CSV."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise UsageError("to_pandas needs pandas: pip install pandas") from error
-        return pandas.DataFrame(self.by_heading())
+        """Give a pandas data frame with the same columns as the CSV."""
+        return data_frame(self.by_heading())
+
+    @entry_point
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write the features in the format that the suffix names.
+
+        Parameters
+        ----------
+        path : str or path-like
+            An ``.npz``, which `load` opens; or a ``.csv`` or ``.parquet`` with a row for each time.
+        force : bool
+            Replace a file that liptrace cannot tell is its own.
+
+        Raises
+        ------
+        OutputError
+            If the file is one of the features' inputs, is someone else's, or cannot be written.
+        """
+        inputs = [self.settings.get("source"), self.settings.get("model")]
+        file = table_output(path, KIND, FEATURE_WRITERS, inputs=inputs, force=force)
+        file.write(FEATURE_WRITERS, self)
 
     def to_archive(self) -> Archive:
         meta = {"columns": dict(self.columns), "settings": self.settings}
-        return Archive("features", meta, {"times": self.times, **self.groups})
+        return Archive(KIND, meta, {"times": self.times, **self.groups})
 
     @classmethod
     def from_archive(cls, archive: Archive) -> "Features":
@@ -73,3 +116,17 @@ class Features:
         }
         groups = {group: archive.arrays[group] for group in columns}
         return cls(archive.arrays["times"], groups, columns, archive.meta["settings"])
+
+
+def _write_npz(features: Features, path: Path) -> None:
+    write_archive(path, features.to_archive())
+
+
+def _write_table(features: Features, path: Path) -> None:
+    write_table(path, features.by_heading(), KIND)
+
+
+FEATURE_WRITERS: dict[str, Writer[Features]] = {
+    ".npz": _write_npz,
+    **dict.fromkeys(TABLE_SUFFIXES, _write_table),
+}

@@ -96,7 +96,7 @@ class LipStabiliser:
         """Where the lip region's pixels lie in `face`, and whether the key frame still serves."""
         if self._key is None:
             return _ANCHORED_REGION, False
-        motion = self._key.motion_to(face, self._motion, most_steps=2, tolerance_px=0.03)
+        motion = self._key.motion_to(face, self._motion, most_iterations=2, tolerance_px=0.03)
         # No head strays this far from its landmarks: the fit is lost, so they alone must do.
         lost = not np.abs(motion).max() < _MOST_MOTION_PX
         if not lost:

@@ -7,7 +7,7 @@ from statistics import median
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.formats.text_file import read_text
-from liptrace.formats.textgrid import Interval, read_intervals
+from liptrace.formats.textgrid import Interval, TextGrid, Tier, read_textgrid
 
 ALIGNMENT_SUFFIXES = (".textgrid", ".align")
 GRID_TICKS_PER_S = 25_000
@@ -18,10 +18,19 @@ _GRID_LINE = re.compile(r"(\d{1,15})\s+(\d{1,15})\s+(\S+)")
 _SHORTEST_USUAL_WORD_S = 0.03
 
 
+def read_labelling(path: AnyPath, tier: str | None = None) -> tuple[TextGrid, list[Interval]]:
+    """A TextGrid, or an `.align` as one with the tier "words"; and one tier's intervals, or all."""
+    if Path(path).suffix.lower() == ".align":
+        words = _read_grid(path)
+        grid = TextGrid(0.0, max(word.end_s for word in words), [Tier("words", False, words)])
+    else:
+        grid = read_textgrid(path)
+    return grid, grid.intervals(path, tier)
+
+
 def read_words(path: AnyPath, tier: str | None = None) -> list[Interval]:
     """Without pauses, and in lower case. `tier` is a TextGrid's tier of words, if not plain."""
-    is_grid = Path(path).suffix.lower() == ".align"
-    intervals = _read_grid(path) if is_grid else _word_tier(path, tier)
+    intervals = _word_tier(path, None if Path(path).suffix.lower() == ".align" else tier)
     spelt = (
         each._replace(label=unicodedata.normalize("NFC", each.label.strip().lower()))
         for each in intervals
@@ -49,8 +58,10 @@ def _read_grid(path: AnyPath) -> list[Interval]:
 
 
 def _word_tier(path: AnyPath, tier: str | None) -> list[Interval]:
-    intervals = read_intervals(path, tier)
-    names = list(dict.fromkeys(each.tier for each in intervals))
+    grid, intervals = read_labelling(path, tier)
+    names = [each.name for each in grid.tiers if not each.has_points and tier in (None, each.name)]
+    if not (names := list(dict.fromkeys(names))):
+        raise InputError(path, "has only points where intervals of words are needed")
     likely = [name for name in names if _WORD_TIER.search(name)] or names
     if len(likely) > 1:
         listed = ", ".join(map(repr, likely))

@@ -1,30 +1,24 @@
 """Lip features and MFCCs on one clock."""
 
-import os
 from collections.abc import Sequence
-from itertools import pairwise
+from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
-from liptrace.core.archive import write_archive
-from liptrace.core.arrays import Array
-from liptrace.core.calls import Progress
-from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
-from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.files import check_output, check_suffix
-from liptrace.core.offsets import OffsetCurve
+from liptrace.core.calls import Progress, entry_point
+from liptrace.core.errors import AnyPath, UsageError
 from liptrace.faces.boxes import Box
-from liptrace.features.assemble import FaceSpan, assemble_features, length_unit
-from liptrace.features.files import write_feature_csv
-from liptrace.features.result import Features
+from liptrace.features.intervals import interval_table
+from liptrace.features.result import FEATURE_WRITERS, KIND, Features
 from liptrace.features.settings import GROUPS, FeatureSettings
+from liptrace.formats.alignment import read_labelling
+from liptrace.formats.table import TABLE_SUFFIXES, table_output, write_table
 from liptrace.pipeline.choose_model import Model, ModelChoice
-from liptrace.pipeline.recording import Recording, scan_file
-from liptrace.sync.matching import Match
-from liptrace.sync.speakers import face_to_show
+from liptrace.pipeline.extraction import Extractor
+from liptrace.pipeline.extraction import features_of as features_of
+from liptrace.pipeline.extraction import features_shown as features_shown
 
 
+@entry_point
 def extract_features(
     path: AnyPath,
     *,
@@ -38,94 +32,99 @@ def extract_features(
     flow_count: int = 25,
     smoothing: bool = True,
     face: int | None = None,
-    align: bool = False,
+    person: int | None = None,
+    align: bool | None = None,
     audio: AnyPath | None = None,
     audio_track: int | None = None,
     textgrid: AnyPath | None = None,
     tier: str | None = None,
+    force: bool = False,
     on_progress: Progress | None = None,
 ) -> Features:
-    """Features of the speaking face, or of the track `face`. What is missing is NaN.
+    """Measure the speaker's lips and the sound's MFCCs on one clock.
 
-    The sound stays where it is unless `align` asks to remove the measured offset. A separate
-    `audio` file is always aligned. `output` is `.npz` or `.csv`; with a `textgrid`, the CSV has one
-    row for each interval of its `tier`, or of all its tiers. `model` and `box` are as in
-    `track_faces`.
+    Parameters
+    ----------
+    path : str or path-like
+        A video.
+    output : str or path-like, optional
+        Where to save the features, as `Features.save` does. With a `textgrid` it is a ``.csv`` or
+        ``.parquet`` table with one row for each interval or point.
+    model, box : optional
+        As in `track_faces`.
+    groups : sequence of str
+        Any of ``mfcc``, ``shape``, ``intensity``, ``flow``, ``lips``, ``pose``, ``confidence`` and
+        ``face``, which are the default; and ``articulators``, ``modes`` and ``parts``.
+    rate : 100 or "native"
+        100 rows a second, or one row for each frame.
+    eye_distance_mm : float, optional
+        The distance between the speaker's outer eye corners. It turns lengths from eye distances
+        into millimetres.
+    intensity_count, flow_count : int
+        How many DCT coefficients of the lips' picture to keep, and of their flow on each axis.
+    smoothing : bool
+        Take the jitter out of the landmarks. This adds no lag.
+    face, person : int, optional
+        Follow this track, or this person across cuts, in place of whoever speaks.
+    align : bool, optional
+        Move the sound, and the TextGrid with it, by the measured offset. The default is to do so
+        when there is a `textgrid` and the offset can be measured.
+    audio : str or path-like, optional
+        A separate recording of the sound. It is always aligned.
+    audio_track : int, optional
+        The audio track to use, counted from 0.
+    textgrid : str or path-like, optional
+        A Praat TextGrid, or a GRID ``.align``, that was made for the sound.
+    tier : str, optional
+        Only this tier of the TextGrid.
+    force : bool
+        Replace an `output` that liptrace cannot tell is its own.
+    on_progress : callable, optional
+        Called with the seconds done and the seconds in all, which may be None.
+
+    Returns
+    -------
+    Features
+        An (m, d) array for each group, at (m,) times in seconds. What is missing is NaN.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, has no such face or person, or must be aligned and cannot be.
+    OutputError
+        If `output` may not or cannot be written.
+    UsageError
+        If a setting cannot be honoured.
+
+    Examples
+    --------
+    >>> features = liptrace.extract_features(demo_clip, groups=["lips"], eye_distance_mm=90)
+    >>> [column.heading for column in features.columns["lips"][:3]]
+    ['lips_opening_mm', 'lips_width_mm', 'lips_area_mm2']
     """
     settings = FeatureSettings(groups, rate, intensity_count, flow_count, eye_distance_mm)
     choice = ModelChoice.of(model, box)
-    length_unit(choice.scheme, settings)
+    extractor = Extractor(settings, choice, smoothing, face, person, align, audio, audio_track)
     if textgrid is None and tier is not None:
         raise UsageError("a tier needs a TextGrid")
     if textgrid is not None and output is None:
-        raise UsageError("values per interval need a .csv output")
+        raise UsageError("values per interval need a .csv or .parquet output")
+    file, grid = None, None
     if output is not None:
-        check_suffix(output, (".csv",) if textgrid else (".npz", ".csv"))
-        check_output(output, inputs=[path, audio, textgrid, choice.path])
+        suffixes = FEATURE_WRITERS if textgrid is None else TABLE_SUFFIXES
+        inputs = [path, audio, textgrid, choice.path]
+        file = table_output(output, KIND, suffixes, inputs=inputs, force=force)
     if textgrid is not None:
-        from liptrace.features.intervals import write_interval_csv
-        from liptrace.formats.textgrid import read_intervals
-
-        intervals = read_intervals(textgrid, tier)
-    recording = scan_file(
-        path,
-        choice=choice,
-        audio=audio,
-        audio_track=audio_track,
-        features=settings,
-        smoothing=smoothing,
-        on_progress=on_progress,
-    )
-    features = features_of(recording, recording.match(DEFAULT_MAX_OFFSET_S), settings, face, align)
-    if output is not None and textgrid is not None:
-        write_interval_csv(output, features, intervals)
-    elif output is not None:
-        write_features(output, features)
-    recording.warn_of_damage()
-    return features
+        grid, intervals = read_labelling(textgrid, tier)
+    found = extractor.extract(path, grid, on_progress)
+    if file and grid:
+        with file.writing() as scratch:
+            write_table(scratch, interval_table(found.features, intervals, found.clock), KIND)
+    elif file:
+        file.write(FEATURE_WRITERS, found.features)
+    found.warn()
+    return found.features
 
 
-def write_features(output: AnyPath, features: Features) -> None:
-    if check_suffix(output, (".npz", ".csv")) == ".npz":
-        write_archive(output, features.to_archive())
-    else:
-        write_feature_csv(output, features)
-
-
-def features_of(
-    recording: Recording, match: Match, settings: FeatureSettings, face: int | None, align: bool
-) -> Features:
-    speakers = match.speakers.faces
-    if face is not None:
-        if not 0 <= face < len(speakers):
-            found = f"its faces are 0 to {len(speakers) - 1}" if speakers else "no face was found"
-            raise InputError(recording.path, f"has no face {face}: {found}")
-        speakers = [speakers[face]]
-    moves_sound = align or recording.separate is not None
-    if moves_sound and match.sync.curve is None:
-        raise InputError(recording.path, f"the sound cannot be aligned: {match.sync.reason}")
-    shown = face_to_show(speakers, len(recording.scan.frame_times))
-    return features_shown(recording, shown, settings, match.sync.curve if moves_sound else None)
-
-
-def features_shown(
-    recording: Recording, shown: Array, settings: FeatureSettings, offset: OffsetCurve | None = None
-) -> Features:
-    """`shown` is (frames,): the id of the face that fills each frame, or -1."""
-    scanned = recording.scan
-    times = scanned.frame_times
-    spans = []
-    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(shown)) + 1), len(shown)]):
-        if shown[start] >= 0:
-            face = scanned.faces[shown[start]]
-            end_s = times[min(stop, len(times) - 1)]
-            spans.append(FaceSpan(face.track, face.appearance, times[start], end_s))
-    features = assemble_features(times, recording.sound, spans, settings, sound_offset=offset)
-    features.settings.update(
-        recording.choice.settings,
-        source=os.fspath(recording.path),
-        audio_track=recording.audio_track,
-        smoothing=scanned.is_smoothed,
-        notes=list(recording.notes),
-    )
-    return features
+def write_features(output: Path, features: Features) -> None:
+    FEATURE_WRITERS[output.suffix](features, output)

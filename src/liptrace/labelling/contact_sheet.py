@@ -8,7 +8,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath
-from liptrace.core.files import check_output, check_suffix
+from liptrace.core.files import OutputFile, check_suffix
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex
 from liptrace.core.track import Track
@@ -30,11 +30,16 @@ class _Shown(NamedTuple):
 
 class ContactSheet:
     def __init__(
-        self, output: AnyPath, choice: ModelChoice, inputs: Iterable[AnyPath | None]
+        self,
+        output: AnyPath,
+        choice: ModelChoice,
+        inputs: Iterable[AnyPath | None],
+        *,
+        force: bool = False,
     ) -> None:
         check_suffix(output, (".html",))
-        check_output(output, inputs=inputs)
-        self._output, self._choice = output, choice
+        self._file = OutputFile(output, "contact_sheet", inputs=inputs, force=force)
+        self._choice = choice
         self._worst: list[_Shown] = []
         self._without_face: list[str] = []
 
@@ -50,7 +55,7 @@ class ContactSheet:
         self._worst = sorted(self._worst, key=lambda shown: shown.confidence)[:MOST_TILES]
 
     def finish(self) -> None:
-        from liptrace.labelling.sheets import Tile, draw_fit, write_sheet
+        from liptrace.labelling.sheets import Tile, draw_fit, render_sheet
 
         tiles = []
         for confidence, path, time_s, points in self._worst:
@@ -59,4 +64,4 @@ class ContactSheet:
             when = "" if info.is_photo else f" at {time_s:.2f} s"
             picture = draw_fit(frame, self._choice.layout, as_complex(points))
             tiles.append(Tile(picture, f"{path}{when}", f"confidence {confidence:.2f}"))
-        write_sheet(self._output, tiles, without_face=self._without_face)
+        self._file.write_text(render_sheet(tiles, without_face=self._without_face))

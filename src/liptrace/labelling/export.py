@@ -1,15 +1,17 @@
 """Tracks as labels that a labelling tool can open, with a picture for each frame of a video."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.core.errors import AnyPath, InputError, OutputError, UsageError
-from liptrace.core.files import atomic_output, check_output
-from liptrace.core.text import claim_name
+from liptrace.core.errors import AnyPath, InputError, UsageError
+from liptrace.core.files import Inputs, OutputFile
+from liptrace.core.geometry import transform
+from liptrace.core.text import claim_name, folded
 from liptrace.core.track import Track, faces_by_frame
 from liptrace.formats.labels.coco import coco_text
 from liptrace.formats.labels.label import Label
@@ -27,6 +29,7 @@ COLLECTIONS = {
     "cvat": ("annotations.xml", cvat_text),
 }
 _BY_SUFFIX = {"pts": "pts", "xml": "dlib", "json": "coco"}
+_MADE_FROM = re.compile(r"(.+)_\d{6,}\.(jpg|pts)", re.DOTALL)
 
 
 def label_format(output: AnyPath, wanted: str | None) -> str | None:
@@ -36,7 +39,7 @@ def label_format(output: AnyPath, wanted: str | None) -> str | None:
 
 
 class LabelOutput:
-    """Label files may hold corrections, so none is replaced unless `replace` allows it.
+    """Label files may hold corrections, so neither they nor their pictures go without `force`.
 
     `output` is a folder, or the one file to write. With `copies_photos`, photos are written beside
     the labels, upright, as frames always are; otherwise the labels point to where they are.
@@ -48,13 +51,15 @@ class LabelOutput:
         kind: str,
         inputs: Sequence[str],
         *,
+        force: bool = False,
         replace: bool = False,
         copies_photos: bool = False,
     ) -> None:
-        self._kind, self._replace, self._copies_photos = kind, replace, copies_photos
-        self._inputs = {Path(path).resolve() for path in inputs}
+        self._kind, self._force, self._copies_photos = kind, force or replace, copies_photos
+        self._inputs = Inputs(inputs)
         self._labels: list[Label] = []
-        self._stems: set[str] = set()
+        self._stems: dict[str, str] = {}
+        self._taken: set[str] = set()
         target = Path(output)
         name = COLLECTIONS[kind][0] if kind in COLLECTIONS else ""
         is_file = bool(target.suffix) and not target.is_dir() and not str(output).endswith("/")
@@ -64,7 +69,26 @@ class LabelOutput:
             raise UsageError(f"{output}: a .pts file holds one photo; name a folder, with --format")
         self._folder = target.parent if is_file else target
         self._file = target if is_file else target / name if name else None
-        self._check(self._file or self._folder / ".pts")
+        self._output(self._file or self._folder / ".pts")
+        # The labels and pictures that are there already, by the stem of what they were made from.
+        self._existing: dict[str, list[Path]] = {}
+        for path in self._folder.glob("*"):
+            if made := _MADE_FROM.fullmatch(path.name):
+                self._existing.setdefault(folded(made[1]), []).append(path)
+
+    def check(self, path: str) -> None:
+        """Refuses, before a file is tracked, if its labels or pictures are there already."""
+        info = probe(path)
+        if self._kind in COLLECTIONS and not os.fspath(info.path).isprintable():
+            raise InputError(path, f"has a name that {self._kind} labels cannot hold")
+        stem = self._stem(path, info)
+        if info.is_photo:
+            names = [f"{stem}.pts"] * (self._kind == "pts") + [f"{stem}.jpg"] * self._copies_photos
+            targets = [self._folder / name for name in names]
+        else:
+            targets = self._existing.get(folded(stem), [])
+        for target in targets:
+            self._output(target)
 
     def add(
         self, path: str, tracks: Sequence[Track], only_frames: Collection[int] | None = None
@@ -73,56 +97,59 @@ class LabelOutput:
         info, faces = probe(path), _whole_faces(tracks, only_frames)
         if not faces:
             return None
-        if self._kind in COLLECTIONS and not os.fspath(info.path).isprintable():
-            raise InputError(path, f"has a name that {self._kind} labels cannot hold")
-        if info.is_photo and not self._copies_photos:
-            pictures = {0: info.path}
-        else:
-            stem = claim_name(info.path.stem, self._stems)
-            names = {n: stem if info.is_photo else f"{stem}_{n:06d}" for n in faces}
-            pictures = {frame: self._folder / f"{name}.jpg" for frame, name in names.items()}
-        texts = self._pts_texts(pictures, faces) if self._kind == "pts" else {}
-        new_pictures = {n: picture for n, picture in pictures.items() if picture is not info.path}
-        for target in (*texts, *new_pictures.values()):
-            self._check(target)
+        self.check(path)
+        stem, is_original = self._stem(path, info), self._is_original(info)
+        stems = {frame: stem if info.is_photo else f"{stem}_{frame:06d}" for frame in faces}
+        pictures = {frame: self._folder / f"{name}.jpg" for frame, name in stems.items()}
+        texts = {
+            self._folder / pts_name(name, number): pts_text(points)
+            for frame, name in stems.items()
+            for number, points in enumerate(faces[frame] if self._kind == "pts" else ())
+        }
+        new_pictures = {} if is_original else pictures
+        files = {target: self._output(target) for target in (*texts, *new_pictures.values())}
         for frame, rgb in _frames(info, new_pictures):
-            _write_picture(new_pictures[frame], rgb)
+            _write_picture(files[pictures[frame]], rgb)
         for target, text in texts.items():
-            _write_text(target, text)
-        if self._kind in COLLECTIONS:
-            size = info.require_video().size
-            for frame, picture in pictures.items():
-                name = self._relative(picture)
-                self._labels += [Label(name, points, size) for points in faces[frame]]
+            files[target].write_text(text)
+        for frame in faces if self._kind in COLLECTIONS else ():
+            name = self._relative(info.path if is_original else pictures[frame])
+            self._labels += [self._label(name, points, info) for points in faces[frame]]
         return next(iter(texts)) if len(texts) == 1 else self._file or self._folder
 
     def finish(self) -> None:
         if self._file and self._labels:
-            _write_text(self._file, COLLECTIONS[self._kind][1](self._labels))
+            self._output(self._file).write_text(COLLECTIONS[self._kind][1](self._labels))
 
-    def _pts_texts(
-        self, pictures: dict[int, Path], faces: dict[int, list[Floats]]
-    ) -> dict[Path, str]:
-        texts = {}
-        for frame, picture in pictures.items():
-            stem = (self._file or picture).stem
-            # A .pts file finds its picture by name alone, so it cannot be given another.
-            if picture.resolve() in self._inputs and claim_name(stem, self._stems) != stem:
-                advice = "track its folder apart, or use a format that names its pictures"
-                raise InputError(picture, f"has the name of another input; {advice}")
-            for number, points in enumerate(faces[frame]):
-                texts[self._folder / pts_name(stem, number)] = pts_text(points)
-        return texts
+    def _is_original(self, info: MediaInfo) -> bool:
+        """Whether the labels point to the input itself, and not to a picture written here."""
+        return info.is_photo and not self._copies_photos
+
+    def _stem(self, path: str, info: MediaInfo) -> str:
+        if self._kind == "pts" and self._file:
+            return self._file.stem
+        if path not in self._stems:
+            self._stems[path] = claim_name(info.path.stem, self._taken)
+        # A .pts file finds its picture by name alone, so it cannot be given another.
+        if self._kind == "pts" and self._is_original(info) and self._stems[path] != info.path.stem:
+            advice = "track its folder apart, or use a format that names its pictures"
+            raise InputError(path, f"has the name of another input; {advice}")
+        return self._stems[path]
+
+    def _label(self, picture: str, points: Floats, info: MediaInfo) -> Label:
+        video = info.require_video()
+        if self._kind == "dlib" and self._is_original(info):
+            # dlib ignores a photo's EXIF orientation.
+            return Label(picture, transform(video.to_stored(), points), video.stored_size)
+        return Label(picture, points, video.size)
 
     def _relative(self, picture: Path) -> str:
         return Path(
             os.path.relpath(picture.parent.resolve() / picture.name, self._folder.resolve())
         ).as_posix()
 
-    def _check(self, target: Path) -> None:
-        if target.resolve() in self._inputs:
-            raise OutputError(target, "is an input, and inputs are never overwritten")
-        check_output(target, replace=self._replace)
+    def _output(self, target: Path) -> OutputFile:
+        return OutputFile(target, None, inputs=self._inputs, force=self._force)
 
 
 def _whole_faces(tracks: Sequence[Track], only: Collection[int] | None) -> dict[int, list[Floats]]:
@@ -140,13 +167,8 @@ def _frames(info: MediaInfo, wanted: Collection[int]) -> Iterator[tuple[int, Arr
     return ((frame, rgb) for frame, (_, rgb) in numbered if frame in wanted)
 
 
-def _write_picture(path: Path, rgb: Array) -> None:
+def _write_picture(file: OutputFile, rgb: Array) -> None:
     from PIL import Image
 
-    with atomic_output(path) as scratch:
+    with file.writing() as scratch:
         Image.fromarray(rgb).save(scratch, quality=JPEG_QUALITY)
-
-
-def _write_text(path: Path, text: str) -> None:
-    with atomic_output(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")

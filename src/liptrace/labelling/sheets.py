@@ -8,12 +8,10 @@ import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.core.errors import AnyPath
-from liptrace.core.files import atomic_output
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_xy, crop_matrix, transform
 from liptrace.faces.shape.layers import Layers, bounds
-from liptrace.faces.shape.layout import Layout, Part
+from liptrace.faces.shape.layout import Part, PartLayout
 from liptrace.faces.shape.model import ShapeModel
 from liptrace.report.drawing import GREEN, draw_lines
 from liptrace.report.figures import picture_uri
@@ -34,7 +32,9 @@ class Tile(NamedTuple):
     is_suspect: bool = False
 
 
-def draw_fit(frame: Frame, layout: Layout, fitted: Array, labelled: Array | None = None) -> Array:
+def draw_fit(
+    frame: Frame, layout: PartLayout, fitted: Array, labelled: Array | None = None
+) -> Array:
     """The face with its fitted lines in green, over the labelled ones in orange."""
     framed = (fitted if labelled is None else labelled)[layout.points]
     matrix = _framing(framed if np.isfinite(framed).any() else fitted)
@@ -72,16 +72,15 @@ def mode_pictures(layers: Layers) -> list[tuple[str, Array]]:
     return strips
 
 
-def write_sheet(
-    path: AnyPath,
+def render_sheet(
     tiles: Sequence[Tile],
     *,
     model: ShapeModel | None = None,
     without_face: Sequence[str] = (),
-) -> None:
+) -> str:
     """With a freshly trained `model`, the page also has its errors and its modes."""
     modes = mode_pictures(model.layers) if model else []
-    page = render(
+    return render(
         "liptrace.labelling",
         "fits.html",
         tiles=[(tile, picture_uri(tile.rgb, "jpeg")) for tile in tiles],
@@ -89,8 +88,6 @@ def write_sheet(
         modes=[(name, picture_uri(strip, "png")) for name, strip in modes],
         without_face=without_face,
     )
-    with atomic_output(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
 
 
 def _strip(parts: Sequence[Part], mode_count: int, shape_at: Callable[[Floats], Array]) -> Array:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from liptrace.core.arrays import Floats
-from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.errors import AnyPath, FileError
 from liptrace.core.geometry import as_complex
 from liptrace.core.track import Track
 from liptrace.faces.shape.layers import aligned, as_reals, normalised
-from liptrace.faces.shape.layout import Layout
+from liptrace.faces.shape.layout import PartLayout
 from liptrace.faces.shape.views import spread_out
 from liptrace.labelling.export import LabelOutput
 from liptrace.pipeline.choose_model import ModelChoice
@@ -41,21 +41,20 @@ class Suggester:
         choice: ModelChoice,
         *,
         label_kind: str = "pts",
-        replace: bool = False,
+        force: bool = False,
     ) -> None:
-        self._labels = LabelOutput(
-            f"{output}/", label_kind, paths, replace=replace, copies_photos=True
-        )
+        self._labels = LabelOutput(f"{output}/", label_kind, paths, force=force, copies_photos=True)
         self._choice = choice
         self._scans: dict[str, Recording] = {}
-        self._failures: dict[str, InputError] = {}
+        self._failures: dict[str, FileError] = {}
         self._chosen: dict[str, list[Suggestion]] = {}
 
     def scan(self, path: str) -> None:
         try:
+            self._labels.check(path)
             choice = replace(self._choice, keeps_bad_fits=True)
             self._scans[path] = scan_file(path, choice=choice, with_sound=False, smoothing=False)
-        except InputError as error:
+        except FileError as error:
             self._failures[path] = error
 
     def choose(self, count: int) -> None:
@@ -76,7 +75,7 @@ class Suggester:
 
 
 def choose_frames(
-    tracks: dict[str, list[Track]], layout: Layout, count: int
+    tracks: dict[str, list[Track]], layout: PartLayout, count: int
 ) -> dict[str, list[Suggestion]]:
     """A typical frame, and then each time the one least like those before it, or worst fitted."""
     faces = [
@@ -98,9 +97,9 @@ def choose_frames(
             places[[file for file, *_ in faces]] * FILE_WEIGHT,
         ]
     )
-    doubt = np.array([1 - track.confidence[row] for *_, track, row in faces])
+    uncertainty = np.array([1 - track.confidence[row] for *_, track, row in faces])
     chosen: dict[tuple[str, int], Suggestion] = {}
-    for index in spread_out(rows, 1 + (BAD_FIT_FACTOR - 1) * doubt):
+    for index in spread_out(rows, 1 + (BAD_FIT_FACTOR - 1) * uncertainty):
         _, path, track, row = faces[index]
         frame, time_s = track.first_frame + row, float(track.times[row])
         confidence = round(float(track.confidence[row]), 3)

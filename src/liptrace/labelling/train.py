@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from liptrace.core.archive import write_archive
 from liptrace.core.errors import AnyPath
-from liptrace.core.files import atomic_output, check_output, check_suffix
+from liptrace.core.files import Inputs, OutputFile, check_suffix, writing_together
 from liptrace.core.track import Track
-from liptrace.faces.shape.model import ShapeModel
+from liptrace.faces.shape.model import KIND, ShapeModel
 from liptrace.faces.shape.training_set import TrainingSet
 from liptrace.features.measures import INNER_ROLES, lip_measures_px
-from liptrace.labelling.sheets import Tile, draw_fit, write_sheet
+from liptrace.labelling.sheets import Tile, draw_fit, render_sheet
 
 MOST_TILES = 120
 # Of the main part's median error. Ordinary labels of a dozen very different people give half.
@@ -28,13 +29,14 @@ def train_shape_model(
     scheme: AnyPath | None = None,
     images: AnyPath | None = None,
     method: str = "regression",
+    force: bool = False,
 ) -> dict[str, Any]:
     """Writes the model, and NAME.report.html beside it. Gives a summary."""
     check_suffix(output, (".npz",))
     report = Path(output).with_suffix(".report.html")
     found = TrainingSet.read(labels, scheme, images)
-    for target in (output, report):
-        check_output(target, inputs=[scheme, *(face.picture for face in found.faces)])
+    inputs = Inputs([scheme, *(path for f in found.faces for path in (f.picture, f.source))])
+    files = [OutputFile(path, KIND, inputs=inputs, force=force) for path in (output, report)]
     examples = found.examples()
     model = ShapeModel.from_examples(found.layout, examples, method)
     checked = model.validation
@@ -51,10 +53,9 @@ def train_shape_model(
             tiles.append(
                 Tile(picture, face.picture.name, f"{part} {error_percent:.1f}%", is_suspect)
             )
-    # Neither file gets its name until both are written.
-    with atomic_output(output) as scratch:
-        model.save(scratch)
-        write_sheet(report, tiles, model=model)
+    with writing_together(files) as (model_path, report_path):
+        write_archive(model_path, model.to_archive())
+        report_path.write_text(render_sheet(tiles, model=model), encoding="utf-8")
     return {
         "output": str(output),
         "report": str(report),

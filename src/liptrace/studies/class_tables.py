@@ -5,7 +5,7 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.correlate.conditional import ConditionalModel
 from liptrace.correlate.mixtures import log_sum_exp
-from liptrace.studies.resampling import Estimate, Resampler, TooLittleData
+from liptrace.studies.resampling import BootstrapEstimate, Resampler, TooLittleData
 from liptrace.studies.scores import Criterion, Measured, Score, score_features
 from liptrace.studies.utterances import Halves, SplitRows
 
@@ -38,7 +38,7 @@ def _table_1(
     sound: Floats,
     lips: Floats,
     resampler: Resampler,
-    unconditional: Estimate,
+    unconditional: BootstrapEstimate,
 ) -> dict[Criterion, Measured]:
     densities, true = model.log_densities(sound), model.quantize(lips)
     joint = _with_prior(model, densities)
@@ -61,7 +61,7 @@ def _table_1(
 def _table_2(
     model: ConditionalModel, lips: Floats, sound: SplitRows, resampler: Resampler
 ) -> Measured:
-    def distortion(estimates: Floats) -> Estimate:
+    def distortion(estimates: Floats) -> BootstrapEstimate:
         return resampler.mean(np.linalg.norm(sound.test - estimates, axis=1))
 
     controls = {

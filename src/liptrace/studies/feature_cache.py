@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from liptrace.core.archive import read_archive, reading_saved, stamp, write_archive
 from liptrace.core.errors import AnyPath, InputError, OutputError
+from liptrace.core.files import atomic_output
 from liptrace.core.weights import weights_digest
 from liptrace.features.result import Features
 
@@ -17,8 +19,7 @@ _SUFFIX = ".features"
 
 
 def default_cache_folder() -> Path:
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    return Path(base or Path.home() / ".cache") / "liptrace" / "features"
+    return user_cache_path("liptrace", appauthor=False, opinion=False) / "features"
 
 
 class FeatureCache:
@@ -39,7 +40,8 @@ class FeatureCache:
             return Features.from_archive(read_archive(entry))
         features = extract(path)
         try:
-            write_archive(entry, features.to_archive())
+            with atomic_output(entry) as scratch:
+                write_archive(scratch, features.to_archive())
         except OutputError as error:
             self.failure = OutputError(self.folder, error.cause)
         return features

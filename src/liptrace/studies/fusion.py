@@ -16,7 +16,7 @@ from sklearn.covariance import ledoit_wolf
 from liptrace.core.arrays import Array, Floats
 from liptrace.correlate.canonical import Moments, canonical_pairs
 from liptrace.studies.held_out_cca import REGULARIZATION
-from liptrace.studies.resampling import Estimate, Resampler, TooLittleData
+from liptrace.studies.resampling import BootstrapEstimate, Resampler, TooLittleData
 from liptrace.studies.utterances import Half, Halves, SplitRows, Utterance, Word, principal_axes
 
 FUSION_METHODS = ("concatenated", "pca", "lda", "cca")
@@ -30,16 +30,16 @@ class Recognition(NamedTuple):
 
     feature: str
     snr_db: int | None
-    sound_alone: Estimate
-    lips_alone: Estimate
-    fused: dict[str, Estimate]
+    sound_alone: BootstrapEstimate
+    lips_alone: BootstrapEstimate
+    fused: dict[str, BootstrapEstimate]
 
 
 @dataclass(frozen=True, eq=False)
 class Fusion:
     vocabulary_size: int
     token_count: int
-    commonest_word: Estimate
+    commonest_word: BootstrapEstimate
     results: list[Recognition]
 
 
@@ -64,7 +64,7 @@ def compare_fusions(halves: Halves, seed: int) -> Fusion:
     def parts_of(feature: str | None, snr_db: int | None = None) -> SplitRows:
         return SplitRows(*(_parts(tokens, feature, snr_db) for tokens in (train, test)))
 
-    def accuracy(parts: SplitRows) -> Estimate:
+    def accuracy(parts: SplitRows) -> BootstrapEstimate:
         return resampler.percent(_recognise(parts, taught) == true)
 
     sounds = {snr_db: parts_of(None, snr_db) for snr_db in (None, *train[0].utterance.noisy_sound)}

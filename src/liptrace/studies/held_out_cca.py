@@ -38,11 +38,11 @@ def canonical_scores(halves: Halves, resampler: Resampler) -> list[Score]:
 
     def measure(lips: SplitRows) -> dict[Criterion, Measured]:
         pairs = canonical_pairs(Moments.of(lips.train, sound.train), regularization=REGULARIZATION)
-        seen = (lips.test - pairs.x_mean) @ pairs.x_weights
-        heard = (sound.test - pairs.y_mean) @ pairs.y_weights
+        lip_variates = (lips.test - pairs.x_mean) @ pairs.x_weights
+        sound_variates = (sound.test - pairs.y_mean) @ pairs.y_weights
         correlations = {
             f"pair_{number}": resampler.correlation(*variates)
-            for number, variates in enumerate(zip(seen.T, heard.T, strict=True), 1)
+            for number, variates in enumerate(zip(lip_variates.T, sound_variates.T, strict=True), 1)
         }
         squares = np.sum([each.draws**2 for each in correlations.values()], axis=0)
         return {"rho_norm": Measured(resampler.estimate(squares), {}, correlations)}

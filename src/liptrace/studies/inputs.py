@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES
-from liptrace.formats.folders import VIDEO_SUFFIXES, files_below
+from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, warn_of_unreadable
 from liptrace.studies.speaker_table import read_speakers
 
 SAVED_SUFFIX = ".npz"
@@ -33,6 +33,7 @@ def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[Co
     if not root.is_dir():
         raise InputError(folder, "is not a folder" if root.exists() else "does not exist")
     paths = sorted(files_below(root))
+    warn_of_unreadable(root, paths, VIDEO_SUFFIXES)
     recordings = [path for path in paths if path.suffix.lower() in _RECORDING_SUFFIXES]
     if not recordings:
         raise InputError(folder, "holds no videos and no saved features (.npz)")

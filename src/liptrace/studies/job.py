@@ -1,50 +1,26 @@
 """Which lip feature goes best with the sound, over a folder of videos or saved features."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
-from liptrace.core.archive import reading_saved, stamp
-from liptrace.core.calls import Progress
+from liptrace.core.archive import stamp
+from liptrace.core.calls import Progress, callback, entry_point
 from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.files import atomic_output, check_output
-from liptrace.core.text import printable
-from liptrace.formats.table import write_csv
+from liptrace.core.files import Inputs
 from liptrace.studies.class_tables import CLASS_COUNTS
 from liptrace.studies.feature_cache import default_cache_folder
+from liptrace.studies.files import KIND, study_outputs
+from liptrace.studies.files import Study as Study
 from liptrace.studies.inputs import find_corpus_files
-from liptrace.studies.loading import LIP_FEATURES, CorpusReader, OwnFeature
-from liptrace.studies.page import render_study_page
-from liptrace.studies.plots import FIGURE_NAMES, study_figures
-from liptrace.studies.results import Results, run_study
+from liptrace.studies.loading import LIP_FEATURES, DatasetReader, OwnFeature
+from liptrace.studies.results import run_study
 from liptrace.studies.sentences import cautions, conclusions, describe_corpus
-from liptrace.studies.tables import TABLES, Row, flattened, study_tables
-from liptrace.studies.utterances import Corpus, Split
-
-FILE_NAMES = (
-    "report.html",
-    "summary.json",
-    *(f"{name}.csv" for name in TABLES),
-    *(f"{name}.svg" for name in FIGURE_NAMES),
-)
+from liptrace.studies.tables import TABLES
+from liptrace.studies.utterances import Split
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
-    """`summary` is what `summary.json` holds, and `tables[name]` the rows of `name.csv`."""
-
-    summary: dict[str, Any]
-    tables: dict[str, list[Row]]
-    results: Results
-
-    def __repr__(self) -> str:
-        return f"Study({self.summary['corpus']})"
-
-
+@entry_point
 def study(
     folder: AnyPath,
     output: AnyPath | None = None,
@@ -56,35 +32,79 @@ def study(
     class_counts: Sequence[int] = CLASS_COUNTS,
     seed: int = 0,
     cache: AnyPath | bool = True,
+    force: bool = False,
     on_progress: Progress | None = None,
 ) -> Study:
-    """With an `output` folder, also writes the report, tables and figures there.
+    """Find which lip feature goes best with the sound, by the methods of Sargin et al.
 
-    Half of each speaker's utterances are held out, or with `split="speaker"` half of the people.
-    A recording's speaker is its folder, unless the CSV `speakers` names one. Each of
-    `own_features` is called with a recording's path and `Features`, and returns (m, d) values at
-    `features.times`. `cache` is a folder for features, True for the user's, or False for none.
+    Parameters
+    ----------
+    folder : str or path-like
+        Holds videos or saved features, and perhaps their ``.TextGrid`` or ``.align`` files.
+    output : str or path-like, optional
+        A folder to save the study in, as `Study.save` does.
+    split : "utterance" or "speaker"
+        Hold out half of each speaker's utterances, or half of the speakers.
+    speakers : str or path-like, optional
+        A CSV with the columns ``file`` and ``speaker``. Without it, each folder is a speaker.
+    tier : str, optional
+        The TextGrids' tier that holds the words, where its name does not say so.
+    own_features : mapping of str to callable, optional
+        Further features to rank. Each is called with a recording's path and `Features`, and returns
+        (m, d) values at ``features.times``.
+    class_counts : sequence of int
+        The numbers of classes at which the conditional models are fitted.
+    seed : int
+        Draws the split and the resamples.
+    cache : bool, str or path-like
+        A folder to keep features in, True for the user's cache, or False for none.
+    force : bool
+        Replace files in `output` that liptrace cannot tell are its own.
+    on_progress : callable, optional
+        Called with the number of files read and the number in all.
+
+    Returns
+    -------
+    Study
+        The conclusions and the tables. Parts for which there is too little data are left out, and
+        named in ``summary["missing"]``.
+
+    Raises
+    ------
+    InputError
+        If no recording in the folder can be used.
+    OutputError
+        If a file in `output` may not or cannot be written.
+    UsageError
+        If a setting cannot be honoured.
+
+    Examples
+    --------
+    One clip is too little to rank anything, and the study says so.
+
+    >>> import shutil, os
+    >>> os.mkdir("clips"); _ = shutil.copy(demo_clip, "clips")
+    >>> liptrace.study("clips", cache=False).summary["status"]
+    'undetermined'
     """
     own = own_features or {}
     _check_settings(split, own, class_counts, seed)
     files = find_corpus_files(folder, speakers)
+    inputs = Inputs([speakers, *(path for file in files for path in (file.path, file.alignment))])
     if output is not None:
-        inputs = [speakers, *(path for file in files for path in (file.path, file.alignment))]
-        for name in FILE_NAMES:
-            check_output(Path(output) / name, inputs=inputs)
+        study_outputs(output, inputs, force)
     _check_speakers(folder, split, {file.speaker for file in files})
     cache_folder = default_cache_folder() if cache is True else cache or None
-    corpus = CorpusReader(cache_folder, tier, own).read(files, on_progress)
+    own = {name: callback(compute) for name, compute in own.items()}
+    corpus = DatasetReader(cache_folder, tier, own).read(files, on_progress)
     if not corpus.utterances:
         name, reason = next(iter(corpus.skipped.items()))
         raise InputError(folder, f"no recording of {len(files)} can be used ({name}: {reason})")
     _check_speakers(folder, split, {each.speaker for each in corpus.utterances})
     counts = sorted({int(count) for count in class_counts})
     results = run_study(corpus.utterances, split=split, class_counts=counts, seed=seed)
-    tables = study_tables(corpus, results)
-    plain_tables = {name: list(map(flattened, rows)) for name, rows in tables.items()}
     is_measured = bool(results.scores or results.words or results.fusion)
-    summary = stamp("study") | {
+    summary = stamp(KIND) | {
         "path": os.fspath(folder),
         "status": "measured" if is_measured else "undetermined",
         "reason": None
@@ -92,16 +112,16 @@ def study(
         else f"too little data: {next(iter(results.missing.values()))}",
         "corpus": describe_corpus(corpus),
         "conclusions": conclusions(results),
-        "picks": plain_tables["picks"],
+        "picks": list(TABLES["picks"](corpus, results)),
         "missing": results.missing,
         "skipped": corpus.skipped,
         "remarks": [f"{name}: {remark}" for name, remark in corpus.remarks],
         "notes": [*corpus.notes, *cautions(results, split)],
         "settings": {"split": split, "class_counts": counts, "seed": int(seed), "tier": tier},
     }
-    found = Study(summary, plain_tables, results)
+    found = Study(summary, results, corpus, inputs)
     if output is not None:
-        _write(Path(output), found, corpus, tables)
+        found.save(output, force=force)
     return found
 
 
@@ -125,30 +145,3 @@ def _check_speakers(folder: AnyPath, split: Split, speakers: set[str | None]) ->
     if split == "speaker" and len(speakers - {None}) < 2:
         cause = "has one speaker, so none can be held out"
         raise InputError(folder, f"{cause}; give each a folder, or name them with --speakers")
-
-
-def _write(folder: Path, found: Study, corpus: Corpus, tables: Mapping[str, list[Row]]) -> None:
-    figures = study_figures(found.results)
-    texts = {
-        "report.html": render_study_page(found.summary, corpus, found.results, tables, figures),
-        "summary.json": json.dumps(found.summary, indent=1) + "\n",
-        **{f"{name}.svg": svg for name, svg in figures.items()},
-    }
-    filled = {f"{name}.csv": rows for name, rows in found.tables.items() if rows}
-    # An earlier study's table must not pass for this one's.
-    stale = set(FILE_NAMES) - texts.keys() - filled.keys() if _holds_a_study(folder) else set()
-    # No file gets its name until all are written.
-    with ExitStack() as stack:
-        for name, text in texts.items():
-            stack.enter_context(atomic_output(folder / name)).write_text(text, encoding="utf-8")
-        for name, rows in filled.items():
-            cells = ([printable(c) if isinstance(c, str) else c for c in r.values()] for r in rows)
-            write_csv(stack.enter_context(atomic_output(folder / name)), rows[0], cells)
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
-
-
-def _holds_a_study(folder: Path) -> bool:
-    with suppress(InputError), reading_saved(folder):
-        return json.loads((folder / "summary.json").read_bytes())["file"] == "study"
-    return False

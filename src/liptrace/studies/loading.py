@@ -28,7 +28,7 @@ from liptrace.media.probe import probe
 from liptrace.studies.feature_cache import FeatureCache
 from liptrace.studies.inputs import CorpusFile
 from liptrace.studies.noise import approximate_mfcc_in_noise, mfcc_in_noise
-from liptrace.studies.utterances import Corpus, Utterance
+from liptrace.studies.utterances import Dataset, Utterance
 from liptrace.sync.matching import NO_FACE
 
 # Given a recording's path and features, returns (m, d) or (m,) values at `features.times`.
@@ -48,17 +48,17 @@ class _Read(NamedTuple):
     is_noise_approximate: bool
 
 
-class CorpusReader:
+class DatasetReader:
     def __init__(
         self, cache_folder: AnyPath | None, tier: str | None, own: Mapping[str, OwnFeature]
     ) -> None:
         settings = asdict(FeatureSettings()) | {"snrs_db": SNRS_DB}
         self._cache = None if cache_folder is None else FeatureCache(cache_folder, settings)
         self._tier, self._own = tier, own
-        self._corpus = Corpus()
+        self._corpus = Dataset()
         self._names_by_sound: dict[bytes, str] = {}
 
-    def read(self, files: Sequence[CorpusFile], on_progress: Progress | None) -> Corpus:
+    def read(self, files: Sequence[CorpusFile], on_progress: Progress | None) -> Dataset:
         corpus, found = self._corpus, []
         for done, file in enumerate(files, 1):
             try:

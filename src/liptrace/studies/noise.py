@@ -34,10 +34,10 @@ def mfcc_in_noise(
         for snr_db, analyser in analysers.items():
             noisy = piece.samples + noise * variances[snr_db] ** 0.5
             analyser.push(Sound(piece.first_sample, noisy))
-    heard = {snr_db: analyser.finish() for snr_db, analyser in analysers.items()}
+    spectrograms = {snr_db: analyser.finish() for snr_db, analyser in analysers.items()}
     return {
         snr_db: interpolate(spectrogram.times, mfcc(spectrogram), clean.times, np.inf)
-        for snr_db, spectrogram in heard.items()
+        for snr_db, spectrogram in spectrograms.items()
     }
 
 

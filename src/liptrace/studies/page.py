@@ -5,18 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from liptrace.report.html import render
-from liptrace.studies.resampling import Estimate
+from liptrace.studies.resampling import BootstrapEstimate
 from liptrace.studies.results import Results
-from liptrace.studies.sentences import CRITERIA, describe_corpus
+from liptrace.studies.sentences import CRITERIA
 from liptrace.studies.tables import Row
-from liptrace.studies.utterances import Corpus
 
 MOST_LISTED_FILES = 200
 
 
 def render_study_page(
     summary: Mapping[str, Any],
-    corpus: Corpus,
     results: Results,
     tables: Mapping[str, Sequence[Row]],
     figures: Mapping[str, str],
@@ -25,7 +23,6 @@ def render_study_page(
         "liptrace.studies",
         "study.html",
         summary=summary,
-        described=describe_corpus(corpus),
         results=results,
         tables=tables,
         figures={
@@ -34,5 +31,5 @@ def render_study_page(
         },
         criteria=CRITERIA,
         most_listed_files=MOST_LISTED_FILES,
-        is_estimate=lambda cell: isinstance(cell, Estimate),
+        is_estimate=lambda cell: isinstance(cell, BootstrapEstimate),
     )

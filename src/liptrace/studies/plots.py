@@ -16,7 +16,7 @@ from liptrace.core.text import printable
 from liptrace.report.figures import BLUE, GREEN, GREY, ORANGE, new_figure
 from liptrace.studies.fusion import FUSION_METHODS, Fusion
 from liptrace.studies.held_out_cca import SHIFTS_MS
-from liptrace.studies.resampling import Estimate
+from liptrace.studies.resampling import BootstrapEstimate
 from liptrace.studies.results import Results
 
 FIGURE_NAMES = ("cross_correlation", "word_matrices", "canonical_correlations", "shifts", "fusion")
@@ -97,7 +97,9 @@ def _word_matrices(results: Results) -> Figure:
     return _matrices(panels, 1.7, list(results.words))
 
 
-def _band(plot: Axes, places: Floats, figures: Sequence[Estimate], colour: str, style: str) -> Any:
+def _band(
+    plot: Axes, places: Floats, figures: Sequence[BootstrapEstimate], colour: str, style: str
+) -> Any:
     low, high = np.transpose([each.interval for each in figures])
     plot.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
     return plot.plot(places, [each.value for each in figures], style, color=colour, markersize=4)[0]

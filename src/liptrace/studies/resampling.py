@@ -19,7 +19,7 @@ class TooLittleData(LiptraceError):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class BootstrapEstimate:
     """A figure with its 95% interval. `draws` is its value on the data, then on each resample.
 
     Figures of one table share their resamples, so `a - b` has the interval of a paired difference.
@@ -41,11 +41,13 @@ class Estimate:
     def is_above_zero(self) -> bool:
         return self.interval[0] > 0
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.draws - other.draws, self.tail)
+    def __sub__(self, other: "BootstrapEstimate") -> "BootstrapEstimate":
+        return BootstrapEstimate(self.draws - other.draws, self.tail)
 
     def __repr__(self) -> str:
-        return f"Estimate({self.value:.4g}, {self.interval[0]:.4g} to {self.interval[1]:.4g})"
+        return (
+            f"BootstrapEstimate({self.value:.4g}, {self.interval[0]:.4g} to {self.interval[1]:.4g})"
+        )
 
 
 class Resampler:
@@ -67,14 +69,14 @@ class Resampler:
         quantile = stdtrit(count - 1, (1 - COVERAGE) / 2)
         self._tail = float(ndtr(quantile * np.sqrt(count / (count - 1))))
 
-    def mean(self, values: Array) -> Estimate:
+    def mean(self, values: Array) -> BootstrapEstimate:
         """Of (n,) values, one for each row."""
         return self.estimate(self._copies @ np.bincount(self._units, values) / self._row_counts)
 
-    def percent(self, is_right: Array) -> Estimate:
+    def percent(self, is_right: Array) -> BootstrapEstimate:
         return self.mean(100.0 * is_right)
 
-    def correlation(self, first: Floats, second: Floats) -> Estimate:
+    def correlation(self, first: Floats, second: Floats) -> BootstrapEstimate:
         """Of two (n,) series; 0 where one is constant."""
         a, b, aa, bb, ab = (
             self.mean(values).draws
@@ -83,5 +85,5 @@ class Resampler:
         spread = np.sqrt(np.maximum((aa - a**2) * (bb - b**2), 0))
         return self.estimate((ab - a * b) / np.where(spread > 1e-9, spread, np.inf))
 
-    def estimate(self, draws: Floats) -> Estimate:
-        return Estimate(draws, self._tail)
+    def estimate(self, draws: Floats) -> BootstrapEstimate:
+        return BootstrapEstimate(draws, self._tail)

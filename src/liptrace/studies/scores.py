@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from liptrace.studies.resampling import Estimate
+from liptrace.studies.resampling import BootstrapEstimate
 from liptrace.studies.utterances import Halves, SplitRows
 
 Criterion: TypeAlias = Literal["rho_norm", "log_rho", "correct", "distortion"]
@@ -17,9 +17,9 @@ _SIGNS: dict[Criterion, int] = {"rho_norm": 1, "log_rho": 1, "correct": 1, "dist
 class Measured(NamedTuple):
     """One figure on held-out rows. `controls` use no held-out pairing of lips with sound."""
 
-    value: Estimate
-    controls: Mapping[str, Estimate]
-    details: Mapping[str, Estimate]
+    value: BootstrapEstimate
+    controls: Mapping[str, BootstrapEstimate]
+    details: Mapping[str, BootstrapEstimate]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +29,17 @@ class Score:
     criterion: Criterion
     classes: int | None
     feature: str
-    value: Estimate
-    at_equal_dimensions: Estimate
-    controls: Mapping[str, Estimate]
-    details: Mapping[str, Estimate] = field(default_factory=dict)
+    value: BootstrapEstimate
+    at_equal_dimensions: BootstrapEstimate
+    controls: Mapping[str, BootstrapEstimate]
+    details: Mapping[str, BootstrapEstimate] = field(default_factory=dict)
 
     @cached_property
-    def gain(self) -> Estimate:
+    def gain(self) -> BootstrapEstimate:
         """By how much the feature is better than the best of its controls."""
         sign = _SIGNS[self.criterion]
         margins = [sign * (self.value - control).draws for control in self.controls.values()]
-        return Estimate(np.min(margins, axis=0), self.value.tail)
+        return BootstrapEstimate(np.min(margins, axis=0), self.value.tail)
 
 
 class Choice(NamedTuple):
@@ -96,7 +96,9 @@ def pick_features(scores: Sequence[Score]) -> list[Pick]:
     return picks
 
 
-def _choose(figures: Mapping[str, Estimate], sign: int) -> Choice:
-    signed = {name: Estimate(sign * each.draws, each.tail) for name, each in figures.items()}
+def _choose(figures: Mapping[str, BootstrapEstimate], sign: int) -> Choice:
+    signed = {
+        name: BootstrapEstimate(sign * each.draws, each.tail) for name, each in figures.items()
+    }
     best, *others = sorted(signed, key=lambda name: -signed[name].value)
     return Choice(best, tuple(o for o in others if not (signed[best] - signed[o]).is_above_zero))

@@ -9,7 +9,7 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.studies.fusion import Fusion
 from liptrace.studies.results import Results
 from liptrace.studies.scores import Criterion
-from liptrace.studies.utterances import Corpus, Split
+from liptrace.studies.utterances import Dataset, Split
 
 CRITERIA: dict[Criterion, str] = {
     "rho_norm": "canonical correlations",
@@ -23,8 +23,8 @@ _SUSPECT_SHIFT_MS = 120
 _CLEAR_PEAK_RATIO = 1.5
 
 
-def describe_corpus(corpus: Corpus) -> str:
-    minutes = sum(len(each.steps) for each in corpus.utterances) / FEATURE_RATE_HZ / 60
+def describe_corpus(corpus: Dataset) -> str:
+    minutes = sum(len(each.hops) for each in corpus.utterances) / FEATURE_RATE_HZ / 60
     utterances, speakers = len(corpus.utterances), len({u.speaker for u in corpus.utterances})
     return (
         f"{utterances} utterance{'s' * (utterances != 1)} of"

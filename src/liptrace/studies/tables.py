@@ -5,26 +5,26 @@ from typing import Any, TypeAlias
 
 from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.studies.held_out_cca import SHIFTS_MS
-from liptrace.studies.resampling import Estimate
+from liptrace.studies.resampling import BootstrapEstimate
 from liptrace.studies.results import Results
 from liptrace.studies.scores import Criterion
-from liptrace.studies.utterances import Corpus
+from liptrace.studies.utterances import Dataset
 
 Row: TypeAlias = dict[str, Any]
 # Beyond these the table of words' matrices would outgrow a spreadsheet.
 MOST_TABULATED_WORDS = 100
 
 
-def study_tables(corpus: Corpus, results: Results) -> dict[str, list[Row]]:
-    """A figure with an interval is one cell, an `Estimate`."""
+def study_tables(corpus: Dataset, results: Results) -> dict[str, list[Row]]:
+    """A figure with an interval is one cell, an `BootstrapEstimate`."""
     return {name: list(rows(corpus, results)) for name, rows in TABLES.items()}
 
 
 def flattened(row: Row) -> Row:
-    """With each `Estimate` as three plain columns."""
+    """With each `BootstrapEstimate` as three plain columns."""
     flat = {}
     for heading, cell in row.items():
-        if isinstance(cell, Estimate):
+        if isinstance(cell, BootstrapEstimate):
             flat[heading] = cell.value
             flat[f"{heading}_low"], flat[f"{heading}_high"] = cell.interval
         else:
@@ -32,7 +32,7 @@ def flattened(row: Row) -> Row:
     return flat
 
 
-def _picks(_: Corpus, results: Results) -> Iterator[Row]:
+def _picks(_: Dataset, results: Results) -> Iterator[Row]:
     for criterion, classes, *choices in results.picks:
         row: Row = {"criterion": criterion, "classes": classes}
         for name, choice in zip(("best", "at_equal_dimensions", "by_gain"), choices, strict=True):
@@ -60,12 +60,12 @@ def _scores(results: Results, criterion: Criterion, heading: str) -> Iterator[Ro
             }
 
 
-def _log_rho(_: Corpus, results: Results) -> Iterator[Row]:
+def _log_rho(_: Dataset, results: Results) -> Iterator[Row]:
     for row in _scores(results, "log_rho", "log_rho_per_frame"):
         yield row | {"log_rho": round(row["log_rho_per_frame"].value * _test_frames(results))}
 
 
-def _correct(_: Corpus, results: Results) -> Iterator[Row]:
+def _correct(_: Dataset, results: Results) -> Iterator[Row]:
     for row in _scores(results, "correct", "correct_percent"):
         count = round(row["correct_percent"].value * _test_frames(results) / 100)
         yield row | {"correct_frames": count}
@@ -75,14 +75,14 @@ def _test_frames(results: Results) -> int:
     return len(results.halves.test.sound)
 
 
-def _canonical_correlations(_: Corpus, results: Results) -> Iterator[Row]:
+def _canonical_correlations(_: Dataset, results: Results) -> Iterator[Row]:
     for score in results.scores:
         if score.criterion == "rho_norm":
             for pair, correlation in enumerate(score.details.values(), 1):
                 yield {"feature": score.feature, "pair": pair, "correlation": correlation}
 
 
-def _shifts(_: Corpus, results: Results) -> Iterator[Row]:
+def _shifts(_: Dataset, results: Results) -> Iterator[Row]:
     for feature, curve in results.shift_curves.items():
         for shift_ms, paired, shuffled in zip(SHIFTS_MS.tolist(), *curve, strict=True):
             yield {
@@ -93,13 +93,13 @@ def _shifts(_: Corpus, results: Results) -> Iterator[Row]:
             }
 
 
-def _cross_correlation(corpus: Corpus, results: Results) -> Iterator[Row]:
+def _cross_correlation(corpus: Dataset, results: Results) -> Iterator[Row]:
     for feature, matrix in results.matrices.items():
         for column, cells in zip(corpus.headings[feature], matrix.T.tolist(), strict=True):
             yield {"feature": feature, "column": column} | _by_mfcc(corpus, cells)
 
 
-def _word_matrices(corpus: Corpus, results: Results) -> Iterator[Row]:
+def _word_matrices(corpus: Dataset, results: Results) -> Iterator[Row]:
     for feature, found in results.words.items():
         for word, (count, matrix) in list(found.means.items())[:MOST_TABULATED_WORDS]:
             for column, cells in zip(corpus.headings[feature], matrix.T.tolist(), strict=True):
@@ -107,11 +107,11 @@ def _word_matrices(corpus: Corpus, results: Results) -> Iterator[Row]:
                 yield row | _by_mfcc(corpus, cells)
 
 
-def _by_mfcc(corpus: Corpus, cells: list[float]) -> Row:
+def _by_mfcc(corpus: Dataset, cells: list[float]) -> Row:
     return dict(zip(corpus.headings["mfcc"], cells, strict=True))
 
 
-def _word_similarity(_: Corpus, results: Results) -> Iterator[Row]:
+def _word_similarity(_: Dataset, results: Results) -> Iterator[Row]:
     for feature, found in results.words.items():
         yield {
             "feature": feature,
@@ -122,7 +122,7 @@ def _word_similarity(_: Corpus, results: Results) -> Iterator[Row]:
         }
 
 
-def _fusion(_: Corpus, results: Results) -> Iterator[Row]:
+def _fusion(_: Dataset, results: Results) -> Iterator[Row]:
     for each in results.fusion.results if results.fusion else []:
         yield {
             "feature": each.feature,
@@ -138,19 +138,19 @@ def _fusion(_: Corpus, results: Results) -> Iterator[Row]:
         }
 
 
-def _utterances(corpus: Corpus, results: Results) -> Iterator[Row]:
+def _utterances(corpus: Dataset, results: Results) -> Iterator[Row]:
     held_out = set(results.halves.test.utterances)
     for each in corpus.utterances:
         yield {
             "file": each.name,
             "speaker": each.speaker,
             "half": "test" if each in held_out else "train",
-            "duration_s": len(each.steps) / FEATURE_RATE_HZ,
+            "duration_s": len(each.hops) / FEATURE_RATE_HZ,
             "words": len(each.alignment),
         }
 
 
-def _problems(corpus: Corpus, _: Results) -> Iterator[Row]:
+def _problems(corpus: Dataset, _: Results) -> Iterator[Row]:
     for status, reasons in (("skipped", corpus.skipped.items()), ("used", corpus.remarks)):
         yield from ({"file": name, "status": status, "reason": why} for name, why in reasons)
 

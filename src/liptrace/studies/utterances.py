@@ -26,14 +26,14 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Utterance:
-    """Only the rows that every feature has: (n,) `steps` is their time in hundredths of a second.
+    """Only the rows that every feature has: (n,) `hops` is their time in hundredths of a second.
 
     `sound` and each of `lips` are (n, d). `noisy_sound` is keyed by signal-to-noise ratio in dB.
     """
 
     name: str
     speaker: str
-    steps: Array
+    hops: Array
     sound: Floats
     lips: Mapping[str, Floats]
     alignment: Sequence[Interval] = ()
@@ -42,13 +42,13 @@ class Utterance:
     def words(self, fewest_rows: int) -> Iterator[Word]:
         for word in self.alignment:
             first, last = (round(time_s * FEATURE_RATE_HZ) for time_s in (word.start_s, word.end_s))
-            start, stop = np.searchsorted(self.steps, [first, last])
+            start, stop = np.searchsorted(self.hops, [first, last])
             if stop - start >= max(fewest_rows, _LEAST_WORD_COVERAGE * (last - first)):
                 yield Word(word.label, slice(start, stop))
 
 
 @dataclass
-class Corpus:
+class Dataset:
     """`headings` names each group's columns. `skipped` and `remarks` go by file name."""
 
     utterances: list[Utterance] = field(default_factory=list)
@@ -67,7 +67,7 @@ class Half:
 
     @cached_property
     def lengths(self) -> Array:
-        return np.array([len(each.steps) for each in self.utterances], np.intp)
+        return np.array([len(each.hops) for each in self.utterances], np.intp)
 
     @cached_property
     def sound(self) -> Floats:
@@ -94,7 +94,7 @@ class Half:
 
     def spaced(self, rows: Floats, gap_rows: int) -> Floats:
         """(n, d) rows at their own times, with NaN in holes and between utterances."""
-        gaps = [np.diff(u.steps, prepend=u.steps[0] - gap_rows - 1) for u in self.utterances]
+        gaps = [np.diff(u.hops, prepend=u.hops[0] - gap_rows - 1) for u in self.utterances]
         places = np.cumsum(np.minimum(np.concatenate(gaps), gap_rows + 1))
         spaced = np.full((places[-1] + 1, rows.shape[1]), np.nan, rows.dtype)
         spaced[places] = rows

@@ -8,7 +8,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.correlate.canonical import cross_correlation
-from liptrace.studies.resampling import Estimate, Resampler, TooLittleData
+from liptrace.studies.resampling import BootstrapEstimate, Resampler, TooLittleData
 from liptrace.studies.utterances import Half, Halves
 
 # A tenth of a second holds two or three pictures: the least that can show a movement.
@@ -33,13 +33,13 @@ class WordMatrices:
     """
 
     token_count: int
-    same_word: Estimate
-    other_words: Estimate
+    same_word: BootstrapEstimate
+    other_words: BootstrapEstimate
     means: dict[str, tuple[int, Floats]]
     examples: tuple[Token, Token, Token]
 
     @property
-    def difference(self) -> Estimate:
+    def difference(self) -> BootstrapEstimate:
         return self.same_word - self.other_words
 
 

@@ -36,7 +36,7 @@ Sensor: TypeAlias = Callable[[Floats, int], Reader]
 Objective: TypeAlias = Callable[[Floats, Sequence[int]], float]
 
 
-class Segment(NamedTuple):
+class ParameterBlock(NamedTuple):
     """Parameters that are searched together, and the parts that they move."""
 
     parameters: Array
@@ -63,7 +63,7 @@ def pyramid_sensor(crop: Floats, finest_scale: int) -> Reader:
 def segmental_simplex(
     objective: Objective,
     start: Floats,
-    segments: Sequence[Segment],
+    segments: Sequence[ParameterBlock],
     most_evaluations_per_parameter: float = MOST_EVALUATIONS_PER_PARAMETER,
 ) -> Floats:
     """The downhill simplex on each segment in turn, with the other parameters held."""
@@ -71,7 +71,7 @@ def segmental_simplex(
 
     best = start.copy()
 
-    def along(values: Floats, segment: Segment) -> float:
+    def along(values: Floats, segment: ParameterBlock) -> float:
         best[segment.parameters] = values
         return objective(best, segment.parts)
 
@@ -126,7 +126,9 @@ class Energy:
         self,
         frame: Frame,
         start: Array,
-        minimise: Callable[[Objective, Floats, Sequence[Segment]], Floats] = segmental_simplex,
+        minimise: Callable[
+            [Objective, Floats, Sequence[ParameterBlock]], Floats
+        ] = segmental_simplex,
     ) -> Array:
         layers, view = self.layers, _view(self.layers)
         shape = start
@@ -152,13 +154,15 @@ class Energy:
         counts = (len(modes.vectors) for modes in (self.layers.poses, *self.layers.parts))
         return np.cumsum([POSE_COUNT, *counts]).tolist()
 
-    def _segments(self, only_largest: bool) -> list[Segment]:
+    def _segments(self, only_largest: bool) -> list[ParameterBlock]:
         edges, all_parts = self.edges, range(len(self.layers.parts))
-        segments = [Segment(np.arange(POSE_COUNT), all_parts)]
+        segments = [ParameterBlock(np.arange(POSE_COUNT), all_parts)]
         moved = [all_parts, *([part] for part in all_parts)]
         for first, stop, parts in zip(edges, edges[1:], moved, strict=False):
             firsts = range(first, stop, SEGMENT_SIZE)[: 1 if only_largest else None]
-            segments += [Segment(np.arange(i, min(i + SEGMENT_SIZE, stop)), parts) for i in firsts]
+            segments += [
+                ParameterBlock(np.arange(i, min(i + SEGMENT_SIZE, stop)), parts) for i in firsts
+            ]
         return segments
 
 

@@ -15,8 +15,8 @@ from liptrace.faces.shape.layers import bounds, pose_between
 from liptrace.faces.shape.model import ShapeModel
 
 # Below the first score the main part is hidden; below the second, if the mouth net agrees.
-HIDDEN_SCORE, DOUBTED_SCORE = 0.25, 0.65
-# In a box nothing else vouches for a face. These are for the mean of both judges' scores.
+HIDDEN_SCORE, UNCERTAIN_SCORE = 0.25, 0.65
+# In a box nothing else vouches for a face. These are for the mean of both scorers' scores.
 BOX_START_SCORE, BOX_KEEP_SCORE = 0.55, 0.4
 # From the main part's score to the log odds of a lip error under 3%. Fitted on models that were
 # tried on their own kind of picture and on other kinds.
@@ -58,7 +58,7 @@ class ShapeFollower:
 
     def _on_face(self, frame: Frame, face: Fit) -> Fit:
         looks_covered = self.scheme.has("outer_upper_lip") and np.isnan(face.points).any()
-        least_score = DOUBTED_SCORE if looks_covered else HIDDEN_SCORE
+        least_score = UNCERTAIN_SCORE if looks_covered else HIDDEN_SCORE
         return self._fit(*self._model.place(frame, face.pose), face.pose, least_score)
 
     def _settle(self, frame: Frame, start: Pose, *, steadies: bool = False) -> tuple[float, Fit]:

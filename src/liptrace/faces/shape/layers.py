@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.faces.shape.layout import Layout
+from liptrace.faces.shape.layout import PartLayout
 
 EXPLAINED_SHARE = 0.95
 _LEAST_VARIANCE = 1e-10
@@ -75,7 +75,7 @@ def as_reals(points: Array) -> Floats:
     return np.ascontiguousarray(points, complex).view(float)
 
 
-def aligned(layout: Layout, shapes: Array, mean: Array) -> Array:
+def aligned(layout: PartLayout, shapes: Array, mean: Array) -> Array:
     """(n, points) shapes, each moved so that its parts lie best on those of `mean`."""
     factor, shift = pose_between(mean[layout.points], shapes[..., layout.points])
     return (shapes - shift) / factor
@@ -85,13 +85,13 @@ def aligned(layout: Layout, shapes: Array, mean: Array) -> Array:
 class Layers:
     """`poses` is the global layer, and `parts` the local one. `mean` is the mean face."""
 
-    layout: Layout
+    layout: PartLayout
     mean: Array
     poses: Modes
     parts: tuple[Modes, ...]
 
     @classmethod
-    def fit(cls, layout: Layout, shapes: Array) -> "Layers":
+    def fit(cls, layout: PartLayout, shapes: Array) -> "Layers":
         """From (n, points) shapes that are aligned with each other."""
         mean = shapes.mean(axis=0)
         poses = []

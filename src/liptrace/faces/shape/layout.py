@@ -27,7 +27,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PartLayout:
     """`mirror` allows training on mirror images too, where the labels prove to be symmetric."""
 
     scheme: PointScheme
@@ -50,7 +50,7 @@ class Layout:
         return {"scheme": self.scheme.to_json(), "parts": parts, "mirror": self.mirror}
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Layout":
+    def from_json(cls, saved: Mapping[str, Any]) -> "PartLayout":
         parts = tuple(
             Part(p["name"], tuple(map(tuple, p["lines"])), tuple(p["references"]), p["even"])
             for p in saved["parts"]
@@ -58,7 +58,7 @@ class Layout:
         return cls(PointScheme.from_json(saved["scheme"]), parts, saved["mirror"])
 
 
-def _built_in(scheme: PointScheme) -> Layout:
+def _built_in(scheme: PointScheme) -> PartLayout:
     def part(name: str, *lines: tuple[int, ...], even: bool = False) -> Part:
         return Part(name, lines, (lines[0][0], lines[0][-1]), even)
 
@@ -69,11 +69,14 @@ def _built_in(scheme: PointScheme) -> Layout:
 
     mouth = part("mouth", *(scheme.roles[role] for role in LIP_ROLES))
     if not scheme.has("eye_corners"):
-        return Layout(scheme, (mouth,))
+        return PartLayout(scheme, (mouth,))
     # The chin is the middle nine points of the jaw. Nothing on it marks where each one belongs.
     nose, chin = part("nose", scheme.roles["nose"]), scheme.roles["chin"][4:-4]
     eyes = eye("left_eye"), eye("right_eye")
-    return Layout(scheme, (*eyes, nose, mouth, part("chin", chin, even=True)))
+    return PartLayout(scheme, (*eyes, nose, mouth, part("chin", chin, even=True)))
 
 
 BUILT_IN = {scheme.name: _built_in(scheme) for scheme in (IBUG_68, WEBMORPH_189, IBUG_LIPS_20)}
+
+# The old name, until its last importer has changed.
+Layout = PartLayout

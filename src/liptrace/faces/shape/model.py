@@ -11,21 +11,22 @@ import numpy as np
 
 from liptrace.core.archive import Archive, read_archive, reading_saved, write_archive
 from liptrace.core.arrays import Array
+from liptrace.core.calls import entry_point
 from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.files import check_output
+from liptrace.core.files import OutputFile
 from liptrace.core.frame import Frame
 from liptrace.core.scheme import PointScheme
 from liptrace.faces.crops import Pose
 from liptrace.faces.shape.energy import Energy, cross_validate
 from liptrace.faces.shape.examples import Example, fit_layers, usual_box
-from liptrace.faces.shape.judge import Judge, Judges
 from liptrace.faces.shape.layers import Layers, Modes, bounds
-from liptrace.faces.shape.layout import Layout
+from liptrace.faces.shape.layout import PartLayout
 from liptrace.faces.shape.regression import Stage, regress, train_stages
 from liptrace.faces.shape.samples import Samples
+from liptrace.faces.shape.scorer import Scorer, Scorers
 from liptrace.faces.shape.spacing import respaced, usual_shares
 from liptrace.faces.shape.training_set import TrainingSet
-from liptrace.faces.shape.validation import Validation, is_plausible
+from liptrace.faces.shape.validation import Validation, is_plausible, points_from_tracker
 from liptrace.faces.shape.views import View
 
 KIND = "shape_model"
@@ -34,22 +35,46 @@ METHODS = ("regression", "energy")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ShapeModel:
-    """Made by `fit` or `load`. Pass it, or its file, as `model=` to `track_faces` and the like.
+    """A model of a face's shape and appearance, trained on your own labelled points.
 
-    `usual_box` is where the points lay, in shares of the picture, if the detector found no faces.
-    `errors_percent` is each part's cross-validated median error. `validation` has the details, and
-    is not saved.
+    Make one with `fit` or `load`. Pass it, or its file, as ``model=`` to `track_faces`,
+    `extract_features` and the like.
+
+    Attributes
+    ----------
+    scheme : PointScheme
+        Says which points are which.
+    errors_percent : mapping of str to float
+        Each part's median error on faces that were left out of the training, in percent of the eye
+        distance, or of the main part's width in a scheme without eyes.
+    validation : Validation or None
+        Each face's fit. ``validation.worst_first()`` tells which labels look wrong. Not saved.
+    usual_box : sequence of float or None
+        Where the points lay, in shares of the picture, if no faces were detected in training.
+
+    Examples
+    --------
+    This trains on five frames that the default tracker has labelled.
+
+    >>> import subprocess, sys
+    >>> command = [sys.executable, "-m", "liptrace", "suggest", demo_clip, "-n", "5"]
+    >>> _ = subprocess.run(command, capture_output=True, check=True)
+    >>> model = liptrace.ShapeModel.fit("to-label")
+    >>> model
+    ShapeModel(ibug-68: left_eye, right_eye, nose, mouth, chin; regression)
+    >>> model.save("mine.npz")
     """
 
     layers: Layers
     shares: Array
     search: Sequence[Stage] | Energy
-    judges: Judges
+    scorers: Scorers
     usual_box: Sequence[float] | None
     errors_percent: Mapping[str, float]
     validation: Validation | None = None
 
     @classmethod
+    @entry_point
     def fit(
         cls,
         labels: AnyPath | Sequence[AnyPath],
@@ -58,13 +83,35 @@ class ShapeModel:
         images: AnyPath | None = None,
         method: str = "regression",
     ) -> "ShapeModel":
-        """Trains on label files, or folders of them. `scheme` is a name or a TOML file."""
+        """Train a model on labelled pictures.
+
+        Parameters
+        ----------
+        labels : str, path-like or a sequence of them
+            Label files, or folders of them: iBUG ``.pts``, WebMorph ``.tem``, dlib XML, CVAT XML or
+            COCO keypoints. It takes 5 to 2,000 faces.
+        scheme : str or path-like, optional
+            A built-in scheme's name, or a TOML file. 68 and 189 points need none.
+        images : str or path-like, optional
+            The folder of the pictures, if they are not near the labels.
+        method : "regression" or "energy"
+            The search. The paper's energy is slower and less accurate.
+
+        Returns
+        -------
+        ShapeModel
+
+        Raises
+        ------
+        InputError
+            If a label or its picture cannot be used, or there are too few.
+        """
         found = TrainingSet.read(labels, scheme, images)
         return cls.from_examples(found.layout, found.examples(), method)
 
     @classmethod
     def from_examples(
-        cls, layout: Layout, examples: Sequence[Example], method: str = "regression"
+        cls, layout: PartLayout, examples: Sequence[Example], method: str = "regression"
     ) -> "ShapeModel":
         if method not in METHODS:
             raise UsageError(f"the method must be {' or '.join(METHODS)}, not {method!r}")
@@ -78,12 +125,12 @@ class ShapeModel:
             size = extent / bounds(mean)[1]
             pose = example.detected or Pose(centre - size * bounds(mean)[0], size)
             fitted[number] = model.place(example.frame, pose)[0]
-        checked = Validation(layout, labelled, fitted, is_used)
+        checked = Validation(layout, labelled, fitted, points_from_tracker(examples), is_used)
         return replace(model, errors_percent=checked.median_percent, validation=checked)
 
     @classmethod
     def _train(
-        cls, layout: Layout, examples: Sequence[Example], method: str
+        cls, layout: PartLayout, examples: Sequence[Example], method: str
     ) -> tuple["ShapeModel", Array]:
         """The model, and each example's cross-validated fit."""
         shares = usual_shares(layout, np.array([example.shape for example in examples]))
@@ -96,7 +143,7 @@ class ShapeModel:
             search, fits = Energy.fit(layers, samples), cross_validate(layers, examples, starts)
         else:
             search, fits = train_stages(layers, samples, starts)
-        model = cls(layers, shares, search, Judges.fit(layers, samples), box, {})
+        model = cls(layers, shares, search, Scorers.fit(layers, samples), box, {})
         return model, np.array([respaced(layout, fit, shares) for fit in fits])
 
     @property
@@ -118,19 +165,36 @@ class ShapeModel:
             shape = self.search.search(frame, start)
         else:
             shape = regress(self.search, frame, start)
-        return respaced(self.layers.layout, shape, self.shares), self.judges.main_part.score(
+        return respaced(self.layers.layout, shape, self.shares), self.scorers.main_part.score(
             frame, shape
         )
 
     def whole_score(self, frame: Frame, points: Array) -> float:
-        return self.judges.whole.score(frame, respaced(self.layers.layout, points))
+        return self.scorers.whole.score(frame, respaced(self.layers.layout, points))
 
-    def save(self, path: AnyPath) -> None:
-        check_output(path)
-        write_archive(path, self.to_archive())
+    @entry_point
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write the model as an ``.npz`` of plain arrays.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write.
+        force : bool
+            Replace a file that is not a shape model saved by liptrace.
+
+        Raises
+        ------
+        OutputError
+            If the file is someone else's, or cannot be written.
+        """
+        with OutputFile(path, KIND, force=force).writing() as scratch:
+            write_archive(scratch, self.to_archive())
 
     @classmethod
+    @entry_point
     def load(cls, path: AnyPath) -> "ShapeModel":
+        """Open a saved model. Raises `InputError` if the file holds anything else."""
         archive = read_archive(path)
         if archive.kind != KIND:
             raise InputError(path, f"holds {archive.kind}, not a model from 'liptrace train'")
@@ -144,7 +208,7 @@ class ShapeModel:
             "poses": layers.poses,
             "parts": layers.parts,
             "shares": self.shares,
-            "judges": self.judges,
+            "judges": self.scorers,
             "search": (search.evidence, search.followers) if isinstance(search, Energy) else search,
         }
         meta = {
@@ -161,16 +225,16 @@ class ShapeModel:
         """Raises ValueError or the like where the arrays do not make a model."""
         meta = archive.meta
         names = ("mean", "poses", "parts", "shares", "judges", "search")
-        mean, poses, parts, shares, judges, saved = (_tree(n, archive.arrays) for n in names)
-        layout = Layout.from_json(meta["layout"])
+        mean, poses, parts, shares, scorers, saved = (_tree(n, archive.arrays) for n in names)
+        layout = PartLayout.from_json(meta["layout"])
         layers = Layers(layout, mean, Modes(*poses), tuple(Modes(*part) for part in parts))
         search: Sequence[Stage] | Energy
         if meta["method"] == "energy":
             search = Energy(layers, [[Modes(*m) for m in scale] for scale in saved[0]], saved[1])
         else:
             search = [Stage(View(*view), *rest) for view, *rest in saved]
-        judges = Judges(*(Judge(View(*view), weights) for view, weights in judges))
-        model = cls(layers, shares, search, judges, meta["usual_box"], meta["errors_percent"])
+        scorers = Scorers(*(Scorer(View(*view), weights) for view, weights in scorers))
+        model = cls(layers, shares, search, scorers, meta["usual_box"], meta["errors_percent"])
         try:
             # One trial now, so that a damaged model fails with its name and not inside a video.
             blank = Frame.from_grey(np.zeros((8, 8), np.uint8))

@@ -9,7 +9,7 @@ from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.faces.shape.layers import Layers, as_reals
 from liptrace.faces.shape.samples import Samples, held_out_ridge
-from liptrace.faces.shape.views import Sight, View
+from liptrace.faces.shape.views import View, ViewSampler
 
 # Pixels to an eye distance, and the most that the points may span.
 FACE_SCALE_PX = (26, 48)
@@ -32,9 +32,11 @@ class Stage(NamedTuple):
 def regress(stages: Sequence[Stage], frame: Frame, start: Array) -> Array:
     shapes = start[None].copy()
     for view, moved, steps in stages:
-        sight = Sight(view, [frame], shapes)
+        sampler = ViewSampler(view, [frame], shapes)
         for weights in steps:
-            shapes[:, moved] += (sight.read(shapes) @ weights).view(np.complex64) * sight.factors
+            shapes[:, moved] += (sampler.read(shapes) @ weights).view(
+                np.complex64
+            ) * sampler.factors
     return shapes[0]
 
 
@@ -42,14 +44,14 @@ def train_stages(layers: Layers, samples: Samples, starts: Array) -> tuple[list[
     """The stages, and each example's fit from its start by steps that never saw its labels."""
     stages, fits, originals = [], starts, slice(None, None, samples.copies)
     for view, moved, levels in _plan(layers):
-        sight, steps = None, []
+        sampler, steps = None, []
         for level in levels:
             shapes = samples.roughened(view.anchors, level)
             shapes[originals] = fits
-            sight = sight or Sight(view, samples.frames, shapes)
-            wanted = as_reals((samples.truths - shapes)[:, moved] / sight.factors)
-            weights, moves = held_out_ridge(sight.read(shapes), wanted, samples.copies)
-            shapes[:, moved] += moves.view(np.complex64) * sight.factors
+            sampler = sampler or ViewSampler(view, samples.frames, shapes)
+            wanted = as_reals((samples.truths - shapes)[:, moved] / sampler.factors)
+            weights, moves = held_out_ridge(sampler.read(shapes), wanted, samples.copies)
+            shapes[:, moved] += moves.view(np.complex64) * sampler.factors
             fits = shapes[originals]
             steps.append(weights)
         stages.append(Stage(view, np.array(moved), np.array(steps)))

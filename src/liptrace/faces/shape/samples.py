@@ -11,7 +11,7 @@ from liptrace.core.geometry import as_complex, as_xy
 from liptrace.faces.crops import Pose
 from liptrace.faces.shape.examples import Example
 from liptrace.faces.shape.layers import aligned, bounds, pose_between
-from liptrace.faces.shape.layout import Layout
+from liptrace.faces.shape.layout import PartLayout
 
 SAMPLES_PER_FACE, FEWEST_SAMPLES, MOST_SAMPLES = 8, 1100, 2400
 # How far the mean shape may be from its own mirror image, as a share of its spread.
@@ -27,7 +27,7 @@ RIDGE = 0.5
 class Samples:
     """A run of `copies` samples for each example. The first of a run is the example itself."""
 
-    def __init__(self, layout: Layout, mean: Array, examples: Sequence[Example]) -> None:
+    def __init__(self, layout: PartLayout, mean: Array, examples: Sequence[Example]) -> None:
         self.mean = mean
         self.random = np.random.default_rng(0)
         total = min(max(SAMPLES_PER_FACE * len(examples), FEWEST_SAMPLES), MOST_SAMPLES)
@@ -43,7 +43,7 @@ class Samples:
         self.frames = [frame for frame, _ in made]
         self.truths = np.array([shape for _, shape in made])
 
-    def starts(self, layout: Layout, detected: Sequence[Pose | None]) -> Array:
+    def starts(self, layout: PartLayout, detected: Sequence[Pose | None]) -> Array:
         """The mean face on each example: at the detector's pose, or else about as far off."""
         own = np.array(layout.points)
         factors, shifts = pose_between(
@@ -87,7 +87,7 @@ class Samples:
         return frame, as_complex(as_xy(shape) @ matrix[:2, :2].T)
 
 
-def mirror_order(layout: Layout, mean: Array) -> Array | None:
+def mirror_order(layout: PartLayout, mean: Array) -> Array | None:
     """Which point each one becomes in a mirror; None where the labels are not symmetric."""
     from scipy.optimize import linear_sum_assignment
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.core.scheme import IBUG_68, PointScheme
-from liptrace.faces.shape.layout import BUILT_IN, Layout, Part
+from liptrace.faces.shape.layout import BUILT_IN, Part, PartLayout
 from liptrace.formats.labels.label import small
 from liptrace.formats.text_file import read_text
 
@@ -17,7 +17,7 @@ MOST_PARTS = 20
 _ROLE_LENGTHS = {"cupids_bow": 3, "eye_corners": 2}
 
 
-def read_layout(scheme: AnyPath) -> Layout:
+def read_layout(scheme: AnyPath) -> PartLayout:
     """A built-in scheme by its name, or the one that a TOML file describes."""
     if (name := os.fspath(scheme)) in BUILT_IN:
         return BUILT_IN[name]
@@ -29,7 +29,7 @@ def read_layout(scheme: AnyPath) -> Layout:
         raise InputError(path, f"is not a point scheme: {error}") from error
 
 
-def _layout(document: Mapping[str, Any], default_name: str) -> Layout:
+def _layout(document: Mapping[str, Any], default_name: str) -> PartLayout:
     _table(document, "the file", ("name", "points", "mirror", "roles", "parts"))
     count = document.get("points")
     if type(count) is not int or not 3 <= count <= MOST_POINTS:
@@ -43,7 +43,7 @@ def _layout(document: Mapping[str, Any], default_name: str) -> Layout:
     if not isinstance(described, dict) or not 1 <= len(described) <= MOST_PARTS:
         raise ValueError(f"it needs 1 to {MOST_PARTS} tables such as [parts.mouth]")
     parts = tuple(_part(name, table, scheme) for name, table in described.items())
-    layout = Layout(scheme, parts, _flag(document, "mirror", default=True))
+    layout = PartLayout(scheme, parts, _flag(document, "mirror", default=True))
     if len(layout.points) < sum(len(part.points) for part in parts):
         raise ValueError("a point may belong to one part only")
     return layout

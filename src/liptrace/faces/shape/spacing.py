@@ -3,10 +3,10 @@
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.faces.shape.layout import Layout
+from liptrace.faces.shape.layout import PartLayout
 
 
-def usual_shares(layout: Layout, shapes: Array) -> Floats:
+def usual_shares(layout: PartLayout, shapes: Array) -> Floats:
     """(points,): how far along its line the user puts each point of the even parts, on average."""
     shares = np.zeros(shapes.shape[1])
     for line in _even_lines(layout):
@@ -14,7 +14,7 @@ def usual_shares(layout: Layout, shapes: Array) -> Floats:
     return shares
 
 
-def respaced(layout: Layout, shape: Array, shares: Floats | None = None) -> Array:
+def respaced(layout: PartLayout, shape: Array, shares: Floats | None = None) -> Array:
     """The shape with the even parts' points moved along their lines: to `shares`, or evenly."""
     moved = shape.copy()
     for line in _even_lines(layout):
@@ -23,7 +23,7 @@ def respaced(layout: Layout, shape: Array, shares: Floats | None = None) -> Arra
     return moved
 
 
-def _even_lines(layout: Layout) -> list[list[int]]:
+def _even_lines(layout: PartLayout) -> list[list[int]]:
     return [list(line) for p in layout.parts if p.even for line in p.lines if len(line) > 2]
 
 

@@ -9,7 +9,7 @@ from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex
 from liptrace.faces.shape.examples import Example
 from liptrace.faces.shape.layers import bounds, part_pose
-from liptrace.faces.shape.layout import BUILT_IN, Layout
+from liptrace.faces.shape.layout import BUILT_IN, PartLayout
 from liptrace.faces.shape.scheme_file import read_layout
 from liptrace.formats.labels.reading import LabelledFace, read_labels
 from liptrace.media.photo import read_photo
@@ -21,7 +21,7 @@ CLOSEST_REFERENCES = 0.1
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    layout: Layout
+    layout: PartLayout
     faces: Sequence[LabelledFace]
 
     @classmethod
@@ -58,7 +58,7 @@ class TrainingSet:
         ]
 
 
-def _built_in_for(faces: Sequence[LabelledFace]) -> Layout:
+def _built_in_for(faces: Sequence[LabelledFace]) -> PartLayout:
     count = Counter(len(face.points) for face in faces).most_common(1)[0][0]
     # A count as small as 20 could be anybody's scheme, so only the two well-known ones are guessed.
     known = {b.scheme.point_count: b for b in BUILT_IN.values() if len(b.parts) > 1}
@@ -69,7 +69,7 @@ def _built_in_for(faces: Sequence[LabelledFace]) -> Layout:
     return known[count]
 
 
-def _check(face: LabelledFace, layout: Layout) -> None:
+def _check(face: LabelledFace, layout: PartLayout) -> None:
     scheme = layout.scheme
     if len(face.points) != scheme.point_count:
         wanted = f"the scheme '{scheme.name}' has {scheme.point_count}"

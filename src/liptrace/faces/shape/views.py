@@ -64,7 +64,7 @@ class View(NamedTuple):
         return np.array(crops), factors, shifts
 
 
-class Sight:
+class ViewSampler:
     """A view of each of n frames, cut at one shape each, that can be read at other shapes."""
 
     def __init__(self, view: View, frames: Sequence[Frame], shapes: Array) -> None:

@@ -19,11 +19,13 @@ class Label:
     """`points` is (points, 2), 0-based, with NaN for those not placed.
 
     `picture` is as the label file spells it, and `size` the (width, height) that it declares.
+    `is_stored` says that the tool works on the pixels as stored, without their EXIF orientation.
     """
 
     picture: str
     points: Floats
     size: tuple[int, int] | None = None
+    is_stored: bool = False
 
 
 def small(path: Path) -> Path:

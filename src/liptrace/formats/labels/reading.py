@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
@@ -12,13 +12,13 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.geometry import transform
 from liptrace.core.text import folded
 from liptrace.formats.folders import PHOTO_SUFFIXES, files_under
 from liptrace.formats.labels.coco import read_coco
 from liptrace.formats.labels.label import Label
 from liptrace.formats.labels.point_lists import read_pts, read_tem
 from liptrace.formats.labels.xml_labels import read_xml
-from liptrace.media.photo import EXIF_ORIENTATION
 from liptrace.media.probe import probe
 
 READERS = {".pts": read_pts, ".tem": read_tem, ".xml": read_xml, ".json": read_coco}
@@ -26,8 +26,6 @@ FORMAT_NAMES = "iBUG .pts, WebMorph .tem, dlib XML, CVAT XML or COCO keypoints"
 # Beside the labels' folder, only these are searched: any other may be another set's pictures.
 PICTURE_FOLDERS = ("images", "image", "img", "imgs", "photos", "pictures", "frames", "jpegimages")
 MOST_FACES = 2000
-# Whether x and y run backwards, by EXIF orientation.
-_FLIPS_AFTER_TRANSPOSING = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,28 +66,19 @@ def _checked(source: Path, label: Label, picture: Path) -> LabelledFace:
         raise InputError(picture, "is not a photo")
     if unplaced := np.flatnonzero(~np.isfinite(label.points).all(axis=1)).tolist():
         raise face.error(f"lacks point {unplaced[0]}; place hidden points too, or remove the face")
-    size = info.require_video().size
-    if label.size not in (None, size):
-        if (
-            label.size == size[::-1]
-            and (turned := _displayed(picture, label.points, size)) is not None
-        ):
-            return _checked(source, Label(label.picture, turned), picture)
+    video = info.require_video()
+    size = video.size
+    if label.size not in (None, size, video.stored_size):
         sizes = "on {}x{} pixels, but the picture shows {}x{}".format(*label.size or (), *size)
         raise face.error(f"was labelled {sizes}")
-    off_centre = np.abs(label.points / size - 0.5).max(axis=1, initial=0)
+    # After a quarter turn, a declared size shows which of the two the tool saw.
+    is_told = label.size is not None and size != video.stored_size
+    if label.size != size if is_told else label.is_stored:
+        face = replace(face, points=transform(np.linalg.inv(video.to_stored()), label.points))
+    off_centre = np.abs(face.points / size - 0.5).max(axis=1, initial=0)
     if not len(off_centre) or np.median(off_centre) > 0.5 or off_centre.max() > 3:
         raise face.error("lies outside its {}x{} pixels".format(*size))
     return face
-
-
-def _displayed(picture: Path, stored: Floats, size: tuple[int, int]) -> Floats | None:
-    """The points of a tool that ignored the photo's quarter turn; None if it has no such turn."""
-    from PIL import Image
-
-    with Image.open(picture) as image:
-        flips = _FLIPS_AFTER_TRANSPOSING.get(image.getexif().get(EXIF_ORIENTATION, 1))
-    return flips and np.where(flips, np.subtract(size, 1) - stored[:, ::-1], stored[:, ::-1])
 
 
 def _each_once(faces: Sequence[LabelledFace]) -> list[LabelledFace]:

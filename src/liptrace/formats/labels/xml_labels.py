@@ -20,6 +20,8 @@ from liptrace.formats.labels.label import (
 )
 
 _CVAT_SHAPES = ("points", "polyline", "polygon")
+# dlib ignores EXIF orientation, but the files of liptrace 0.2, which have this name, did not.
+_NAME_IF_DISPLAYED = "model-labelled by liptrace"
 
 
 def read_xml(path: Path) -> list[Label]:
@@ -31,12 +33,13 @@ def read_xml(path: Path) -> list[Label]:
     if root.find("track") is not None:
         raise InputError(path, "is CVAT for video; export it as 'CVAT for images 1.1'")
     name_key, faces_in = kinds[root.tag]
+    is_stored = root.tag == "dataset" and root.findtext("name") != _NAME_IF_DISPLAYED
     labels = []
     for image in root.iter("image"):
         name = image.get(name_key, "")
         try:
             size = declared_size(image.get("width"), image.get("height"))
-            labels += [Label(name, points, size) for points in faces_in(image)]
+            labels += [Label(name, points, size, is_stored) for points in faces_in(image)]
         except KeyError as error:
             raise InputError(path, f"a label of {name!r} lacks its {error}") from error
         except (ValueError, OverflowError) as error:
@@ -47,7 +50,7 @@ def read_xml(path: Path) -> list[Label]:
 def dlib_text(labels: Sequence[Label]) -> str:
     """dlib holds whole pixels only."""
     root = Element("dataset")
-    SubElement(root, "name").text = "model-labelled by liptrace"
+    SubElement(root, "name").text = "model-labelled by liptrace, on the pixels as stored"
     images = SubElement(root, "images")
     for faces in by_picture(labels):
         image = SubElement(images, "image", {"file": faces[0].picture} | _size_attributes(faces[0]))
@@ -84,6 +87,7 @@ def _parse(path: Path) -> Element:
 
     builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
     parser.EntityDeclHandler = refuse_entity
     try:
         parser.Parse(small(path).read_bytes().lstrip(), True)

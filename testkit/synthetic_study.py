@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from liptrace.core.archive import write_archive
 from liptrace.features.result import Column, Features
 from liptrace.formats.textgrid import Interval
 from liptrace.studies.utterances import Utterance
@@ -44,8 +43,8 @@ def utterances(count, *, speakers=1, **settings):
     for index, (lips, words) in enumerate(spoken(count, **settings)):
         sound = lips.pop("mfcc")
         noisy = {0: sound + 5 * wander(random, *sound.shape)}
-        steps = np.arange(ROW_COUNT)
-        made.append(Utterance(f"{index}", f"s{index % speakers}", steps, sound, lips, words, noisy))
+        hops = np.arange(ROW_COUNT)
+        made.append(Utterance(f"{index}", f"s{index % speakers}", hops, sound, lips, words, noisy))
     return made
 
 
@@ -58,7 +57,7 @@ def features_of(groups, rate_hz=100):
 
 
 def save(path, groups, rate_hz=100):
-    write_archive(path, features_of(groups, rate_hz).to_archive())
+    features_of(groups, rate_hz).save(path)
 
 
 def save_corpus(folder, count, *, speakers=("ann", "bob"), prefix=""):

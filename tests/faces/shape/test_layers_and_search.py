@@ -6,21 +6,21 @@ from scipy.ndimage import map_coordinates
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 
-from liptrace.faces.shape.energy import Segment, pyramid_sensor, segmental_simplex
+from liptrace.faces.shape.energy import ParameterBlock, pyramid_sensor, segmental_simplex
 from liptrace.faces.shape.layers import Layers, Modes, normalised, pose_between
-from liptrace.faces.shape.layout import BUILT_IN, Layout, Part
+from liptrace.faces.shape.layout import BUILT_IN, Part, PartLayout
 from liptrace.faces.shape.pyramid import sample, steerable_pyramid, steering
 from liptrace.faces.shape.samples import RIDGE, held_out_ridge, mirror_order
 from liptrace.faces.shape.spacing import respaced, usual_shares
 from liptrace.faces.shape.views import spread_out
-from tests.labelling.drawn import lips
+from testkit.drawn_lips import lips
 
 seeds = st.integers(0, 10_000)
 angles = st.floats(-7, 7)
 
 
 def layout_of(*parts):
-    return Layout(BUILT_IN["ibug-68"].scheme, parts)
+    return PartLayout(BUILT_IN["ibug-68"].scheme, parts)
 
 
 @pytest.mark.parametrize("scale", range(3))
@@ -119,7 +119,7 @@ def test_mirror_pairs_are_found_only_in_symmetric_labels():
 
 def test_the_segmental_simplex_moves_only_its_segments():
     lowest = np.array([1.0, -2, 0.5, 3, 9])
-    segments = [Segment(np.array([0, 1]), [0]), Segment(np.array([2, 3]), [1])]
+    segments = [ParameterBlock(np.array([0, 1]), [0]), ParameterBlock(np.array([2, 3]), [1])]
     found = segmental_simplex(lambda x, _: ((x - lowest) ** 2).sum(), np.zeros(5), segments, 50)
     np.testing.assert_allclose(found, [1, -2, 0.5, 3, 0], atol=0.15)
 

@@ -10,10 +10,11 @@ from liptrace.core.archive import write_archive
 from liptrace.core.frame import Frame
 from liptrace.faces.shape.follower import ShapeFollower
 from liptrace.faces.shape.model import ShapeModel
+from liptrace.faces.shape.training_set import TrainingSet
 from liptrace.formats.labels.point_lists import pts_text
 from liptrace.formats.labels.reading import read_labels
+from testkit.drawn_lips import lips, random_lips
 from testkit.lip_error import contour_distance
-from tests.labelling.drawn import lips, random_lips
 
 
 def find(model, grey, box=None):
@@ -99,3 +100,21 @@ def test_real_faces_in_the_189_points_from_the_detector(data):
         miss = contour_distance(track.landmarks[0, outer], face.points[outer])
         errors.append(100 * miss / np.linalg.norm(face.points[18] - face.points[27]))
     assert np.median(errors) < 1.5
+
+
+def test_correct_labels_of_varied_photos_are_not_blamed_but_a_moved_mouth_is(data):
+    found = TrainingSet.read(sorted((data / "faces/dev/helen").glob("*.pts"))[:20])
+    examples = found.examples()
+    examples[7].shape[48:] += 0.2j * (examples[7].shape[45] - examples[7].shape[36])
+    checks = ShapeModel.from_examples(found.layout, examples).validation.worst_first()
+    assert (checks[0].face, checks[0].part, checks[0].looks_wrong) == (7, "mouth", True)
+    assert sum(check.looks_wrong for check in checks) <= 2
+
+
+def test_saving_replaces_only_an_earlier_model(model, tmp_path):
+    np.savez(theirs := tmp_path / "m.npz", mine=1)
+    with pytest.raises(liptrace.OutputError, match="--force"):
+        model.save(theirs)
+    model.save(theirs, force=True)
+    model.save(theirs)
+    assert ShapeModel.load(theirs).scheme == model.scheme

@@ -8,14 +8,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from liptrace import InputError
-from liptrace.faces.shape.scheme_file import read_layout
-from liptrace.faces.shape.training_set import TrainingSet
+from liptrace.core.track import Track
 from liptrace.formats.labels.label import Label
 from liptrace.formats.labels.point_lists import pts_text
 from liptrace.formats.labels.reading import READERS, read_labels
-from liptrace.labelling.export import COLLECTIONS
+from liptrace.labelling.export import COLLECTIONS, LabelOutput
 from liptrace.media.photo import read_photo
-from tests.labelling.drawn import SCHEME, write_labelled
 
 POINTS = [[10, 20], [30, 21], [20, 35]]
 SAMPLES = {
@@ -108,14 +106,40 @@ def test_what_is_written_reads_back(tmp_path_factory, seed, count, kind):
     assert kind == "pts" or (back.picture, back.size) == (label.picture, label.size)
 
 
-@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
-def test_labels_made_without_the_exif_turn_follow_the_picture(tmp_path, orientation):
-    path = write(tmp_path, "points.xml")
+def turned_photo(folder, orientation):
     stored, exif = np.zeros((40, 60), np.uint8), Image.Exif()
     stored[[20, 21, 35], [10, 30, 20]], exif[0x0112] = (1, 2, 3), orientation
-    Image.fromarray(stored).save(tmp_path / "a.png", exif=exif)
-    x, y = read_labels([path])[0].points.astype(int).T
-    assert read_photo(tmp_path / "a.png", "L")[y, x].tolist() == [1, 2, 3]
+    Image.fromarray(stored).save(folder / "a.png", exif=exif)
+    return folder / "a.png"
+
+
+@pytest.mark.parametrize(
+    ("name", "orientation"),
+    [*(("dlib.xml", each) for each in range(1, 9)), *(("points.xml", n) for n in range(5, 9))],
+)
+def test_labels_made_without_the_exif_turn_follow_the_picture(tmp_path, name, orientation):
+    path, photo = write(tmp_path, name), turned_photo(tmp_path, orientation)
+    x, y = read_labels([path])[0].points.round().astype(int).T
+    assert read_photo(photo, "L")[y, x].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_dlib_labels_are_written_on_the_pixels_as_stored(tmp_path, orientation):
+    photo = turned_photo(tmp_path, orientation)
+    shown = np.array([np.argwhere(read_photo(photo, "L") == n)[0, ::-1] for n in (1, 2, 3)])
+    labels = LabelOutput(tmp_path / "out.xml", "dlib", [str(photo)])
+    labels.add(str(photo), [Track(0, np.zeros(1), shown[None].astype(float), np.ones(1))])
+    labels.finish()
+    (written,) = READERS[".xml"](tmp_path / "out.xml")
+    assert (written.points.tolist(), written.size) == (POINTS, (60, 40))
+    np.testing.assert_allclose(read_labels([tmp_path / "out.xml"])[0].points, shown)
+
+
+def test_the_dlib_labels_of_release_0_2_are_still_read_as_displayed(tmp_path):
+    named = "<dataset><name>model-labelled by liptrace</name>"
+    path = write(tmp_path, "dlib.xml", SAMPLES["dlib.xml"].replace("<dataset>", named))
+    turned_photo(tmp_path, 3)
+    assert read_labels([path])[0].points.tolist() == POINTS
 
 
 def test_a_face_in_two_files_counts_once_unless_they_differ(tmp_path):
@@ -125,33 +149,3 @@ def test_a_face_in_two_files_counts_once_unless_they_differ(tmp_path):
     write(tmp_path, "a.pts", SAMPLES["a.pts"].replace("31.0", "33"))
     with pytest.raises(InputError, match=r"other points in .*a\.pts"):
         read_labels([tmp_path])
-
-
-def test_sets_that_cannot_be_trained_on(tmp_path):
-    scheme = write_labelled(tmp_path, 4) / "scheme.toml"
-    with pytest.raises(InputError, match="too few labelled pictures: 4"):
-        TrainingSet.read(tmp_path, scheme)
-    with pytest.raises(InputError, match=r"lips0\.pts: .* 14 points; --scheme"):
-        TrainingSet.read(tmp_path)
-    for points, cause in ((POINTS, "has 3 points, but"), ([[9, 9]] * 14, "points 0 and 4")):
-        (tmp_path / "lips2.pts").write_text(pts_text(np.array(points)))
-        with pytest.raises(InputError, match=rf"lips2\.pts: .*{cause}"):
-            TrainingSet.read(tmp_path, scheme)
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("points = 14", "points = 13", "from 0 to 12"),
-        ("points = 14", "", "'points' must"),
-        ("outer_upper_lip =", "upper =", "'upper', which is none of"),
-        ('["outer_upper_lip",', '["chin",', "name of a role"),
-        ('["outer_upper_lip",', "[[0, 1, 0],", "needs 'references'"),
-        ("lines =", "even = true\nreferences = [1, 3]\nlines =", "must end its lines"),
-        ("[parts.mouth]", "[parts.a]\nlines = [[0, 1]]\n[parts.mouth]", "one part only"),
-        ("[roles]", "[roles", "line 5"),
-    ],
-)
-def test_a_wrong_scheme_is_named_with_its_cause(tmp_path, old, new, cause):
-    with pytest.raises(InputError, match=rf"s\.toml: .*{cause}"):
-        read_layout(write(tmp_path, "s.toml", SCHEME.replace(old, new)))
