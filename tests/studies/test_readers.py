@@ -7,8 +7,8 @@ from praatio import textgrid
 
 from liptrace.core.errors import InputError
 from liptrace.formats.alignment import read_words
+from liptrace.formats.speaker_table import read_speakers
 from liptrace.studies.inputs import find_corpus_files
-from liptrace.studies.speaker_table import read_speakers
 
 ALIGN = "0 25000 sil\n25000 30000 bin\n30000 31000 sp\n31000 37500 café\n"
 WORDS = [("words", "bin", 1.0, 1.2), ("words", "café", 1.24, 1.5)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES
 from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, warn_of_unreadable
-from liptrace.studies.speaker_table import read_speakers
+from liptrace.formats.speaker_table import read_speakers
 
 SAVED_SUFFIX = ".npz"
 _RECORDING_SUFFIXES = VIDEO_SUFFIXES | {SAVED_SUFFIX}
