@@ -126,7 +126,8 @@ def test_a_chosen_track_is_used(clip, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
 def test_truncation_is_measured(suffix, busy, tmp_path):
-    path = write_clip(tmp_path / f"a{suffix}", busy, container_options=INDEX_FIRST)
+    options = INDEX_FIRST if suffix == ".mp4" else {}
+    path = write_clip(tmp_path / f"a{suffix}", busy, container_options=options)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     decoded = decode(path)
     assert len(decoded.frames) == pytest.approx(30, abs=3)
@@ -138,7 +139,8 @@ def test_truncation_is_measured(suffix, busy, tmp_path):
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".ts", ".avi"])
 def test_damage_in_the_middle_is_measured_and_time_runs_on(suffix, busy, tmp_path):
     loud = replace(busy, sound=busy.sound / 5 + clicks(2.1, 2.4, busy.rate_hz))
-    options = {"video_options": {"g": "5"}, "container_options": {"cluster_time_limit": "200"}}
+    clusters = {"cluster_time_limit": "200"} if suffix == ".mkv" else {}
+    options = {"video_options": {"g": "5"}, "container_options": clusters}
     path = write_clip(tmp_path / f"a{suffix}", loud, audio=Audio(codec="aac"), **options)
     clean, content = decode(path), bytearray(path.read_bytes())
     start, length = len(content) // 3, len(content) // 6

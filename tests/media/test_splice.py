@@ -67,3 +67,22 @@ def test_length_can_be_fixed():
 def test_an_absurd_drift_is_refused():
     with pytest.raises(UsageError):
         spliced(TIMES_S, steps([0], 1000))
+
+
+def test_hundreds_of_turns_each_get_their_own_offset():
+    rng, rate_hz, fade = np.random.default_rng(0), 1000, 5
+    edges = np.cumsum([0, *rng.integers(1200, 3000, 600)])
+    offsets = rng.integers(-500, 501, 600)
+    turns = list(zip(edges, edges[1:], offsets, strict=False))
+    curve = OffsetCurve(tuple(Segment(a / rate_hz, b / rate_hz, ms) for a, b, ms in turns))
+    # Each sample's value is its own index, plus one.
+    old = np.arange(1.0, edges[-1] + 1000)[None]
+    blocks = ((first, old[:, first : first + 500]) for first in range(0, old.size, 500))
+    options = {"start": 0, "pad_to": edges[-1], "cut_at": edges[-1]}
+    new = np.hstack(list(splice(blocks, curve, rate_hz=rate_hz, channels=1, **options)))[0]
+    assert len(new) == edges[-1]
+    for (start, stop, offset), before in zip(turns, [0, *offsets], strict=False):
+        resumed = start + max(offset - before, 0)
+        assert not new[start:resumed].any()
+        inside = np.arange(resumed + fade, stop - fade)
+        assert np.array_equal(new[inside], inside - offset + 1)

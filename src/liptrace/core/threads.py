@@ -10,9 +10,7 @@ from typing import Any
 
 QUOTA_FILES = (Path("/sys/fs/cgroup/cpu.max"), Path("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"))
 
-_lock = threading.Lock()
-_holders = 0
-_restore = ExitStack()
+_limiting = threading.Lock()
 
 
 def thread_budget() -> int:
@@ -33,24 +31,18 @@ def thread_budget() -> int:
 def single_threaded() -> Iterator[None]:
     """Hold OpenCV and BLAS to one thread: on small arrays their pools only spin.
 
-    The settings belong to the whole process, so the last of overlapping calls restores them.
+    The settings belong to the whole process, so of calls that overlap only the first changes
+    them. threadpoolctl lets no other thread put them back.
     """
     import cv2
 
-    global _holders
-    with _lock:
-        if not _holders:
-            _restore.enter_context(_pools().limit(limits=1, user_api="blas"))
-            _restore.callback(cv2.setNumThreads, cv2.getNumThreads())
+    with ExitStack() as restore:
+        if _limiting.acquire(blocking=False):
+            restore.callback(_limiting.release)
+            restore.enter_context(_pools().limit(limits=1, user_api="blas"))
+            restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
-        _holders += 1
-    try:
         yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _restore.close()
 
 
 @cache

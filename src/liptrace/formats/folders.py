@@ -16,6 +16,10 @@ VIDEO_SUFFIXES = frozenset(
     | {".mxf", ".wmv", ".flv", ".ogv", ".3gp", ".dv", ".vob", ".m2t", ".m2v", ".mpe", ".qt"}
     | {".3g2", ".asf", ".f4v", ".divx", ".rm", ".rmvb", ".ogm", ".tod", ".wtv", ".y4m", ".nut"}
 )
+SOUND_SUFFIXES = frozenset(
+    {".wav", ".ogg", ".oga", ".opus", ".flac", ".mp3", ".m4a", ".aac", ".aif", ".aiff", ".wma"}
+    | {".caf", ".mka"}
+)
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES
 # Kinds that cannot be read, or that are seldom a recording in their own right.
 SKIPPED_PHOTO_SUFFIXES = frozenset(
@@ -66,12 +70,14 @@ def warn_of_unreadable(folder: Path, paths: Iterable[AnyPath], suffixes: Collect
         logger.warning("%s: passed over, as not of a kind that is searched for: %s", folder, listed)
 
 
-def media_files(paths: Iterable[str]) -> list[str]:
-    """Each file once, as it was typed, with each folder replaced by its videos and photos."""
+def media_files(
+    paths: Iterable[str], suffixes: Collection[str] = MEDIA_SUFFIXES, what: str = "videos or photos"
+) -> list[str]:
+    """Each file once, as it was typed, with each folder replaced by its files of these kinds."""
     found: list[str] = []
     for path in paths:
-        inside = files_under(Path(path), MEDIA_SUFFIXES) if Path(path).is_dir() else [path]
+        inside = files_under(Path(path), suffixes) if Path(path).is_dir() else [path]
         if not inside:
-            raise InputError(path, "holds no videos or photos")
+            raise InputError(path, f"holds no {what}")
         found += map(str, inside)
     return list(dict.fromkeys(found))

@@ -70,21 +70,23 @@ def _holds(codec: str, depth: str | None) -> bool:
 
 
 def choose_encoding(source: SoundFormat, kind: ContainerKind) -> Encoding | None:
-    """Keeps the rate if at all possible, then the codec, then the layout's names."""
+    """Keep the rate if at all possible, then the channels' names, then the codec."""
     codecs = sorted(kind.sound_codecs, key=lambda codec: codec != source.codec)
     fitting = [codec for codec in codecs if _holds(codec, source.depth)]
     rates_hz = [source.rate_hz] if source.depth else [source.rate_hz, USUAL_RATE_HZ]
     layouts = [source.layout.name, f"{source.layout.nb_channels}c"]
-    for rate_hz, codec, layout in product(rates_hz, fitting, layouts):
+    for rate_hz, needs_layout, codec, layout in product(rates_hz, (True, False), fitting, layouts):
         with suppress(av.FFmpegError, ValueError):
-            return _try_encoding(source, kind, codec, rate_hz, layout)
+            encoding, decoded_layout = _try_encoding(source, kind, codec, rate_hz, layout)
+            if not needs_layout or decoded_layout in (None, source.layout.name):
+                return encoding
     return None
 
 
 def _try_encoding(
     source: SoundFormat, kind: ContainerKind, codec: str, rate_hz: int, layout: str
-) -> Encoding:
-    """Only a trial tells whether an encoder takes these settings, and what its delay is."""
+) -> tuple[Encoding, str | None]:
+    """Only a trial tells if an encoder takes these settings, its delay, and the layout it keeps."""
     name, channels = ENCODER_NAMES.get(codec, codec), source.layout.nb_channels
     encoder = av.CodecContext.create(name, "w")
     assert isinstance(encoder, av.AudioCodecContext)
@@ -106,7 +108,14 @@ def _try_encoding(
     trial = as_audio_frame(np.zeros((channels, rate_hz // 20)), layout, rate_hz, first_sample=0)
     packets = encoder.encode(trial) + encoder.encode(None)
     delay_s = 0.0 if kind.hides_delay(codec) else -(packets[0].pts or 0) / rate_hz
-    return Encoding(codec, name, rate_hz, settings, delay_s)
+    encoding = Encoding(codec, name, rate_hz, settings, delay_s)
+    if source.depth or channels <= 2 or "channels" in source.layout.name:
+        return encoding, None
+    decoder = av.CodecContext.create(codec, "r")
+    assert isinstance(decoder, av.AudioCodecContext)
+    decoder.extradata = encoder.extradata
+    sounds = [sound for packet in packets for sound in decoder.decode(packet)]
+    return encoding, sounds[0].layout.name if sounds else ""
 
 
 def add_encoder(

@@ -8,8 +8,9 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
 from liptrace.media.info import AudioTrack
+from liptrace.media.packets import Packet
 from liptrace.media.samples import SampleReader, as_audio_frame
-from liptrace.media.timeline import Packet, Timeline
+from liptrace.media.timeline import Timeline
 
 MEMORY_PER_BLOCK = 0.8
 CANCELLING_CORRELATION = -0.5

@@ -2,19 +2,21 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
 import av
+from av.container import InputContainer
 from av.stream import Stream
 
 from liptrace.core.errors import OutputError
 from liptrace.media.containers import CONTAINERS
 from liptrace.media.info import MediaInfo
-from liptrace.media.source import TAG_DECODING
-from liptrace.media.timeline import Packet, Timeline, open_timeline, shift_packet
+from liptrace.media.packets import Packet, shift_packet
+from liptrace.media.source import TAG_DECODING, open_input
+from liptrace.media.timeline import Timeline, open_timeline
 
 # Called with the seconds of the recording written so far.
 Progress: TypeAlias = Callable[[float], None]
@@ -40,8 +42,16 @@ class Output:
         """A pass of its own for one supply: sound may be taken minutes away from its picture."""
         return self._inputs.enter_context(open_timeline(info))
 
+    def read_as_stored(self, info: MediaInfo) -> InputContainer:
+        """Another pass, which ignores edit lists."""
+        return self._inputs.enter_context(open_input(info.path, as_stored=True))
+
     def cannot_hold(self, what: str, better: str | None = None) -> OutputError:
-        better = better or (".mov" if self.kind.muxer == "matroska" else ".mkv")
+        """The error for something that this kind of file has no place for."""
+        if (
+            better := (better or "").lower()
+        ) == self.target.suffix.lower() or better not in CONTAINERS:
+            better = ".mov" if self.kind.muxer == "matroska" else ".mkv"
         cause = f"a {self.target.suffix} file cannot hold {what}; try {better}"
         return OutputError(self.target, cause)
 
@@ -97,10 +107,8 @@ def copied_packets(
 ) -> Iterator[Packet]:
     """The packets of the streams with these indices, stamped with clock time, for their copies."""
     last_ticks: dict[int, int] = {}
-    for packet in timeline.packets():
+    for packet in _needed_packets(timeline, copies):
         index, clock = packet.stream_index, timeline.clocks[packet.stream_index]
-        if index not in copies:
-            continue
         if timeline.format == "avi":
             packet.pts = packet.dts
         shift_packet(packet, round((delay_s - clock.origin_s) / clock.tick_s))
@@ -113,6 +121,19 @@ def copied_packets(
                 packet.pts = max(packet.pts, packet.dts)
         packet.stream = copies[index]
         yield packet
+
+
+def _needed_packets(timeline: Timeline, indices: Container[int]) -> Iterator[Packet]:
+    """Leaves out what an edit list hides, unless what is shown is decoded from it."""
+    hidden: dict[int, list[Packet]] = {}
+    for packet in timeline.packets():
+        if (index := packet.stream_index) not in indices:
+            continue
+        if not packet.is_discard:
+            yield from hidden.pop(index, ())
+            yield packet
+        elif packet.stream.type == "video" or timeline.clocks[index].seconds(packet.pts or 0) < 0:
+            hidden.setdefault(index, []).append(packet)
 
 
 def _time_s(packet: Packet) -> float:

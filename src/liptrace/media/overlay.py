@@ -20,10 +20,10 @@ from liptrace.core.errors import InputError, OutputError
 from liptrace.core.threads import thread_budget
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, Progress, open_output
+from liptrace.media.packets import Packet
 from liptrace.media.soundtrack import Soundtrack
 from liptrace.media.stills import read_rgb, rgb_frames
 from liptrace.media.survey import EVEN_WITHIN_S, Extent, survey
-from liptrace.media.timeline import Packet
 
 # Gets a frame's index, its time and its (rows, columns, 3) RGB pixels, which it paints in place.
 Draw: TypeAlias = Callable[[int, float, Array], None]
@@ -75,9 +75,7 @@ def _add_video(output: Output, info: MediaInfo, extent: Extent) -> av.VideoStrea
     tick_s = TICK_S
     if output.kind.family == "avi":
         # AVI has only evenly spaced slots, but some may stay empty.
-        is_even = (
-            extent.has_even_steps_of(1 / video.rate_hz) and abs(extent.start_s) < EVEN_WITHIN_S
-        )
+        is_even = extent.is_evenly_spaced(1 / video.rate_hz) and abs(extent.start_s) < EVEN_WITHIN_S
         tick_s = 1 / rate if is_even else FINEST_AVI_TICK_S
     encoder, options = VP9 if output.kind.muxer == "webm" else H264
     stream = output.container.add_stream(

@@ -1,21 +1,23 @@
-"""Everything in a file besides its sound: carried over unchanged, and checked afterwards."""
+"""Everything in a file besides its sound: copied without decoding."""
 
-from collections import Counter
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.stream import AttachmentStream, Stream
+from av.stream import AttachmentStream, Disposition, Stream
 
 from liptrace.core.errors import InputError
+from liptrace.media.boxes import Box, read_movie, sample_entry, tracks_of
 from liptrace.media.containers import CONTAINERS
+from liptrace.media.edit_lists import NORMAL_SPEED, Edit, read_edits
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, copied_packets
-from liptrace.media.probe import probe
-from liptrace.media.source import open_input
-from liptrace.media.timeline import is_cover_art, readable_packets
+from liptrace.media.packets import Packet, is_cover_art, readable_packets, shift_packet, tick_s
+from liptrace.media.restore import restore_boxes
+from liptrace.media.survey import Extent
 
 # Tags about how the source itself was written, which are not true of a copy.
 BOOKKEEPING_TAGS = frozenset(
@@ -31,12 +33,10 @@ ITUNES_TAGS = frozenset(
 QUICKTIME_TAGS = frozenset(("comment", "creation_time", "timecode", "title"))
 # The muxer compares these ticks with other streams', and adds blank subtitles if theirs are finer.
 MOV_TEXT_TICK_S = Fraction(1, 192_000)
-ASPECT_TOLERANCE = 0.005
-# QuickTime tells variants of these apart by their four-letter tag alone.
-CODECS_NEEDING_THEIR_TAG = ("hevc", "prores")
 
 
-def _own_tags(container: InputContainer) -> dict[str, str]:
+def own_tags(container: InputContainer) -> dict[str, str]:
+    """The file's tags that a copy should have too."""
     tags = container.metadata.items()
     return {name: text for name, text in tags if text and name.lower() not in BOOKKEEPING_TAGS}
 
@@ -46,31 +46,35 @@ def muxer_options(container: InputContainer, target: Path) -> dict[str, str]:
     if CONTAINERS[target.suffix.lower()].family != "mov":
         return {}
     usual = QUICKTIME_TAGS if target.suffix.lower() == ".mov" else ITUNES_TAGS
-    has_others = any(name.lower() not in usual for name in _own_tags(container))
+    has_others = any(name.lower() not in usual for name in own_tags(container))
     return {"movflags": "use_metadata_tags"} if has_others else {}
 
 
 class Passthrough:
-    """`left_out` describes the streams that FFmpeg has no way to carry into this output."""
+    """Adds a source's other streams to an output. `left_out` names those that cannot go there."""
 
-    def __init__(self, output: Output, info: MediaInfo) -> None:
-        self._output, self._info = output, info
+    def __init__(self, output: Output, info: MediaInfo, extents: list[Extent]) -> None:
+        self._output, self._info, self._extents = output, info, extents
         self._timeline = output.read(info)
         self._copies: dict[int, Stream] = {}
         self._is_same_family = self._timeline.format == output.kind.family
         self.streams = self._timeline.streams
-        self.left_out: list[str] = []
-        self._expected = _inventory(self._timeline.container)
+        self.left_out = [f"stream {i} (another programme's)" for i in sorted(info.other_programmes)]
+        self._movie = read_movie(info.path) if self._timeline.format == "mov" else Box("moov")
+        self._track_ids = [stream.id for stream in self._timeline.container.streams]
+        self._edits: dict[int, list[Edit]] = {}
         output.supplies.append(copied_packets(self._timeline, self._copies))
-        output.container.metadata.update(_own_tags(self._timeline.container))
+        output.container.metadata.update(own_tags(self._timeline.container))
         chapters = self._timeline.container.chapters()
         for chapter in chapters:
             origin = round(self._timeline.origin_s / (chapter["time_base"] or 1))
             chapter["start"] = max(chapter["start"] - origin, 0)
             chapter["end"] = max(chapter["end"] - origin, 0)
         output.container.set_chapters(chapters)
+        self._has_chapters = bool(chapters)
 
     def add(self, stream: Stream) -> None:
+        """Copy a stream, or note that it is left out."""
         if isinstance(stream, AttachmentStream):
             self._attach(stream, stream.data)
         elif is_cover_art(stream):
@@ -92,38 +96,85 @@ class Passthrough:
             raise output.cannot_hold("the times of the source's frames")
         if not self._is_same_family and self._timeline.format == "avi" and codec.has_b_frames:
             raise output.cannot_hold("B-frames from an AVI file, which have no times", ".avi")
-        copy = self._copies[stream.index] = output.add_copy_of(stream)
+        copy = output.add_copy_of(stream)
         assert isinstance(copy, av.VideoStream)
+        self._supply_video(stream, copy)
         for name in [name for name in output.container.metadata if name.lower() == "timecode"]:
             # As a tag of the whole file, it would give the cover art a timecode track too.
             if output.kind.muxer == "mp4":
                 copy.metadata.setdefault("timecode", output.container.metadata.pop(name))
+        # Only a timecode track's value becomes a tag that the muxer sees; Sony's does not.
+        tags = {name.lower() for name in (*copy.metadata, *output.container.metadata)}
+        is_main = self._info.video and self._info.video.stream_index == stream.index
+        if self._info.timecode and is_main and "timecode" not in tags:
+            copy.metadata["timecode"] = str(self._info.timecode)
         if rate := stream.average_rate or stream.guessed_rate:
             copy.codec_context.framerate = rate
         if stream.sample_aspect_ratio:
             copy.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio
-        if self._is_same_family and (
-            output.kind.family == "avi"
-            or (output.kind.family == "mov" and codec.name in CODECS_NEEDING_THEIR_TAG)
-        ):
+        # Only the four-letter tag tells the variants of these apart.
+        if self._is_same_family and (output.kind.family == "avi" or codec.name == "prores"):
             copy.codec_context.codec_tag = codec.codec_tag
 
-    def _add_data(self, stream: Stream) -> None:
-        # The muxer builds the timecode track from its tag, and the chapter track from the chapters.
-        is_chapter_track = stream.name == "bin_data" and self._expected["chapters"]
-        is_telemetry = "GoPro MET" in stream.metadata.get("handler_name", "")
-        if "timecode" in stream.metadata or (is_chapter_track and not is_telemetry):
+    def _supply_video(self, stream: Stream, copy: Stream) -> None:
+        edits = [edit for edit in read_edits(self._movie).get(stream.id, []) if not edit.is_pause]
+        if any(edit.speed != NORMAL_SPEED for edit in edits):
+            cause = "has an edit list that changes the picture's speed; export it as a plain video"
+            raise InputError(self._info.path, cause)
+        is_cut = stream.index in self._timeline.cut_tracks
+        is_trimmed = is_cut or self._extents[stream.index].is_trimmed
+        if edits and is_trimmed and self._is_same_family:
+            self._supply_as_stored(stream, copy, edits)
+        elif is_cut:
+            raise self._output.cannot_hold("the cuts in the source's edit list", ".mp4")
+        else:
+            self._copies[stream.index] = copy
+
+    def _supply_as_stored(self, stream: Stream, copy: Stream, edits: list[Edit]) -> None:
+        """Copy hidden frames too, since shown ones are decoded from them, and hide them again."""
+        stored = self._output.read_as_stored(self._info)
+        packets = readable_packets(stored, [stored.streams[stream.index]])
+        if (first := next(packets, None)) is None:
             return
+        # The copy's stored times start at its first packet, and its movie at the clock's 0.
+        first_s, origin_s = (
+            Fraction((first.dts or 0) * tick_s(stream)),
+            Fraction(self._timeline.origin_s),
+        )
+        self._edits[stream.id] = [
+            Edit(edit.start_s - origin_s, edit.end_s - origin_s, edit.media_s - first_s)
+            for edit in edits
+        ]
+
+        def supply() -> Iterator[Packet]:
+            # This only stores each frame near its sound.
+            ticks = round((edits[0].shift_s - origin_s) / tick_s(stream))
+            for packet in chain([first], packets):
+                shift_packet(packet, ticks)
+                packet.stream = copy
+                yield packet
+
+        self._output.supplies.append(supply())
+
+    def _add_data(self, stream: Stream) -> None:
+        kind = sample_entry(tracks_of(self._movie).get(stream.id)).kind
+        # The muxer builds the timecode track from its tag, and the chapter track from the chapters.
+        if kind == "tmcd" or (kind in ("text", "tx3g") and self._has_chapters):
+            return
+        is_telemetry = "GoPro MET" in stream.metadata.get("handler_name", "")
         if self._is_same_family and stream.name and (is_telemetry or stream.name != "bin_data"):
             self._copies[stream.index] = self._output.add_copy_of(stream)
         else:
-            self.left_out.append(f"stream {stream.index} (data)")
+            name = kind if kind.isascii() and kind.isalnum() else stream.name
+            self.left_out.append(f"stream {stream.index} (data{f', {name}' if name else ''})")
 
     def _add_cover(self, stream: Stream) -> None:
         source = self._output.read(self._info).container
         packet = next(readable_packets(source, [source.streams[stream.index]]), None)
         if packet is None:
             return
+        if Disposition.timed_thumbnails in stream.disposition and stream.frames > 1:
+            self.left_out.append(f"stream {stream.index} (chapter pictures), except its first")
         if self._output.kind.muxer != "mp4":
             self._attach(stream, bytes(packet))
             return
@@ -140,32 +191,8 @@ class Passthrough:
         attachment = self._output.container.add_attachment(name, media_type, data)
         attachment.metadata.update(stream.metadata)
 
-    def check_survival(self) -> None:
-        """Muxers drop what they cannot hold without a word, so the finished file is asked."""
-        try:
-            before, after = self._info.video, probe(self._output.target).video
-        except InputError as error:
-            raise self._output.cannot_hold("the source's video in a readable form") from error
-        with open_input(self._output.target) as written:
-            lost = self._expected - _inventory(written)
-        if lost:
-            raise self._output.cannot_hold(f"the source's {', '.join(lost)}")
-        if before and after and before.orientation != after.orientation:
-            raise self._output.cannot_hold("the source's rotation", ".mp4")
-        # PyAV cannot write an aspect that only Matroska's header held. A rounding one may go.
-        if before and after and not np.allclose(before.size, after.size, rtol=ASPECT_TOLERANCE):
-            raise self._output.cannot_hold("the source's pixel aspect", ".mp4")
-
-
-def _inventory(container: InputContainer) -> Counter[str]:
-    items = [f"tag '{name.lower()}'" for name in _own_tags(container) if name.lower() != "timecode"]
-    items += ["chapters"] * len(container.chapters())
-    for stream in container.streams:
-        if is_cover_art(stream):
-            items.append("cover art")
-        elif stream.type == "attachment" or (stream.type != "data" and stream.codec_context):
-            items.append(stream.type)
-    all_tags = [container.metadata, *(stream.metadata for stream in container.streams)]
-    if any(name.lower() == "timecode" for tags in all_tags for name in tags):
-        items.append("timecode")
-    return Counter(items)
+    def restore_boxes(self, sources: Sequence[int | None]) -> None:
+        """Finish the written file. `sources` are as for `verify_copy`."""
+        if self._is_same_family and self._timeline.format == "mov":
+            track_ids = [None if index is None else self._track_ids[index] for index in sources]
+            restore_boxes(self._movie, self._output.target, track_ids, self._edits)

@@ -11,7 +11,8 @@ from av.codec.context import ThreadType
 
 from liptrace.core.threads import thread_budget
 from liptrace.media.info import VideoInfo
-from liptrace.media.timeline import Packet, Timeline
+from liptrace.media.packets import Packet
+from liptrace.media.timeline import Timeline
 
 MOST_B_FRAMES_IN_A_ROW = 16
 LONGEST_REORDERING_S = 1.0

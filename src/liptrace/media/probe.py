@@ -14,11 +14,18 @@ from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.media.display import orientation_of
 from liptrace.media.info import UPRIGHT, AudioTrack, MediaInfo, VideoInfo, turned
+from liptrace.media.packets import (
+    Packet,
+    is_cover_art,
+    is_timed,
+    origin_of,
+    readable_packets,
+    revealed,
+)
 from liptrace.media.photo import PHOTO_HEAD, photo_header
 from liptrace.media.programmes import read_programmes
 from liptrace.media.source import open_container, open_file, read_head
 from liptrace.media.timecode import Timecode
-from liptrace.media.timeline import Packet, is_cover_art, is_timed, origin_of, readable_packets
 
 MAX_SIDE_PX = 10_000
 MAX_RATE_HZ = 500
@@ -61,7 +68,7 @@ def _describe(path: Path, container: InputContainer) -> MediaInfo:
         frame_rate = _nominal_rate(main, video.rate_hz)
         start_s = origin_of([main]) - origin_of(list(filter(is_timed, streams)))
         holders: list[Stream | InputContainer] = [main, container, *streams]
-        labels = (_tag(holder, "timecode") for holder in holders)
+        labels = (read_tag(holder, "timecode") for holder in holders)
         timecode = Timecode.parse(next(filter(None, labels), ""), frame_rate, start_s)
     number = default.number if default else None
     return MediaInfo(path, duration_s, video, tracks, number, False, frame_rate, timecode, others)
@@ -94,7 +101,7 @@ def _nominal_rate(stream: av.VideoStream, rate_hz: float) -> Fraction:
     return Fraction(float(guess) if guess and is_near else rate_hz).limit_denominator(1001)
 
 
-def _tag(holder: Stream | InputContainer, *names: str) -> str | None:
+def read_tag(holder: Stream | InputContainer, *names: str) -> str | None:
     """The first of these tags, as one printable line."""
     tags = {name.lower(): text for name, text in holder.metadata.items()}
     text = next((tags[name] for name in names if name in tags), "")
@@ -102,8 +109,8 @@ def _tag(holder: Stream | InputContainer, *names: str) -> str | None:
 
 
 def _describe_audio(number: int, stream: av.AudioStream) -> AudioTrack:
-    language = _tag(stream, "language")
-    title, language = _tag(stream, "title", "name"), None if language == "und" else language
+    language = read_tag(stream, "language")
+    title, language = read_tag(stream, "title", "name"), None if language == "und" else language
     if not (codec := stream.codec_context):
         return AudioTrack(number, title, language, None, 0, 0, stream.index)
     name, rate_hz = codec.codec.canonical_name, codec.sample_rate
@@ -161,13 +168,20 @@ def _describe_video(path: Path, container: InputContainer, stream: av.VideoStrea
     return VideoInfo(size, rate_hz, codec.codec.canonical_name, stream.index, orientation)
 
 
+def first_picture(container: InputContainer, stream: av.VideoStream) -> av.VideoFrame | None:
+    """The first key frame that can be decoded, from a container that has not been read yet."""
+    packets = islice(readable_packets(container, [stream]), PACKETS_TO_FIND_PICTURE)
+    return next(filter(None, (_decode_alone(stream, p) for p in packets if p.is_keyframe)), None)
+
+
 def _decode_alone(stream: av.VideoStream, packet: Packet) -> av.VideoFrame | None:
     codec = stream.codec_context
     if not codec.is_open:
         codec.thread_count = 1
     pictures = []
     with suppress(av.FFmpegError):
-        pictures = codec.decode(packet) or codec.decode(None)
+        pictures = codec.decode(revealed(packet) if packet.is_discard else packet)
+        pictures = pictures or codec.decode(None)
     if codec.is_open:
         codec.flush_buffers()
     return pictures[0] if pictures else None

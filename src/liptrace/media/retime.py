@@ -11,10 +11,12 @@ from liptrace.core.offsets import OffsetCurve
 from liptrace.media.containers import CONTAINERS
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, Progress, open_output
+from liptrace.media.packets import is_timed
 from liptrace.media.passthrough import Passthrough, muxer_options
 from liptrace.media.soundtrack import Soundtrack, WrittenTrack
 from liptrace.media.source import open_input
 from liptrace.media.survey import Extent, survey
+from liptrace.media.verify import verify_copy
 
 RETIMED_SUFFIXES = frozenset(CONTAINERS)
 MOST_OFFSET_H = 48
@@ -22,7 +24,7 @@ MOST_OFFSET_H = 48
 
 @dataclass(frozen=True)
 class Retimed:
-    """`tracks` are the output's, in its order. `left_out` names streams that nothing can copy."""
+    """`tracks` are the output's, in its order. `left_out` names what the copy lacks."""
 
     tracks: tuple[WrittenTrack, ...]
     left_out: tuple[str, ...] = ()
@@ -41,10 +43,13 @@ def write_retimed(
     external: MediaInfo | None = None,
     on_progress: Progress | None = None,
 ) -> Retimed:
-    """The new sound at clock time t is the old at `curve.sound_times_s(t)`; none is heard twice.
+    """The new sound at clock time t is the old at `curve.sound_times_s(t)`; none plays twice.
 
     All audio tracks move, or those in `tracks`. With `external`, its default track moves instead,
     and comes first. A `.wav` target gets one moved track alone.
+
+    Raises `OutputError` unless the copy shows the source's frames, and no others, at the same
+    times on the clock and with the same geometry.
     """
     if info.is_photo:
         raise InputError(info.path, "is a photo, which has no sound to move")
@@ -62,13 +67,14 @@ def write_retimed(
         if is_wav:
             tracks_added.add_moving()
         else:
-            passthrough = Passthrough(output, info)
+            passthrough = Passthrough(output, info, extents)
             tracks_added.add_among(passthrough)
         output.write(on_progress)
     if is_wav:
         return Retimed(tuple(tracks_added.written))
-    passthrough.check_survival()
-    return Retimed(tuple(tracks_added.written), tuple(passthrough.left_out))
+    passthrough.restore_boxes(tracks_added.sources)
+    lacking = verify_copy(output, info, extents, tracks_added.sources)
+    return Retimed(tuple(tracks_added.written), (*passthrough.left_out, *lacking))
 
 
 def _moving_tracks(info: MediaInfo, chosen: Sequence[int] | None, only_default: bool) -> list[int]:
@@ -93,6 +99,8 @@ class _Tracks:
         self._output, self._info, self._extents = output, info, extents
         self._curve, self._moving, self._external = curve, moving, external
         self.written: list[WrittenTrack] = []
+        # The source's index for each picture and sound stream; None for a separate recording.
+        self.sources: list[int | None] = []
 
     def add_moving(self) -> None:
         self._add_external()
@@ -109,6 +117,8 @@ class _Tracks:
                 self._add_own(sounds.index(stream))
             else:
                 passthrough.add(stream)
+                if is_timed(stream) and stream.codec_context:
+                    self.sources.append(stream.index)
         if not sounds:
             self._add_external()
 
@@ -118,10 +128,12 @@ class _Tracks:
             track = Soundtrack(self._output, external, number, survey(external))
             end_s = self._extents[self._info.require_video().stream_index].end_s
             self.written.append(track.fit(self._curve, end_s))
+            self.sources.append(None)
             track.stream.disposition = Disposition.default
 
     def _add_own(self, number: int) -> None:
         track = Soundtrack(self._output, self._info, number, self._extents)
         self.written.append(track.move(self._curve) if number in self._moving else track.keep())
+        self.sources.append(track.source_index)
         if self._external:
             track.stream.disposition &= ~Disposition.default

@@ -9,8 +9,9 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.media.info import AudioTrack
+from liptrace.media.packets import Packet
 from liptrace.media.placement import Placer
-from liptrace.media.timeline import Packet, Timeline
+from liptrace.media.timeline import Timeline
 
 BLOCK_S = 0.5
 # Float files may pass full scale, but anything beyond this is damage, and would overflow later.
@@ -94,8 +95,14 @@ class SampleReader:
 
     def _place(self, sounds: list[av.AudioFrame]) -> Iterator[tuple[int, Floats]]:
         for sound in sounds:
-            time_s = None if sound.time is None else sound.time - self._clock.origin_s
-            yield from self._gather(self._placer.add(time_s, as_floats(sound)))
+            time_s, samples = sound.time, as_floats(sound)
+            if time_s is not None and (cut := self._timeline.cut_tracks.get(self.stream.index)):
+                # A cut falls inside a packet.
+                first, stop = (max(round((s - time_s) * self.rate_hz), 0) for s in cut.span_s)
+                time_s, samples = time_s + first / self.rate_hz, samples[:, first:stop]
+            if samples.size:
+                clock_s = None if time_s is None else time_s - self._clock.origin_s
+                yield from self._gather(self._placer.add(clock_s, samples))
 
     def _gather(self, pieces: Iterable[Floats]) -> Iterator[tuple[int, Floats]]:
         for piece in pieces:

@@ -15,10 +15,11 @@ from liptrace.core.offsets import OffsetCurve
 from liptrace.media.encoders import SoundFormat, add_encoder, choose_encoding, depth_of
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, copied_packets, copy_labels
+from liptrace.media.packets import Packet
 from liptrace.media.samples import SampleReader, as_audio_frame
 from liptrace.media.splice import ENDLESS, splice
 from liptrace.media.survey import Extent
-from liptrace.media.timeline import Packet, Timeline
+from liptrace.media.timeline import Timeline
 
 # FFmpeg's decoders cut these to the sample where an MP4 edit list says.
 CODECS_CUT_BY_EDIT_LIST = ("aac", "ac3", "eac3")
@@ -57,15 +58,16 @@ class Soundtrack:
         self._is_same_family = self._timeline.format == output.kind.family
         packet_samples = self._source.codec_context.frame_size or AC3_PACKET_SAMPLES
         self._packet_s = packet_samples / (self._track.rate_hz or 1)
+        self._is_cut = self._source.index in self._timeline.cut_tracks
         # No holes, no splices and no change of rate.
-        self._is_steady = self._extent.has_even_steps_of(self._packet_s)
+        self._is_steady = not self._is_cut and self._extent.is_evenly_spaced(self._packet_s)
         self.stream: Stream
 
     def keep(self, *, may_lose_quality: bool = False) -> WrittenTrack:
         """Leaves the sound where it is on the clock."""
         kind, codec = self._output.kind, str(self._track.codec)
         is_held = codec in kind.sound_codecs or (codec == "vorbis" and kind.family == "matroska")
-        if self._is_same_family and (is_held or self._has_same_suffix()):
+        if self._is_same_family and not self._is_cut and (is_held or self._has_same_suffix()):
             return self._copy()
         # AVI has no timestamps, so its sound must be laid out sample by sample.
         if is_held and self._is_steady and "avi" not in (kind.family, self._timeline.format):
@@ -75,11 +77,13 @@ class Soundtrack:
 
     def move(self, curve: OffsetCurve) -> WrittenTrack:
         delay_s = curve.segments[0].offset_ms / 1000
+        # An earlier cut would uncover sound that the source's edit list hides.
+        earliest_cut_s = max(self._extent.first_s + self._packet_s, self._extent.start_s, 0)
         # Plain decoders ignore a late start and run through holes, but they do honour a cut.
         is_a_cut = (
             len(curve.segments) == 1
             and not curve.drift_ms_per_s
-            and self._extent.first_s + self._packet_s <= -delay_s < self._extent.last_s
+            and earliest_cut_s <= -delay_s < self._extent.last_s
             and self._is_steady
         )
         is_mov = self._is_same_family and self._output.kind.family == "mov"
@@ -90,6 +94,11 @@ class Soundtrack:
     def fit(self, curve: OffsetCurve, end_s: float) -> WrittenTrack:
         """Moves a separate recording, and cuts or pads it to end with the picture."""
         return self._rewrite(curve, end_s, is_external=True)
+
+    @property
+    def source_index(self) -> int:
+        """The track's stream in its own file."""
+        return self._source.index
 
     def _has_same_suffix(self) -> bool:
         return self._info.path.suffix.lower() == self._output.target.suffix.lower()

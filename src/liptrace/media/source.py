@@ -52,12 +52,15 @@ def read_head(file: io.FileIO) -> bytes:
     return head
 
 
-def open_container(path: Path, file: io.FileIO) -> InputContainer:
+def open_container(path: Path, file: io.FileIO, *, as_stored: bool = False) -> InputContainer:
+    """Open a file's streams. `as_stored` ignores an MP4 or MOV file's edit lists."""
     head = read_head(file)
     if PLAYLIST_HEAD.match(head):
         raise InputError(path, "is a playlist that points to other files; name a recording itself")
     # With no protocol allowed, no demuxer can open a second file or a host.
     options = {"protocol_whitelist": "none"}
+    if as_stored:
+        options["ignore_editlist"] = "1"
     if head[8:12] == b"AVI " and int.from_bytes(head[4:8], "little") + 8 == path.stat().st_size:
         # Read a whole AVI by its index: counting chunks would lose time at each damaged one.
         options["fflags"] = "+sortdts"
@@ -78,6 +81,12 @@ def open_container(path: Path, file: io.FileIO) -> InputContainer:
 
 
 @contextmanager
-def open_input(path: Path) -> Iterator[InputContainer]:
-    with open_file(path) as file, open_container(path, file) as container:
+def open_input(path: Path, *, as_stored: bool = False) -> Iterator[InputContainer]:
+    """Open a file and its streams."""
+    with open_file(path) as file, open_container(path, file, as_stored=as_stored) as container:
         yield container
+
+
+def format_of(container: InputContainer) -> str:
+    """The demuxer's first name, such as "mov" for MP4 too."""
+    return container.format.name.partition(",")[0]

@@ -11,9 +11,10 @@ from liptrace.core.clock import SAME_TIME_S
 from liptrace.core.errors import InputError
 from liptrace.media.display import Display
 from liptrace.media.info import MediaInfo
+from liptrace.media.packets import Packet
 from liptrace.media.photo import read_photo
 from liptrace.media.pictures import Picture, PictureReader
-from liptrace.media.timeline import Packet, open_timeline
+from liptrace.media.timeline import open_timeline
 
 # Skimming packets from the start is exact whatever the timestamps do, and quick this far in.
 LONGEST_SKIM_S = 30.0
@@ -62,7 +63,7 @@ def _picture_at(info: MediaInfo, time_s: float, seek_s: float | None) -> Picture
             since_key_frame.append(packet)
             if packet is None or packet.pts is None or clock.seconds(packet.pts) > time_s:
                 break
-            if packet.is_keyframe:
+            if packet.is_keyframe and not packet.is_discard:
                 since_key_frame = [packet]
         shown = None
         for packet in chain(since_key_frame, packets):

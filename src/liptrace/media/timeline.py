@@ -2,22 +2,27 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
 
 import av
 from av.container import InputContainer
 from av.format import Flags as FormatFlags
-from av.stream import Disposition, Stream
+from av.stream import Stream
 
+from liptrace.media.edit_lists import find_cut_tracks
 from liptrace.media.info import MediaInfo
-from liptrace.media.source import open_input
+from liptrace.media.packets import Packet as Packet
+from liptrace.media.packets import (
+    is_timed,
+    origin_of,
+    readable_packets,
+    shift_packet,
+    tick_s,
+)
+from liptrace.media.source import format_of, open_input
 
-Packet: TypeAlias = "av.Packet[Any]"
-
-MOST_READ_ERRORS_IN_A_ROW = 100
 LONGEST_PLAIN_GAP_S = 0.5
 LONGEST_STEP_BACK_S = 5.0
 # A longer pause in every stream at once is a broken or restarted clock, not a stall.
@@ -30,36 +35,6 @@ LONGEST_GUESS_S = 0.1
 # More than a cluster's header lies between two Matroska blocks only if the demuxer skipped damage.
 MOST_BYTES_BETWEEN_BLOCKS = 256
 FORMATS_WITH_TRUE_DURATION = ("mov", "matroska", "avi", "flv", "flac")
-
-
-def is_cover_art(stream: Stream) -> bool:
-    return bool(stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails))
-
-
-def is_timed(stream: Stream) -> bool:
-    """Whether a stream is moving picture or sound, which set the clock."""
-    return stream.type in ("video", "audio") and not is_cover_art(stream)
-
-
-def origin_of(streams: Sequence[Stream]) -> float:
-    """The timestamp, in seconds, at which the earliest of these streams starts."""
-    return min((s.start_time * _tick_s(s) for s in streams if s.start_time is not None), default=0)
-
-
-def readable_packets(container: InputContainer, streams: Sequence[Stream]) -> Iterator[Packet]:
-    """Packets with data in them, reading on past errors while that gets anywhere."""
-    errors = 0
-    while errors < MOST_READ_ERRORS_IN_A_ROW:
-        try:
-            for packet in container.demux(list(streams)):
-                if packet.size:
-                    errors = 0
-                    yield packet
-                elif packet.dts is None and packet.pts is None and packet.pos is None:
-                    break  # PyAV's mark for the end of the file.
-            return
-        except (av.FFmpegError, OSError):
-            errors += 1
 
 
 @dataclass
@@ -87,12 +62,11 @@ class Timeline:
     def __init__(self, container: InputContainer, info: MediaInfo) -> None:
         self.container = container
         self.streams = [s for s in container.streams if s.index not in info.other_programmes]
-        self.format = container.format.name.partition(",")[0]
+        self.format = format_of(container)
+        self.cut_tracks = find_cut_tracks(info.path, container) if self.format == "mov" else {}
         timed = [stream for stream in self.streams if is_timed(stream)]
         self.origin_s = origin_of(timed)
-        self.clocks = [
-            StreamClock(_tick_s(s), self.origin_s, s in timed) for s in container.streams
-        ]
+        self.clocks = [StreamClock(tick_s(s), self.origin_s, s in timed) for s in container.streams]
         is_broadcast = FormatFlags.ts_discont in FormatFlags(container.format.flags)
         self._longest_stall_s = LONGEST_BROADCAST_STALL_S if is_broadcast else LONGEST_STALL_S
         self._most_back_s = LONGEST_PLAIN_GAP_S if is_broadcast else LONGEST_STEP_BACK_S
@@ -106,12 +80,12 @@ class Timeline:
 
     def seek(self, stream: Stream, time_s: float) -> None:
         """Goes to a key frame near that time. Call it before `packets`."""
-        self.container.seek(round((time_s + self.origin_s) / _tick_s(stream)), stream=stream)
+        self.container.seek(round((time_s + self.origin_s) / tick_s(stream)), stream=stream)
         self._longest_stall_s = math.inf
 
     def packets(self) -> Iterator[Packet]:
         """Every packet. `clocks[packet.stream.index].seconds` reads its timestamps."""
-        for packet in readable_packets(self.container, self.streams):
+        for packet in self._edited_packets():
             clock = self.clocks[packet.stream_index]
             if self.format == "matroska":
                 self._notice_skipped_bytes(packet)
@@ -123,7 +97,7 @@ class Timeline:
                 )
             if clock.shift_s:
                 shift_packet(packet, round(clock.shift_s / clock.tick_s))
-            if packet.pts is not None:
+            if packet.pts is not None and not packet.is_discard:
                 end_s = clock.seconds(packet.pts + (packet.duration or 0))
                 clock.shown_until_s = max(clock.shown_until_s, end_s)
             if packet.is_corrupt:
@@ -131,6 +105,12 @@ class Timeline:
                 packet.is_corrupt = False
                 self._notice_damage()
             yield packet
+
+    def _edited_packets(self) -> Iterator[Packet]:
+        for packet in readable_packets(self.container, self.streams):
+            track = self.cut_tracks.get(packet.stream_index)
+            if (placed := track.place(packet) if track else packet) is not None:
+                yield placed
 
     def packets_of(self, stream: Stream) -> Iterator["Packet | None"]:
         """One stream's packets, then the None that flushes its decoder."""
@@ -223,14 +203,3 @@ def open_timeline(info: MediaInfo) -> Iterator[Timeline]:
     """Start a pass over a probed file."""
     with open_input(info.path) as container:
         yield Timeline(container, info)
-
-
-def shift_packet(packet: Packet, ticks: int) -> None:
-    if packet.pts is not None:
-        packet.pts += ticks
-    if packet.dts is not None:
-        packet.dts += ticks
-
-
-def _tick_s(stream: Stream) -> float:
-    return float(stream.time_base or 1)
