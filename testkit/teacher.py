@@ -30,10 +30,14 @@ def open_mesh(*, still: bool, face_count: int) -> Any:
 
 
 def mesh_points(
-    mesh: Any, rgb: NDArray[np.uint8], indices: tuple[int, ...] = MESH_68
+    mesh: Any, rgb: NDArray[np.uint8], indices: tuple[int, ...] = MESH_68, axes: int = 2
 ) -> NDArray[np.float64]:
-    """The chosen mesh points of every face, (faces, points, 2), pixel centres at integers."""
+    """The chosen mesh points of every face, (faces, points, axes), pixel centres at integers.
+
+    The third axis is depth, in pixels toward the camera.
+    """
     faces = mesh.process(rgb).multi_face_landmarks or []
-    marks = [face.landmark for face in faces]
-    unit = np.array([[(mark[i].x, mark[i].y) for i in indices] for mark in marks])
-    return np.asarray(unit.reshape(-1, len(indices), 2) * rgb.shape[1::-1] - 0.5)
+    marks = [[face.landmark[index] for index in indices] for face in faces]
+    unit = np.array([[(mark.x, mark.y, -mark.z) for mark in face] for face in marks])
+    height, width, _ = rgb.shape
+    return (unit.reshape(-1, len(indices), 3) * (width, height, width) - 0.5)[..., :axes]
