@@ -13,6 +13,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +23,21 @@ from benchmarks.common import run_parts, share, show
 from benchmarks.speed import COMMAND, Timer, looped_720p, race, whole_process
 from liptrace.batch.messages import JobResult
 from liptrace.corpus.job import process_corpus
-from liptrace.corpus.layouts import Layout
+from liptrace.corpus.layouts import CorpusLayout
 from liptrace.corpus.ledger import open_ledger
-from liptrace.corpus.task import Answer
+from liptrace.corpus.task import TaskResult
 from liptrace.media.clips import ENCODER_OPTIONS
-from testkit.programmes import joined, read_square
+from testkit import corpus_outputs as outputs
+from testkit import published_crops as published
+from testkit.programmes import fitted, joined, read_square, side_by_side
 from testkit.recordings import Audio, write_clip
-from tests.corpus import outputs, published
 
 RACED_CLIPS = 36
 RACED_720P_COPIES = 4
 SCALED_CLIPS = 90
 KILLS = 20
 RESUMED_INPUTS = 100_000
+CROSSTALK_RECORDINGS = 40
 # Every frame is cropped, as in the peer's loop. Sync is still measured and corrected.
 LIKE_THE_PEER = ("--preset=av-hubert", "--no-cut", "--no-filter")
 
@@ -96,13 +99,13 @@ def geometry(arguments: Namespace, scratch: Path) -> None:
     for preset in published.GEOMETRY:
         process_corpus(
             arguments.data / f"av/{arguments.split}/lrs3",
-            scratch,
+            scratch / preset,
             preset=preset,
             cut=False,
             filters=None,
         )
         misses_px = []
-        for path in scratch.glob("[!.]*/**/*.npz"):
+        for path in (scratch / preset).glob("[!.]*/**/*.npz"):
             with np.load(path) as saved:
                 points, matrices = saved["landmarks_0"], saved["crop_to_source"]
             misses_px.append(published.largest_miss_px(preset, points, matrices))
@@ -116,10 +119,40 @@ def frame_rates(arguments: Namespace, scratch: Path) -> None:
     for rate_hz in (24, 29.97, 60, None):
         clip = outputs.stamped(outputs.at_rate(programme, rate_hz))
         source = write_clip(folder / "a.mov", clip, audio=Audio(codec="pcm_s16le"))
-        process_corpus(source, out := scratch / "out", cut=False, sync=False, filters=None)
+        process_corpus(source, out := scratch / f"{rate_hz}", cut=False, sync=False, filters=None)
         errors_ms = outputs.sync_errors_ms(clip, out / "video/a.mp4", out / "audio/a.wav")
         errors = f"{errors_ms.mean():+.1f} ms on average, {np.abs(errors_ms).max():.1f} at most"
         show(f"{rate_hz or 'variable'} a second, the end of {clip.times[-1]:.0f} s", errors)
+
+
+def crosstalk(arguments: Namespace, scratch: Path) -> None:
+    """Two voices, equally loud throughout, against the same clips alone."""
+    folders = (arguments.data / "av" / arguments.split / name for name in ("lrs3", "voxceleb2"))
+    clips = [read_square(path, 160) for folder in folders for path in sorted(folder.glob("*.mp4"))]
+    clips = [clip for clip in clips if len(clip.frames) >= 50]
+    for kind in ("clean", "seen", "unseen"):
+        (scratch / kind).mkdir()
+    for number, clip in enumerate(clips):
+        write_clip(scratch / f"clean/{number}.mp4", clip)
+    # Neighbours in the list may be one speaker.
+    pairs = [(a, b) for a in range(len(clips)) for b in range(len(clips)) if abs(a - b) > 2]
+    for a, b in random.Random(0).sample(pairs, CROSSTALK_RECORDINGS):
+        count = min(len(clips[a].frames), len(clips[b].frames))
+        voices = [fitted(clips[each].sound, 640 * count) for each in (a, b)]
+        sound = sum(0.05 * voice / voice.std() for voice in voices)
+        write_clip(scratch / f"seen/{a}-{b}.mp4", side_by_side(clips[a], clips[b], sound))
+        write_clip(
+            scratch / f"unseen/{a}-{b}.mp4", replace(clips[a].keeping(slice(count)), sound=sound)
+        )
+    labels = {
+        "clean": "clean speech",
+        "seen": "crosstalk, both seen",
+        "unseen": "crosstalk, one seen",
+    }
+    for kind, label in labels.items():
+        summary = process_corpus(scratch / kind, scratch / f"{kind}-clips").summary
+        kept_s = summary["input_s"] - sum(summary["dropped_s"].values())
+        show(f"{label}: kept of {summary['input_s']:.0f} s", f"{kept_s / summary['input_s']:.1%}")
 
 
 def kills(arguments: Namespace, scratch: Path) -> None:
@@ -141,20 +174,20 @@ def kills(arguments: Namespace, scratch: Path) -> None:
 
 
 class Copier(Executor):
-    """Answers for every input with one real clip's rows, and one-byte files."""
+    """TaskResults for every input with one real clip's rows, and one-byte files."""
 
     def __init__(self, rows: list[dict[str, Any]], thumbnail: str) -> None:
         self._rows, self._thumbnail = rows, thumbnail
 
     def submit(self, _: Callable[..., Any], call: Any) -> Future[JobResult]:
         stem = call.argument.stem
-        names = Layout("av-hubert").files(stem)[:4]
+        names = CorpusLayout("av-hubert").files(stem)[:4]
         files = {name: str(call.settings["run_folder"] / secrets.token_hex(8)) for name in names}
         for draft in files.values():
             Path(draft).write_bytes(b".")
         rows = [self._rows[0], self._rows[1] | {"clip": stem}]
         future: Future[JobResult] = Future()
-        future.set_result(JobResult(Answer(rows, files, {stem: self._thumbnail})))
+        future.set_result(JobResult(TaskResult(rows, files, {stem: self._thumbnail})))
         return future
 
 
@@ -195,4 +228,4 @@ def cost(arguments: Namespace, scratch: Path) -> None:
 
 if __name__ == "__main__":
     timed = [grid, high_definition, two_workers]
-    run_parts(__doc__, [*timed, geometry, frame_rates, kills, resuming, cost])
+    run_parts(__doc__, [*timed, geometry, frame_rates, crosstalk, kills, resuming, cost])

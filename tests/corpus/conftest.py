@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from testkit.corpus_outputs import contents, unfiltered
 from testkit.recordings import write_clip
-from tests.corpus.outputs import contents, unfiltered
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +32,7 @@ def finished(sources, unbroken, tmp_path):
     """Copies of the inputs and the output, for a test to change; and the output's contents."""
     shutil.copytree(sources, tmp_path / "talks")
     shutil.copytree(unbroken, tmp_path / "out")
+    unfiltered(tmp_path / "talks", tmp_path / "out")  # Both are known at their new places.
     return tmp_path / "talks", tmp_path / "out", contents(unbroken)
 
 

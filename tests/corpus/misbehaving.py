@@ -6,7 +6,7 @@ import signal
 import time
 from pathlib import Path
 
-from liptrace.corpus.task import Answer, scratch_folder
+from liptrace.corpus.task import TaskResult, scratch_folder
 
 
 def work(task, *, run_folder, on_progress, **_):
@@ -26,4 +26,4 @@ def work(task, *, run_folder, on_progress, **_):
         if path.with_name(f".full-{path.stem}").exists():
             (scratch / "half.mp4").write_text("half")
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    return Answer([{"status": "rejected", "reason": "no face", "detail": None}])
+    return TaskResult([{"status": "rejected", "reason": "no face", "detail": None}])

@@ -10,14 +10,15 @@ from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.track import Track
 from liptrace.corpus.clip import make_clip
 from liptrace.corpus.cutting import plan_cuts
+from liptrace.corpus.gaps import gap_rows
 from liptrace.corpus.rows import why_rejected
 from liptrace.corpus.settings import ClipSettings, Filters
-from liptrace.corpus.survey import Face, Survey, rejoined
+from liptrace.corpus.subtitles import CONTINUED
+from liptrace.corpus.survey import MeasuredSync, SpeakerTrack, Survey, rejoined
 from liptrace.corpus.transcripts import Transcript
 from liptrace.formats.textgrid import Interval
 from liptrace.media.clips import WholeSound
-from liptrace.sync.result import SyncResult
-from tests.corpus.outputs import read_wav
+from testkit.corpus_outputs import read_wav
 from tests.corpus.test_geometry import wandering_face
 
 TIMES = np.arange(500) / 25
@@ -30,16 +31,19 @@ def face(start_s, end_s, speaking=((0, 20),), x=0):
     times = TIMES[first:stop]
     landmarks = np.repeat(wandering_face(0, 1) + np.array([x, 0]), len(times), axis=0)
     speaks = np.zeros(len(times)) + sum((times >= a) & (times < b) for a, b in speaking)
-    return Face(Track(first + x, times, landmarks, speaks * 0 + 1, first_frame=first), speaks)
-
-
-def survey(*faces, cuts=(), curve=None, quiet_s=0):
-    cuts = np.array(cuts, int)
-    sync = SyncResult(None, curve or OffsetCurve.constant(0), 20.0, 0.99)
-    joined = rejoined(faces, TIMES, 0.04, cuts)
-    return Survey(
-        TIMES, 0.04, joined, cuts, TIMES * 0 + 1, abs(TIMES - quiet_s), sync, (0, 20), None
+    return SpeakerTrack(
+        Track(first + x, times, landmarks, speaks * 0 + 1, first_frame=first), speaks
     )
+
+
+def survey(*faces, cuts=(), curve=None, quiet_s=0, voice=(0, 20), two_voices=(0, 0)):
+    cuts = np.array(cuts, int)
+    sync = MeasuredSync(curve or OffsetCurve.constant(0), 0.0, 20.0, 0.99)
+    joined = rejoined(faces, TIMES, 0.04, cuts)
+    has_face = np.isin(TIMES, np.concatenate([[], *(face.track.times for face in faces)]))
+    heard = (1.0 * (start_s <= TIMES) * (end_s > TIMES) for start_s, end_s in (voice, two_voices))
+    loudness = abs(TIMES - quiet_s)
+    return Survey(TIMES, 0.04, joined, has_face, cuts, *heard, loudness, sync, (0, 20), None)
 
 
 def rows(found, transcript=None, **settings):
@@ -59,6 +63,30 @@ def timed(*entries, is_aligned=False):
 
 def test_cuts_at_long_pauses_with_a_margin():
     assert spans(survey(face(0, 20, [(1, 3), (3.4, 5), (7, 9)]))) == [(0.8, 5.2), (6.8, 9.2)]
+
+
+def test_what_no_clip_covers_has_a_row_with_its_reason():
+    hidden = face(2, 18, [(6, 9)])
+    hidden.track.landmarks[-50:, 48:] = np.nan
+    found = survey(hidden, voice=(6, 14))
+    assert [tuple(row.values()) for row in gap_rows(found, rows(found), is_transcribed=False)] == [
+        (0, 2, "no face"),
+        (2, 3.8, "no speech"),
+        (9.2, 6.8, "not the speaker"),
+        (16, 2, "mouth hidden"),
+        (18, 2, "no face"),
+    ]
+
+
+def test_a_second_voice_off_screen_is_cut_out():
+    found = rows(survey(face(0, 12), two_voices=(4, 8)))
+    verdicts = [(row["start_s"], why_rejected(row, ANY_POSE)) for row in found]
+    assert verdicts == [(0, None), (4, "others speak"), (8, None)]
+
+
+def test_rolling_captions_are_not_cut_at_every_line():
+    lines = Interval("subtitles", "a", 1, 3), Interval(CONTINUED, "b", 3, 5)
+    assert spans(survey(face(0, 20)), Transcript(None, lines)) == [(1, 5)]
 
 
 def test_cuts_long_speech_where_it_is_quietest():

@@ -11,8 +11,8 @@ from liptrace.corpus.crops import sharpness
 from liptrace.corpus.settings import ClipSettings
 from liptrace.media.footage import Footage
 from liptrace.media.probe import probe
+from testkit import published_crops as published
 from testkit.recordings import Clip, write_clip
-from tests.corpus import published
 
 
 def wandering_face(seed, count):

@@ -3,18 +3,17 @@
 import json
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import liptrace
 from liptrace.corpus.job import process_corpus
-from liptrace.corpus.layouts import Layout
+from liptrace.corpus.layouts import CorpusLayout
 from liptrace.corpus.rows import COLUMNS
-from testkit.programmes import fitted, joined, read_square
-from testkit.recordings import Audio, read_clip, write_clip
-from tests.corpus import published
-from tests.corpus.outputs import (
+from testkit import published_crops as published
+from testkit.corpus_outputs import (
     at_rate,
     found_at_s,
     read_wav,
@@ -23,6 +22,9 @@ from tests.corpus.outputs import (
     table_rows,
     unfiltered,
 )
+from testkit.drawn_lips import random_lips
+from testkit.programmes import fitted, joined, read_square
+from testkit.recordings import Audio, read_clip, write_clip
 
 
 def lines(path):
@@ -58,6 +60,13 @@ def test_every_input_has_a_row_and_every_kept_clip_its_files(unbroken):
         assert len(read_wav(unbroken / f"audio/{row['clip']}.wav")) == 640 * count
         (track,) = liptrace.load(unbroken / f"landmark/{row['clip']}.npz")
         assert track.landmarks.shape == (count, 68, 2)
+    summary = liptrace.load(unbroken / "summary.json")
+    parts_s = sum(
+        float(row["duration_s"]) for row in table_rows(unbroken) if row["level"] != "input"
+    )
+    totals_s = [parts_s, summary["kept_s"] + sum(summary["dropped_s"].values())]
+    assert totals_s == pytest.approx([summary["input_s"]] * 2, abs=0.01)
+    assert {row["person"] for row in kept} == {"0"}
     assert (unbroken / "text/b.txt").read_text() == "set red now"
     assert liptrace.load(unbroken / "summary.json")["clips"]["kept"] == len(kept)
     assert (unbroken / "summary.html").read_text().count("data:image/jpeg") >= len(kept)
@@ -141,20 +150,22 @@ def test_auto_avsr(finished, pieces, talk):
     frames = len(talk.frames)
     talks, out, _ = finished
     (splits := talks.with_name("splits.csv")).write_text("s1,val\nlate,test\n")
+    (talks / "b.txt").write_text("Sam Roe: “Sét” <unk> red!", "utf-8")
+    (talks / "late.txt").write_text("words that the model lacks")
     done = unfiltered(
-        talks, out, preset="auto-avsr", splits=splits, sentencepiece=pieces, workers=1
+        talks, out, preset="auto-avsr", splits=splits, sentencepiece=pieces, workers=1, prune=True
     )
     assert done.tracked == 0
     assert not (out / "video").exists()
-    labels = {
-        s: lines(out / f"labels/talks_{s}_transcript_lengths_seg16s.csv") for s in ("train", "val")
-    }
+    labels = {path.name.split("_")[1]: lines(path) for path in out.glob("labels/*")}
     assert labels == {
-        "train": [f"talks,talks_video_seg16s/b.mp4,{frames},40 30 1"],
+        "train": [f"talks,talks_video_seg16s/b.mp4,{frames},40 30"],
         "val": [f"talks,talks_video_seg16s/s1/a.mp4,{frames},40 20"],
+        "unlabelled": [f"talks,talks_video_seg16s/late.mp4,{frames},"],
     }
-    assert any("unknown token" in note for note in done.summary["notes"])
-    assert (out / "talks/talks_text_seg16s/b.txt").read_text() == "SET RED NOW"
+    assert (out / "talks/talks_text_seg16s/b.txt").read_text("utf-8") == "SÉT RED"
+    with pytest.raises(liptrace.OutputError, match=r"--splits on \(now off\)"):
+        unfiltered(talks, out, preset="auto-avsr", sentencepiece=pieces)
     video, points = (
         out / "talks/talks_video_seg16s/b.mp4",
         out / "talks/talks_landmarks_seg16s/b.npz",
@@ -166,9 +177,9 @@ def test_auto_avsr(finished, pieces, talk):
 def test_av_hubert(finished, pieces, talk):
     frames, samples = len(talk.frames), 640 * len(talk.frames)
     talks, out, _ = finished
-    (listed := talks / "list.txt").write_text("b.mp4\ns1/a.mp4\n")
+    (listed := talks / "list.txt").write_text("b.mp4\ns1/a.mp4\nlate.mp4")
     settings = {"preset": "av-hubert", "sync": False, "pickle_landmarks": True}
-    unfiltered(listed, out, workers=1, **settings)
+    unfiltered(listed, out, workers=1, prune=True, **settings)
     assert lines(out / "train.tsv") == [
         "/",
         *(
@@ -178,10 +189,38 @@ def test_av_hubert(finished, pieces, talk):
     ]
     assert lines(out / "train.wrd") == lines(out / "label.list") == ["set red now", "set blue"]
     assert lines(out / "dict.wrd.txt") == ["set 2", "blue 1", "now 1", "red 1"]
-    assert (lines(out / "valid.tsv"), lines(out / "nframes.audio")) == (["/"], [str(samples)] * 2)
+    assert lines(out / "nframes.audio") == [str(samples)] * 2
+    assert sorted(path.name for path in out.glob("*.tsv")) == ["train.tsv", "unlabelled.tsv"]
+    assert lines(out / "unlabelled.tsv")[1].startswith("late_00\t")
     check_crops("av-hubert", talks / "b.mp4", out / "video/b.mp4", out / "landmark/b.npz")
     assert unfiltered(listed, out, sentencepiece=pieces, **settings).processed == 0
     assert sorted(lines(out / "dict.wrd.txt")) == ["▁BLUE 1", "▁RED 1", "▁SET 1"]
+
+
+def test_talking_face(finished, talk):
+    talks, out, _ = finished
+    unfiltered(talks / "s1/a.mp4", out, preset="talking-face", size_px=128, prune=True)
+    (video,), (_, name) = lines(out / "train_fileslist.txt"), lines(out / "train.txt")
+    meta, clip = json.loads((out / "meta" / name).read_text()), read_clip(video)
+    assert (meta["mp4_path"], clip.frames.shape) == (video, (len(talk.frames), 128, 128, 3))
+    assert np.shape(meta["landmark_list"]) == (meta["frames"], 68, 2) == (len(talk.frames), 68, 2)
+    assert found_at_s(read_wav(meta["wav_path"])[16_000:32_000], clip.sound) == 1
+    # LatentSync's places for the brows' middles, of a canvas of 75 by 100.
+    brows = np.reshape(np.mean(meta["landmark_list"], axis=0)[17:27], (2, 5, 2)).mean(axis=1)
+    assert brows / 128 * (75, 100) == pytest.approx(np.array([[17, 20], [58, 20]]), abs=3)
+    names = {CorpusLayout("talking-face").files(clip).video for clip in ("s 1/a", "s_1/a", "s_1_a")}
+    assert len({name.rpartition("/")[2] for name in names if " " not in name}) == 3
+
+
+def test_a_shape_model_with_only_lips(talk, tmp_path):
+    model = Path(__file__).parents[1] / "saved/1/shape_model.npz"
+    grey, _ = random_lips(100)
+    still = replace(talk.between(0, 0.4), frames=np.tile(grey[..., None], (10, 1, 1, 3)))
+    unfiltered(write_clip(tmp_path / "a.mp4", still), tmp_path / "out", model=model, cut=False)
+    (track,) = liptrace.load(tmp_path / "out/landmark/a.npz")
+    assert track.scheme.name == liptrace.load(model).scheme.name != "ibug-68"
+    with pytest.raises(liptrace.UsageError, match="68 points"):
+        unfiltered(tmp_path / "a.mp4", tmp_path / "other", model=model, preset="av-hubert")
 
 
 def test_landmark_pickles_hold_plain_arrays_or_none(tmp_path, monkeypatch):
@@ -189,7 +228,7 @@ def test_landmark_pickles_hold_plain_arrays_or_none(tmp_path, monkeypatch):
     dumps = pickle.dumps
     monkeypatch.setattr(pickle, "dumps", lambda *a, **k: written.append(dumps(*a, **k)) or b"")
     frames = np.array([np.full((68, 2), 1.6), np.full((68, 2), np.nan)])
-    Layout("av-hubert").write_landmark_pickle(tmp_path / "a.pkl", frames)
+    CorpusLayout("av-hubert").write_landmark_pickle(tmp_path / "a.pkl", frames)
     first, second = pickle.loads(written[0])
     assert (first.dtype, first.tolist(), second) == (np.int32, [[2, 2]] * 68, None)
     assert b"_core" not in written[0]

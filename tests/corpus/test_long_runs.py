@@ -13,7 +13,7 @@ import pytest
 
 from liptrace.core.errors import LiptraceError, OutputError
 from liptrace.corpus.settings import Filters
-from tests.corpus.outputs import contents, table_rows, unfiltered
+from testkit.corpus_outputs import contents, table_rows, unfiltered
 
 PATIENCE_S = 120
 
@@ -42,7 +42,6 @@ def reasons(folder):
 
 def test_a_finished_run_does_nothing_again(finished, run):
     talks, out, before = finished
-    unfiltered(talks, out)  # A copied folder gets its reports anew, since they may hold its path.
     written_ns = (out / "table.csv").stat().st_mtime_ns
     status, printed, complaint = run("corpus", talks, "-o", out, "--no-filter")
     assert (status, contents(out)) == (1, before)
@@ -55,6 +54,7 @@ def test_thresholds_change_without_tracking(finished):
     talks, out, before = finished
     strict = unfiltered(talks, out, filters=Filters(min_face_px=1000))
     assert (strict.processed, reasons(out)["b.mp4"]) == (0, "small face")
+    assert strict.withdrawn == sum(name.endswith(".mp4") for name in before)
     assert set(contents(out)) == {"table.csv", "summary.html", "summary.json"}
     usual = unfiltered(talks, out, workers=1)
     assert (usual.processed, usual.tracked) == (3, 0)
@@ -68,35 +68,12 @@ def test_only_what_changed_is_done_again(finished):
     (out / "audio/s1/a.wav").write_bytes(b"RIFF")
     progress = []
     done = unfiltered(talks, out, workers=1, on_progress=lambda *now: progress.append(now))
-    assert (done.processed, done.tracked, done.altered) == (3, 1, 1)
+    assert (done.processed, done.tracked, done.altered, done.replaced) == (3, 1, 1, 1)
+    assert next(out.glob(".liptrace/replaced/*/text/b.txt")).read_text() == "set red now"
     assert next(out.glob(".liptrace/altered/*/audio/s1/a.wav")).read_bytes() == b"RIFF"
     after = contents(out)
     assert {name for name in before if before[name] != after[name]} == {"table.csv", "text/b.txt"}
     assert (progress[0][0], progress[-1][0]) == (0, progress[-1][1])
-
-
-def test_clips_go_with_their_input_but_not_by_mistake(finished):
-    talks, out, _ = finished
-    (out / "video/s1/mine.mp4").write_text("mine")
-    (talks / "s1/a.mp4").unlink()
-    assert unfiltered(talks, out).removed == 1
-    assert [name for name in contents(out) if "s1/" in name] == ["video/s1/mine.mp4"]
-    with pytest.raises(OutputError, match="--prune"):
-        unfiltered(talks / "b.mp4", out)
-    assert unfiltered(talks / "b.mp4", out, prune=True).removed == 2
-
-
-def test_files_that_are_not_ours_stay(sources, tmp_path):
-    (tmp_path / "audio").mkdir()
-    for name in ("audio/b.wav", "table.csv"):
-        (tmp_path / name).write_text("mine")
-    with pytest.raises(OutputError, match=r"table\.csv: is in the way"):
-        unfiltered(sources / "b.mp4", tmp_path)
-    (tmp_path / "table.csv").rename(tmp_path / "mine.csv")
-    unfiltered(sources / "b.mp4", tmp_path)
-    assert reasons(tmp_path) == {"b.mp4": "name taken"}
-    assert (tmp_path / "audio/b.wav").read_text() == "mine"
-    assert not (tmp_path / "video").exists()
 
 
 def test_a_killed_run_resumes_to_the_same_files(sources, unbroken, tmp_path):
@@ -135,18 +112,15 @@ def test_a_second_run_is_refused_only_while_the_first_lives(named, tmp_path):
 
 
 def test_a_crash_costs_only_its_file_and_is_tried_again(named, tmp_path):
-    folder = named("a.mp4", "bug.mp4", "crash.mp4", "noisy.mp4", "z\n\udcff.mp4")
-    unfiltered(folder, tmp_path / "out", workers=1)
+    folder = named("a.mp4", "bug.mp4", "crash.mp4", "hang.mp4", "z\n\udcff.mp4")
+    unfiltered(folder, tmp_path / "out", workers=1, timeout_s=2)
     assert reasons(tmp_path / "out") == {
-        **dict.fromkeys(["a.mp4", "noisy.mp4", "z\\n\\udcff.mp4"], "no face"),
+        **dict.fromkeys(["a.mp4", "z\\n\\udcff.mp4"], "no face"),
         **dict.fromkeys(["bug.mp4", "crash.mp4"], "crashed"),
+        "hang.mp4": "hung",
     }
+    (folder / "hang.mp4").unlink()
     assert unfiltered(folder, tmp_path / "out", workers=1).processed == 2
-
-
-def test_a_hang_costs_only_its_file(named, tmp_path):
-    unfiltered(named("hang.mp4", "z.mp4"), tmp_path / "out", workers=1, timeout_s=3)
-    assert reasons(tmp_path / "out") == {"hang.mp4": "hung", "z.mp4": "no face"}
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(named, run, tmp_path):

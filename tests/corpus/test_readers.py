@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liptrace.core.errors import InputError
-from liptrace.corpus.clip_names import clip_stems
+from liptrace.corpus.clip_names import clip_stems, flat_name
 from liptrace.corpus.inputs import find_inputs
 from liptrace.corpus.splits import read_splits
 from liptrace.corpus.transcripts import read_transcript
@@ -150,7 +150,12 @@ AWKWARD = st.lists(
 
 @given(st.sets(st.tuples(AWKWARD.map("".join), st.sampled_from([".mp4", ".mov"])), max_size=30))
 def test_no_two_inputs_share_a_name_and_manifests_can_hold_each(parts):
-    stems = clip_stems([f"a{stem}{suffix}" for stem, suffix in parts])
+    names = sorted({f"a{stem}{suffix}" for stem, suffix in parts})
+    settled = clip_stems(names[::2])
+    by_name = clip_stems(names, settled)
+    assert settled.items() <= by_name.items()
+    stems = by_name.values()
+    assert len(set(map(flat_name, stems))) == len(stems)
     clips = [unicodedata.normalize("NFC", s + n).lower() for s in stems for n in ("", "_00")]
     assert len(set(clips)) == len(clips)
     assert all(stem.isprintable() and not set(stem) & set(",:") for stem in stems)
@@ -158,27 +163,29 @@ def test_no_two_inputs_share_a_name_and_manifests_can_hold_each(parts):
 
 
 def test_plain_names_are_kept():
-    assert clip_stems(["s 1/a.b.mp4", "a_00.mp4", "-é.mov"]) == ["s 1/a.b", "a_00", "-é"]
+    assert list(clip_stems(["s 1/a.b.mp4", "a_00.mp4", "-é.mov"]).values()) == [
+        "s 1/a.b",
+        "a_00",
+        "-é",
+    ]
 
 
 def test_a_folder_gives_videos_with_their_best_transcript(saved, tmp_path):
     for name in ("a.MP4", "a.txt", "a.srt", "b.mov", "b.en.vtt", "c.mp4", "c.de.srt", "c.fr.srt"):
         saved(name, "")
-    for name in ("._a.mp4", "out/.liptrace/lock", "out/video/a.mp4", "notes.doc"):
+    for name in ("._a.mp4", "out/.liptrace/lock", "out/video/a.mp4", "notes.doc", "b.json"):
         saved(name, "")
     inputs = find_inputs(tmp_path)
-    texts = {
-        each.name: [Path(text).name for text in each.transcripts] for each in inputs.recordings
-    }
+    texts = {name: [Path(text).name for text in best] for name, best in inputs.videos.items()}
     assert texts == {"a.MP4": ["a.srt"], "b.mov": ["b.en.vtt"], "c.mp4": ["c.de.srt", "c.fr.srt"]}
-    assert inputs.passed_over == {".doc": 1, ".txt": 1}
+    assert inputs.passed_over == {".doc": 1, ".json": 1, ".txt": 1}
 
 
 def test_a_list_names_each_file_once_and_keeps_the_missing(saved, tmp_path):
     saved("s/a.mp4", ""), saved("s/a.txt", "")
     listed = saved("list.txt", f"s\\a.mp4\n{tmp_path}/s/a.mp4\ngone.mp4\n")
-    found = find_inputs(listed).recordings
-    assert [(each.name, len(each.transcripts)) for each in found] == [
+    found = find_inputs(listed).videos
+    assert [(name, len(texts)) for name, texts in found.items()] == [
         ("gone.mp4", 0),
         ("s/a.mp4", 1),
     ]

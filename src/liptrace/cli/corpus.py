@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from liptrace.corpus.job import Corpus
 
 MOST_LISTED_ERRORS = 10
+COUNTS = ("processed", "tracked", "removed", "withdrawn", "altered", "replaced")
 
 
 def _option(flag: str, metavar: str, meaning: str) -> Any:
@@ -30,7 +31,9 @@ def corpus(
     source: Annotated[str, Argument(metavar="FOLDER|LIST", show_default=False)],
     output: options.Folder,
     preset: Annotated[Preset, Option(help="Whose geometry, layout and manifests.")] = "plain",
-    crop: Annotated[Crop, Option(help="What the crops show.")] = "mouth",
+    crop: Annotated[
+        Crop | None, Option(help="What the crops show: the mouth, unless the preset differs.")
+    ] = None,
     size_px: Annotated[
         int | None, _option("--size", "PIXELS", "The crops' side: 96 for mouths, 224 for faces.")
     ] = None,
@@ -49,6 +52,7 @@ def corpus(
     tier: Annotated[
         str | None, _option("--tier", "NAME", "The TextGrids' tier that holds the words.")
     ] = None,
+    model: options.Model = None,
     is_filtered: Annotated[
         bool, Option("--filter/--no-filter", help="Reject clips by the thresholds below.")
     ] = True,
@@ -77,7 +81,7 @@ def corpus(
         float, _option("--min-speaker", "SHARE", "Of that speech which is the face's own.")
     ] = Filters.min_speaker_share,
     max_overlap_share: Annotated[
-        float, _option("--max-overlap", "SHARE", "Of that speech in which two faces speak.")
+        float, _option("--max-overlap", "SHARE", "Of that speech in which two people talk.")
     ] = Filters.max_overlap_share,
     splits: Annotated[
         str | None, _option("--splits", "LIST", "Files or folders, each with train, valid or test.")
@@ -96,8 +100,9 @@ def corpus(
     ] = False,
     table: Annotated[TableFormat, Option(help="The table's format.")] = "csv",
     prune: Annotated[
-        bool, Option("--prune", help="Go on though most of the earlier inputs are gone.")
+        bool, Option("--prune", help="Delete the finished clips that this run would not make.")
     ] = False,
+    force: options.Force = False,
     workers: Annotated[
         int | None, _option("--workers", "N", "Local processes: one a core, unless given.")
     ] = None,
@@ -145,7 +150,9 @@ def corpus(
             units=units,
             dataset=dataset,
             table=table,
+            model=model,
             prune=prune,
+            force=force,
             workers=workers,
             scheduler=scheduler,
             timeout_s=timeout_s,
@@ -154,7 +161,7 @@ def corpus(
         errors = done.summary["errors"]
         for name in list(errors)[:MOST_LISTED_ERRORS]:
             complain(f"{name}: {errors[name]}")
-        counts = {key: getattr(done, key) for key in ("processed", "tracked", "removed", "altered")}
+        counts = {key: getattr(done, key) for key in COUNTS}
         data = {"path": path, "status": "measured", "reason": None, **done.summary, **counts}
         return Printout(data, _in_words(done), Exit.FAILED if errors else Exit.DONE)
 
@@ -162,7 +169,7 @@ def corpus(
 
 
 def _in_words(done: "Corpus") -> list[str]:
-    from liptrace.corpus.ledger import ALTERED_FOLDER
+    from liptrace.corpus.ledger import ALTERED_FOLDER, REPLACED_FOLDER
     from liptrace.corpus.page import length_in_words
 
     summary = done.summary
@@ -179,13 +186,17 @@ def _in_words(done: "Corpus") -> list[str]:
     ):
         if reasons := summary[key]:
             lines.append(f"{label}: {', '.join(f'{why} {n}' for why, n in reasons.items())}")
-    if summary["shifted_clips"]:
-        lines.append(f"kept clips whose sound was shifted: {summary['shifted_clips']}")
-    if done.removed:
-        lines.append(f"inputs that are gone, and whose clips were deleted: {done.removed}")
-    if done.altered:
-        aside = done.folder / ALTERED_FOLDER
-        lines.append(f"outputs that had been changed, and are now in {aside}: {done.altered}")
+    if dropped := summary["dropped_s"].items():
+        lines.append(f"dropped: {', '.join(f'{why} {length_in_words(s)}' for why, s in dropped)}")
+    altered, replaced = done.folder / ALTERED_FOLDER, done.folder / REPLACED_FOLDER
+    counts = {
+        "kept clips whose sound was shifted": summary["shifted_clips"],
+        "inputs that are gone, and whose clips were deleted": done.removed,
+        "clips withdrawn by the changed filters": done.withdrawn,
+        f"files that liptrace did not write as they were, now in {altered}": done.altered,
+        f"earlier files that were made anew, kept in {replaced} until --prune": done.replaced,
+    }
+    lines += [f"{label}: {count}" for label, count in counts.items() if count]
     return [*lines, *summary["notes"], f"table: {done.table}", f"summary: {done.page}"]
 
 

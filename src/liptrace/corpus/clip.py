@@ -1,6 +1,6 @@
 """One clip: which frames it shows, where they are cropped, its sound, and its row in the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,18 +9,15 @@ from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ
 from liptrace.core.frame import stretch
 from liptrace.core.offsets import OffsetCurve
-from liptrace.core.scheme import IBUG_68
 from liptrace.core.track import Track, tracks_to_archive
-from liptrace.corpus.alignment import UnalignableError, crop_matrices, filled
+from liptrace.corpus.alignment import UnalignableError, crop_matrices, face_widths_px, filled
 from liptrace.corpus.cutting import Cut, face_of
 from liptrace.corpus.rows import NO_FACE, Row
 from liptrace.corpus.settings import ClipSettings, as_plain
-from liptrace.corpus.survey import Face, Survey
-from liptrace.features.pose import POSE_NAMES, eye_axis, head_pose_deg
+from liptrace.corpus.survey import SpeakerTrack, Survey
+from liptrace.features.pose import POSE_NAMES, head_pose_deg
 
 UNMOVED = OffsetCurve.constant(0)
-# A face is about this many times as wide as its outer eye corners are apart.
-FACE_EYE_DISTANCES = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +34,12 @@ class Clip:
     track: Track
     source: Track
     curve: OffsetCurve = UNMOVED
+
+    @property
+    def points_in_crops(self) -> Floats:
+        """(n, points, 2): the landmarks in each crop's own pixels."""
+        to_crops = np.linalg.inv(self.matrices)[:, :2]
+        return self.track.landmarks @ to_crops[..., :2].transpose(0, 2, 1) + to_crops[:, None, :, 2]
 
     def landmark_archive(self, settings: ClipSettings) -> Archive:
         tracks = tracks_to_archive([self.track], as_plain(settings))
@@ -72,10 +75,10 @@ def make_clip(survey: Survey, cut: Cut, size: tuple[int, int], settings: ClipSet
     if survey.damage and (cut.start_s, cut.end_s) == survey.span_s and cut.text:
         row |= {"flaw": "damaged", "detail": survey.damage}
     if len(face.seen):
-        row |= _sight(survey, face, cut)
+        row |= _face_row(survey, face, cut) | {"person": source.person}
         landmarks = filled(source.times, source.landmarks)[nearest]
         try:
-            matrices = crop_matrices(landmarks, settings)
+            matrices = crop_matrices(landmarks, settings, source.scheme)
         except UnalignableError as error:
             return faulty(str(error))
     elif settings.preset == "av-hubert":
@@ -83,39 +86,41 @@ def make_clip(survey: Survey, cut: Cut, size: tuple[int, int], settings: ClipSet
         landmarks = source.landmarks[nearest]
         matrices = np.tile(stretch((settings.side_px, settings.side_px), size), (len(times), 1, 1))
     else:
-        return faulty(NO_FACE)
-    track = Track(0, times, landmarks, source.confidence[nearest], first_frame=face.first)
+        return faulty("mouth hidden" if survey.has_face[face.first : face.stop].any() else NO_FACE)
+    rows = {name: getattr(source, name)[nearest] for name in ("confidence", "visible", "yaw_deg")}
+    track = replace(source, id=0, times=times, landmarks=landmarks, **rows)
     return Clip(row, face.first + nearest, matrices, track, source, curve)
 
 
-def _sight(survey: Survey, face: Face, cut: Cut) -> Row:
+def _face_row(survey: Survey, face: SpeakerTrack, cut: Cut) -> Row:
     landmarks = face.track.landmarks[face.seen - face.first]
     moments_s = [cut.start_s - survey.period_s, *survey.times[face.seen], cut.end_s]
-    angles_deg = np.median(head_pose_deg(landmarks, IBUG_68), axis=0)
+    angles_deg = np.median(head_pose_deg(landmarks, face.track.scheme), axis=0)
+    if np.isfinite(yaws_deg := face.track.yaw_deg[face.seen - face.first]).all():
+        angles_deg[0] = np.median(yaws_deg)  # The network's own holds up to full profile.
     return _rounded(
         2,
         gap_s=max(np.diff(moments_s).max() - survey.period_s, 0),
-        face_px=np.median(np.abs(eye_axis(landmarks, IBUG_68))) * FACE_EYE_DISTANCES,
+        face_px=float(np.median(face_widths_px(landmarks, face.track.scheme))),
         **{f"{name}_deg": angle for name, angle in zip(POSE_NAMES, angles_deg, strict=True)},
     )
 
 
 def _sound(
-    survey: Survey, face: Face, start_s: float, duration_s: float, settings: ClipSettings
+    survey: Survey, face: SpeakerTrack, start_s: float, duration_s: float, settings: ClipSettings
 ) -> tuple[OffsetCurve, Row]:
     """How the clip's sound is moved, and what is known of it."""
     sync, curve = survey.sync, UNMOVED
     is_speech = survey.voice[face.first : face.stop] > 0.5
     row = _rounded(speech_share=is_speech.mean(), shift_ms=0) | {"detail": sync.reason}
+    if is_speech.any():
+        row |= _rounded(overlap_share=survey.is_overlap[face.first : face.stop][is_speech].mean())
     if sync.curve:
         offsets_ms = sync.curve.offset_ms_at(start_s + duration_s * np.array([0, 0.5, 0.999]))
         middle_ms, half_ms = offsets_ms[1], sync.half_interval_ms
         row |= offset_row(middle_ms, half_ms, sync.confidence)
         if is_speech.any():
-            row |= _rounded(
-                speaker_share=(face.speaking[is_speech] > 0.5).mean(),
-                overlap_share=survey.is_overlap[face.first : face.stop][is_speech].mean(),
-            )
+            row |= _rounded(speaker_share=(face.speaking[is_speech] > 0.5).mean())
         if settings.sync and np.abs(offsets_ms).max() > half_ms:
             curve = sync.curve
             row |= _rounded(1, shift_ms=middle_ms)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from liptrace.corpus.ledger import digest
@@ -22,25 +22,40 @@ def safe_name(name: str) -> str:
     return safe.encode()[:MOST_NAME_BYTES].decode(errors="ignore") or "_"
 
 
-def clip_stems(names: Sequence[str]) -> list[str]:
-    """Each path without its suffix. One that is unsafe or ambiguous gains a digest of the path."""
-    stems = [_stem(name) for name in names]
-    while clashing := _clashing(stems):
-        for index in clashing:
-            stems[index] += f"-{digest(names[index])[:8]}"
-    return stems
+def clip_stems(names: Iterable[str], settled: Mapping[str, str] | None = None) -> dict[str, str]:
+    """What each input's clips are called: its path without the suffix, unless `settled` earlier.
+
+    A name that is unsafe or ambiguous gains a digest of the path.
+    """
+    stems = {name: _stem(name) for name in names if name not in (settled or {})}
+    while stems and (clashing := _clashing(stems, (settled or {}).values())):
+        for name in clashing:
+            stems[name] += f"-{digest(name)[:8]}"
+    return {**(settled or {}), **stems}
 
 
-def _clashing(stems: list[str]) -> list[int]:
-    """Those that are the same as another, or could be the name of another's clip."""
-    # Some file systems know neither case nor the two ways to write an accent.
-    keys = [unicodedata.normalize("NFC", stem).casefold() for stem in stems]
-    counts = Counter(keys)
+def _clashing(stems: dict[str, str], settled: Iterable[str]) -> list[str]:
+    """The names whose stem is another's, or could be the name of another's clip."""
+    keys, taken = {name: _key(stem) for name, stem in stems.items()}, list(map(_key, settled))
+    counts, bases = Counter([*keys.values(), *taken]), {_CLIP_NUMBER.sub("", key) for key in taken}
     return [
-        index
-        for index, key in enumerate(keys)
-        if counts[key] > 1 or (key != (base := _CLIP_NUMBER.sub("", key)) and base in counts)
+        name
+        for name, key in keys.items()
+        if counts[key] > 1
+        or key in bases
+        or (key != (base := _CLIP_NUMBER.sub("", key)) and base in counts)
     ]
+
+
+def _key(stem: str) -> str:
+    # Some file systems know neither case nor the two ways to write an accent.
+    return unicodedata.normalize("NFC", stem).casefold()
+
+
+def flat_name(clip: str) -> str:
+    """A name with no folder or space in it, which is still that clip's alone."""
+    flat = re.sub(r"[\s/]", "_", clip)
+    return clip if flat == clip else f"{safe_name(flat)}-{digest(clip)[:12]}"
 
 
 def _stem(name: str) -> str:

@@ -13,8 +13,8 @@ from liptrace.core.arrays import Array
 from liptrace.core.clock import Sound
 from liptrace.core.errors import InputError
 from liptrace.corpus.clip import Clip
-from liptrace.corpus.scanning import Remnants
-from liptrace.corpus.settings import ClipSettings
+from liptrace.corpus.scanning import MediaCache
+from liptrace.corpus.settings import LIP_READING_PRESETS, ClipSettings
 from liptrace.media.clips import crop_writer
 from liptrace.media.colour import ColourPicture
 from liptrace.media.footage import Footage
@@ -35,7 +35,7 @@ def sharpness(rgb: Array) -> float:
 
 
 @dataclass
-class Order:
+class CropRequest:
     """A clip to crop, and then what was seen of it. With no `video`, a few frames are enough."""
 
     clip: Clip
@@ -56,53 +56,61 @@ class Order:
 _Cropper = Generator[int, ColourPicture, None]
 
 
-def _cropper(order: Order, settings: ClipSettings) -> _Cropper:
+def _cropper(request: CropRequest, settings: ClipSettings) -> _Cropper:
     """Yields each row of the clip that it needs, and is sent that row's picture."""
-    side_px, judged_rows, judged = settings.side_px, set(order.judged_rows), []
-    writer = crop_writer(order.video, side_px, settings.rate_hz) if order.video else nullcontext()
+    side_px, judged_rows, judged = settings.side_px, set(request.judged_rows), []
+    video, is_fine = request.video, settings.preset == "talking-face"
+    writer = (
+        crop_writer(video, side_px, settings.rate_hz, is_fine=is_fine) if video else nullcontext()
+    )
     with writer as write:
-        for row in order.rows:
+        for row in request.rows:
             picture = yield row
-            matrix = order.clip.matrices[row]
-            rgb = picture.crop(matrix, side_px, antialias=settings.preset == "plain")
+            matrix = request.clip.matrices[row]
+            rgb = picture.crop(
+                matrix, side_px, antialias=settings.preset not in LIP_READING_PRESETS
+            )
             if write:
                 write(rgb)
             if row in judged_rows:
                 judged.append(rgb)
-    order.sharpness = round(float(np.median([sharpness(rgb) for rgb in judged])), 4)
+    request.sharpness = round(float(np.median([sharpness(rgb) for rgb in judged])), 4)
     small = cv2.resize(judged[len(judged) // 2], JUDGED_PX, interpolation=cv2.INTER_AREA)
     coded = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
-    order.thumbnail = coded.tobytes()
+    request.thumbnail = coded.tobytes()
 
 
-def fill_orders(
-    orders: Sequence[Order],
+def make_crops(
+    requests: Sequence[CropRequest],
     info: MediaInfo,
-    remnants: Remnants,
+    cache: MediaCache,
     settings: ClipSettings,
     on_frame: Callable[[], None],
 ) -> None:
     """Either way gives the same pixels."""
     undecoded = []
-    for order in orders:
-        frames, matrices = order.clip.frames.tolist(), order.clip.matrices
-        parts = [remnants.holding(frames[r], matrices[r], settings.side_px) for r in order.rows]
+    for request in requests:
+        frames, matrices = request.clip.frames.tolist(), request.clip.matrices
+        parts = [cache.find(frames[r], matrices[r], settings.side_px) for r in request.rows]
         if not all(parts):
-            undecoded.append(order)
+            undecoded.append(request)
             continue
-        with closing(_cropper(order, settings)) as cropper, suppress(StopIteration):
+        with closing(_cropper(request, settings)) as cropper, suppress(StopIteration):
             next(cropper)
             for part in filter(None, parts):
                 cropper.send(part)
                 on_frame()
     if undecoded:
-        _fill_by_decoding(undecoded, info, settings, on_frame)
+        _crop_by_decoding(undecoded, info, settings, on_frame)
 
 
-def _fill_by_decoding(
-    orders: list[Order], info: MediaInfo, settings: ClipSettings, on_frame: Callable[[], None]
+def _crop_by_decoding(
+    requests: list[CropRequest],
+    info: MediaInfo,
+    settings: ClipSettings,
+    on_frame: Callable[[], None],
 ) -> None:
-    waiting = deque(sorted(orders, key=lambda order: order.clip.frames[0]))
+    waiting = deque(sorted(requests, key=lambda request: request.clip.frames[0]))
     wanted: dict[_Cropper, tuple[Array, int]] = {}
     with ExitStack() as open_files:
         for index, item in enumerate(Footage(info, audio_track=None).in_colour()):

@@ -8,7 +8,8 @@ import numpy as np
 
 from liptrace.core.arrays import Floats, runs_of
 from liptrace.corpus.settings import LONGEST_GAP_S, ClipSettings
-from liptrace.corpus.survey import TIME_ROUNDING_S, Face, Survey, merged
+from liptrace.corpus.subtitles import CONTINUED
+from liptrace.corpus.survey import TIME_ROUNDING_S, SpeakerTrack, Survey, merged
 from liptrace.corpus.transcripts import Transcript
 from liptrace.formats.textgrid import Interval
 
@@ -27,7 +28,7 @@ class Cut:
     start_s: float
     end_s: float
     text: str | None = None
-    face: Face | None = None
+    face: SpeakerTrack | None = None
 
 
 def is_whole(transcript: Transcript | None, settings: ClipSettings) -> bool:
@@ -49,7 +50,7 @@ def plan_cuts(survey: Survey, transcript: Transcript | None, settings: ClipSetti
     return sorted(cuts, key=lambda cut: cut.start_s)
 
 
-def face_of(survey: Survey, cut: Cut) -> tuple[Face, int]:
+def face_of(survey: Survey, cut: Cut) -> tuple[SpeakerTrack, int]:
     """The face in each of the cut's frames, and how often the shot changes among them."""
     first, stop = survey.frame_at(cut.start_s), survey.frame_at(cut.end_s)
     faces = [cut.face] if cut.face else _likeliest_speakers(survey, first, stop)
@@ -58,13 +59,14 @@ def face_of(survey: Survey, cut: Cut) -> tuple[Face, int]:
     return merged(faces, survey.times, first, stop), len(changes)
 
 
-def _likeliest_speakers(survey: Survey, first: int, stop: int) -> list[Face]:
+def _likeliest_speakers(survey: Survey, first: int, stop: int) -> list[SpeakerTrack]:
     """One face at a time: who speaks most, or else is the largest for the longest."""
 
-    def rank(face: Face) -> tuple[float, float]:
+    def rank(face: SpeakerTrack) -> tuple[float, float]:
         own = slice(max(first - face.first, 0), stop - face.first)
-        jaw = face.track.landmarks[own, 16] - face.track.landmarks[own, 0]
-        return round(float(face.speaking[own].sum())), float(np.nansum(np.hypot(*jaw.T)))
+        points = face.track.landmarks[own]
+        sizes_px = (points.max(axis=1) - points.min(axis=1)).max(axis=1)
+        return round(float(face.speaking[own].sum())), float(np.nansum(sizes_px))
 
     chosen, is_taken = [], np.zeros(stop - first, bool)
     for face in sorted(survey.faces_during(first, stop), key=rank, reverse=True):
@@ -74,7 +76,7 @@ def _likeliest_speakers(survey: Survey, first: int, stop: int) -> list[Face]:
     return chosen
 
 
-def _stretches(survey: Survey, face: Face) -> list[tuple[int, int]]:
+def _stretches(survey: Survey, face: SpeakerTrack) -> list[tuple[int, int]]:
     """The first and stop frames between long gaps in a face, and the recording's own breaks."""
     times = survey.times[face.seen]
     is_broken = np.diff(times) > survey.period_s + LONGEST_GAP_S + TIME_ROUNDING_S
@@ -83,7 +85,9 @@ def _stretches(survey: Survey, face: Face) -> list[tuple[int, int]]:
     return [(int(part[0]), int(part[-1]) + 1) for part in parts]
 
 
-def _at_pauses(survey: Survey, face: Face, is_known: bool, settings: ClipSettings) -> Iterator[Cut]:
+def _at_pauses(
+    survey: Survey, face: SpeakerTrack, is_known: bool, settings: ClipSettings
+) -> Iterator[Cut]:
     """Where the face `is_known` to speak; or else where anyone does, or else all of it."""
     for first, stop in _stretches(survey, face):
         times = survey.times[first:stop]
@@ -138,6 +142,7 @@ def _between_entries(
     chains = [[entries[0]]]
     for before, entry in pairwise(entries):
         is_word = min(each.end_s - each.start_s for each in (before, entry)) < SHORTEST_ENTRY_S
+        is_word |= entry.tier == CONTINUED
         is_near = entry.start_s - before.end_s < settings.pause_s
         if not (is_word and is_near and rooms_s[before] == rooms_s[entry]):
             chains.append([])
@@ -169,7 +174,7 @@ def _on_pictures_time(
     survey: Survey, entries: list[Interval], settings: ClipSettings
 ) -> list[Interval]:
     """Transcripts are timed by ear, so they move with the sound."""
-    if not (curve := settings.sync and not survey.sync.is_in_sync and survey.sync.curve):
+    if not (curve := settings.sync and survey.sync.is_off and survey.sync.curve):
         return entries
     heard_s = np.array([(entry.start_s, entry.end_s) for entry in entries])
     middles_s = heard_s.mean(axis=1, keepdims=True)

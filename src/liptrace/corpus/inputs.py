@@ -8,58 +8,50 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.corpus.clip_names import clip_stems
 from liptrace.corpus.ledger import STATE_FOLDER
 from liptrace.corpus.transcripts import TRANSCRIPT_SUFFIXES
 from liptrace.formats.file_list import read_file_list
-from liptrace.formats.folders import VIDEO_SUFFIXES, files_below
+from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, warn_of_unreadable
 
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(-\w+)*$")
 
 
-class Input(NamedTuple):
-    """`name` is the path below the corpus's root, with `/`. `stem` begins its clips' names.
-
-    `transcripts` are the paths of all that are equally good: more than one is an error.
-    """
-
-    name: str
-    stem: str
-    transcripts: tuple[str, ...]
-
-
 @dataclass(frozen=True)
-class Inputs:
-    """`passed_over` counts, by suffix, a folder's files that are neither videos nor their text."""
+class Source:
+    """The inputs of a run.
+
+    `videos` takes each name, a path below `root` with `/`, to the best transcripts beside it: more
+    than one is an error. `passed_over` counts a folder's other files by suffix.
+    """
 
     root: Path
     is_folder: bool
-    recordings: list[Input]
+    videos: dict[str, tuple[str, ...]]
     passed_over: dict[str, int]
 
-    def path(self, recording: Input) -> str:
-        return f"{self.root}/{recording.name}"
+    def path(self, name: str) -> str:
+        return f"{self.root}/{name}"
 
 
 def absolute(path: AnyPath) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would rename linked files)
 
 
-def find_inputs(source: AnyPath) -> Inputs:
+def find_inputs(source: AnyPath) -> Source:
     """In order of name."""
     root, others = absolute(source), []
     if root.is_dir():
         others = _files_in(root)
         paths = [path for path in others if _suffix(path) in VIDEO_SUFFIXES]
+        warn_of_unreadable(root, others, VIDEO_SUFFIXES)
     else:
         paths = [str(root)] if _suffix(root.name) in VIDEO_SUFFIXES else read_file_list(source)
         if not root.exists():
             raise InputError(source, "does not exist")
-        folders = {path.rpartition(os.sep)[0] or os.sep for path in paths}
-        root = _common_root(root.parent, folders)
+        folders = set(map(os.path.dirname, paths))
+        root = _common_root(root, folders)
     if not paths:
         raise InputError(source, "holds no videos")
     texts = _by_stem(others or _files_beside(folders))
@@ -70,8 +62,8 @@ def find_inputs(source: AnyPath) -> Inputs:
     found = [_transcripts_of(path, texts, owners) for path in paths]
     used = {*paths, *(text for best in found for text in best)}
     unused = Counter(_suffix(path) or "no suffix" for path in others if path not in used)
-    recordings = list(map(Input, names, clip_stems(names), found))
-    return Inputs(root, bool(others), recordings, dict(sorted(unused.items())))
+    videos = dict(zip(names, found, strict=True))
+    return Source(root, bool(others), videos, dict(sorted(unused.items())))
 
 
 def _files_in(root: Path) -> list[str]:
@@ -88,10 +80,13 @@ def _files_in(root: Path) -> list[str]:
     ]
 
 
-def _common_root(home: Path, folders: set[str]) -> Path:
+def _common_root(listed: Path, folders: set[str]) -> Path:
     """The list's own folder if all is below it; or else the one that all are below."""
-    shared = Path(os.path.commonpath(folders)) if folders else home
-    return home if shared.is_relative_to(home) else shared
+    try:
+        shared = Path(os.path.commonpath(folders))
+    except ValueError as error:
+        raise InputError(listed, "names files on several drives; give one list for each") from error
+    return listed.parent if shared.is_relative_to(listed.parent) else shared
 
 
 def _files_beside(folders: Iterable[str]) -> list[str]:
@@ -115,11 +110,18 @@ def _by_stem(paths: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _transcripts_of(path: str, texts: dict[str, list[str]], owners: set[str]) -> tuple[str, ...]:
-    """The best, by name and then by kind. `owners` are all recordings' paths without suffix."""
+    """The best, by name and then by kind; JSON last, since it may hold anything.
+
+    `owners` are all recordings' paths without suffix.
+    """
     stem = _bare(path)
     near = {*texts.get(stem.casefold(), ()), *texts.get(path.casefold(), ())}
     ranks = {
-        text: (_bare(text) not in (path, stem), TRANSCRIPT_SUFFIXES.index(_suffix(text)))
+        text: (
+            _suffix(text) == ".json",
+            _bare(text) not in (path, stem),
+            TRANSCRIPT_SUFFIXES.index(_suffix(text)),
+        )
         for text in near
         if _bare(text) == stem or _bare(text) not in owners
     }

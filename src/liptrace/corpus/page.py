@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from liptrace.corpus.rows import Row
-from liptrace.corpus.tally import KEPT, MEASURES, Tally
+from liptrace.corpus.rows import KEPT, Row
+from liptrace.corpus.tally import MEASURES, Tally
 from liptrace.report.html import render
 
 BIN_COUNT = 30

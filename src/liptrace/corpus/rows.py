@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 from liptrace.corpus.settings import LONGEST_GAP_S, Filters
 
 # An absent or None value is unknown. Besides the columns, a clip may have a `fault`, which rules it
-# out, and a `flaw`, which rules it out unless filtering is off.
+# out, and a `flaw`, which rules it out unless filtering is off. An input's row lists as
+# `gaps` the stretches that no clip covers.
 Row: TypeAlias = dict[str, Any]
 
 COLUMNS: dict[str, type] = {
@@ -19,9 +20,11 @@ COLUMNS: dict[str, type] = {
     **dict.fromkeys(("gap_s", "padded_s"), float),
     "shot_changes": int,
     **dict.fromkeys(("video", "text"), str),
+    "person": int,
 }
 MOST_PADDED_S = 0.5
 NO_FACE = "no face"
+KEPT = "kept"
 
 
 def why_rejected(clip: Row, filters: Filters | None) -> str | None:
@@ -71,6 +74,14 @@ def _verdict(reason: str | None) -> Row:
 def failed(reason: str, detail: str) -> list[Row]:
     """The rows of an input that could not be processed."""
     return [{"status": "error", "reason": reason, "detail": detail}]
+
+
+def duplicate(original: str) -> list[Row]:
+    """The rows of an input that is a copy of another."""
+    return [
+        _verdict("duplicate")
+        | {"detail": f"is identical to {original}", "original": original, "kept_s": 0.0}
+    ]
 
 
 def kept_clips(rows: list[Row]) -> set[str]:

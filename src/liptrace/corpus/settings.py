@@ -7,13 +7,15 @@ from typing import Any, Literal, TypeAlias, get_args
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import UsageError, check_range
 
-Preset: TypeAlias = Literal["plain", "auto-avsr", "av-hubert"]
+Preset: TypeAlias = Literal["plain", "auto-avsr", "av-hubert", "talking-face"]
 Crop: TypeAlias = Literal["mouth", "face"]
 TableFormat: TypeAlias = Literal["csv", "parquet"]
 
 LONGEST_GAP_S = 0.2
 USUAL_SIZES_PX = {"mouth": 96, "face": 224}
 USUAL_RATE_HZ = 25.0
+TALKING_FACE_PX = 256
+LIP_READING_PRESETS = ("auto-avsr", "av-hubert")
 
 
 def check_choice(what: str, value: str, choices: Any) -> None:
@@ -48,17 +50,53 @@ class ClipSettings:
         if self.side_px % 2:
             raise UsageError(f"the crop's size must be even, not {self.side_px}")
         published = ("mouth", USUAL_SIZES_PX["mouth"], USUAL_RATE_HZ)
-        if self.preset != "plain" and (self.crop, self.side_px, self.rate_hz) != published:
+        if self.preset == "talking-face" and (self.crop, self.rate_hz) != ("face", USUAL_RATE_HZ):
+            raise UsageError("talking-face takes only face crops at 25 frames a second")
+        if (
+            self.preset in LIP_READING_PRESETS
+            and (self.crop, self.side_px, self.rate_hz) != published
+        ):
             raise UsageError(f"{self.preset} takes only 96-pixel mouth crops at 25 frames a second")
 
     @property
     def side_px(self) -> int:
-        return USUAL_SIZES_PX[self.crop] if self.size_px is None else self.size_px
+        usual_px = TALKING_FACE_PX if self.preset == "talking-face" else USUAL_SIZES_PX[self.crop]
+        return usual_px if self.size_px is None else self.size_px
 
 
 @dataclass(frozen=True)
 class Filters:
-    """A clip is kept if it meets all of these. Each bounds a column of the table."""
+    """The thresholds that a clip must meet to be kept. Each bounds a column of the table.
+
+    Parameters
+    ----------
+    min_duration_s : float
+        The shortest clip, in seconds.
+    min_confidence : float
+        The least probability that the sync offset is right. 0 keeps clips with no offset.
+    min_face_px : float
+        The narrowest face, in the source's pixels.
+    max_yaw_deg, max_pitch_deg : float
+        How far the head may be turned, and raised or lowered, in degrees.
+    min_sharpness : float
+        The least ratio of the crop's fine detail to its contrast.
+    min_speech_share : float
+        The least share of the clip in which speech is heard.
+    min_speaker_share : float
+        The least share of that speech which is the face's own.
+    max_overlap_share : float
+        The largest share of that speech in which two people talk, seen or not.
+
+    Raises
+    ------
+    UsageError
+        If a threshold is negative, or a share or probability is above 1.
+
+    Examples
+    --------
+    >>> liptrace.Filters(min_face_px=80).min_duration_s
+    1.0
+    """
 
     min_duration_s: float = 1.0
     min_confidence: float = 0.8

@@ -1,9 +1,10 @@
 """The spoken words of SRT and WebVTT files, with their times."""
 
-import html
 import re
+from itertools import pairwise
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.corpus.spoken_text import spoken_lines
 from liptrace.formats.text_file import read_text
 from liptrace.formats.textgrid import Interval
 
@@ -11,10 +12,14 @@ _TIME = r"(?:(\d{1,3}):)?([0-5]?\d):([0-5]?\d)(?:[.,](\d{1,9}))?"
 _TIMING = re.compile(rf"{_TIME}\s*-->\s*{_TIME}(?:\s.*)?")
 _LOOKS_TIMED = re.compile(r"\d:\d\d\S*\s*[-–—]+\s*>|-->\s*\d+:\d")
 _NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)\b")
-_WORD_TIME = re.compile(rf"<{_TIME}>")
-# Styling, and what is written but not said: [music], (laughs), and the marks of a new speaker.
-_MARKUP = re.compile(rf"</?[a-zA-Z][^<>]*>|<{_TIME}>|\{{\\[^{{}}]*\}}")
-_UNSPOKEN = re.compile(r"\[[^\[\]]*\]|\([^()]*\)|[♪♫\u200e\u200f\ufeff]|^\s*(-|>>)(?!\d)", re.M)
+# All that precedes a caption's last highlight.
+_STYLE = re.compile(r"^.*(?:<u>|<b>|<font\b|<c\.|\{\\)", re.DOTALL)
+# The tier of an entry that carries on a rolling caption. Where its lines break means nothing.
+CONTINUED = "continued"
+# Captions this close together are on screen without a break.
+TOUCHING_S = 0.05
+# In captions that roll or grow, at least this share repeat a part of the one before.
+LEAST_ROLLING_SHARE = 0.25
 
 
 def read_subtitles(path: AnyPath) -> list[Interval]:
@@ -25,20 +30,51 @@ def read_subtitles(path: AnyPath) -> list[Interval]:
     if not timed:
         raise InputError(path, "has no subtitles: no line is like 00:00:01,000 --> 00:00:02,500")
     is_vtt = text.lstrip().startswith("WEBVTT")
-    # Automatic captions scroll: each entry begins with the line that the one before ended on.
-    is_scrolling = bool(_WORD_TIME.search(text))
-    entries, last_line = [], None
+    cues = []
     for at, until in zip(timed, [*timed[1:], len(lines)], strict=True):
         start_s, end_s = _span_s(path, at + 1, lines[at])
         body = _body(lines[at + 1 : until], is_vtt, is_last=until == len(lines))
         if stray := next((i for i, line in enumerate(body) if _is_a_time(line)), None):
             raise InputError(path, f"has a time with no --> after line {at + 1}: {body[stray]}")
-        shown = [_MARKUP.sub("", line).strip() for line in body if line]
-        fresh = shown[1:] if is_scrolling and shown[:1] == [last_line] else shown
-        last_line = shown[-1] if shown else None
-        if said := " ".join(_UNSPOKEN.sub(" ", html.unescape("\n".join(fresh))).split()):
-            entries.append(Interval("subtitles", said, start_s, end_s))
-    return sorted(entries, key=lambda entry: entry.start_s)
+        cues.append(Interval("subtitles", "\n".join(filter(None, body)), start_s, end_s))
+    return _without_repeats(sorted(cues, key=lambda cue: cue.start_s))
+
+
+def _without_repeats(cues: list[Interval]) -> list[Interval]:
+    """Gives each word once, where captions roll up, grow, or highlight one word after another."""
+    shown = spoken_lines([cue.label for cue in cues])
+    fresh = [_new_part(before, lines) for before, lines in pairwise([[], *shown])]
+    rolled = sum(
+        a != b and new is not None for (a, b), new in zip(pairwise(shown), fresh[1:], strict=True)
+    )
+    is_rolling = rolled >= max(LEAST_ROLLING_SHARE * (len(cues) - 1), 1)
+    entries: list[Interval] = []
+    for index, (cue, lines, new) in enumerate(zip(cues, shown, fresh, strict=True)):
+        before = cues[index - 1]
+        is_touching = cue.start_s - before.end_s < TOUCHING_S
+        is_restyled = lines == shown[index - 1] and _STYLE.findall(cue.label) != _STYLE.findall(
+            before.label
+        )
+        if new is None or not (is_rolling or is_restyled) or not (new or is_touching):
+            new = " " + " ".join(lines)
+        elif not new.startswith(" ") and entries:
+            # The same words are still being said, or the last of them is being completed.
+            last = entries.pop()
+            end_s = cue.end_s if cue.end_s - cue.start_s > TOUCHING_S else last.end_s
+            entries.append(last._replace(label=last.label + new, end_s=max(end_s, last.end_s)))
+            continue
+        else:
+            cue = cue._replace(tier=CONTINUED)
+        if new.strip():
+            entries.append(cue._replace(label=new.strip()))
+    return entries
+
+
+def _new_part(before: list[str], lines: list[str]) -> str | None:
+    """What follows the last lines of the caption before, if this one starts with them."""
+    text = " ".join(lines)
+    tails = (" ".join(before[start:]) for start in range(len(before)))
+    return next((text[len(tail) :] for tail in tails if text.startswith(tail)), None)
 
 
 def _is_a_time(line: str) -> bool:

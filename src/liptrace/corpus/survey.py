@@ -9,19 +9,45 @@ import numpy as np
 from liptrace.core.archive import Archive
 from liptrace.core.arrays import Array, Floats, runs_of
 from liptrace.core.offsets import OffsetCurve, Segment
+from liptrace.core.scheme import IBUG_68
 from liptrace.core.track import Track, tracks_from_archive, tracks_to_archive
 from liptrace.corpus.settings import LONGEST_GAP_S
-from liptrace.faces.crops import pose_of
-from liptrace.faces.detector import same_face
 from liptrace.sync.result import SyncResult
 
 # Containers round their times to a millisecond.
 TIME_ROUNDING_S = 0.0015
 SHORTEST_OVERLAP_S = 0.5
+# A face that is found again has moved by less than this share of its size.
+MOST_REJOINED_MOVE = 0.4
+_BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness")
+
+
+@dataclass(frozen=True)
+class MeasuredSync:
+    """What a corpus keeps of a `SyncResult`. `remark` says why there is no single offset."""
+
+    curve: OffsetCurve | None = None
+    offset_ms: float | None = None
+    half_interval_ms: float = 0.0
+    confidence: float = 0.0
+    reason: str | None = None
+    remark: str | None = None
+
+    @classmethod
+    def of(cls, sync: SyncResult) -> "MeasuredSync":
+        low_ms, high_ms = sync.interval_ms or (0, 0)
+        remark = sync.verdict() if sync.curve and sync.kind != "constant" else sync.reason
+        half_ms = float(high_ms - low_ms) / 2
+        return cls(sync.curve, sync.offset_ms, half_ms, float(sync.confidence), sync.reason, remark)
+
+    @property
+    def is_off(self) -> bool:
+        """Whether the offset is measurably not zero, anywhere."""
+        return bool(self.curve and max(map(abs, self.curve.extremes_ms())) > self.half_interval_ms)
 
 
 @dataclass(frozen=True, eq=False)
-class Face:
+class SpeakerTrack:
     """A track, with NaN where it was briefly lost, and (n,) the probability that it speaks."""
 
     track: Track
@@ -43,18 +69,21 @@ class Face:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """`times`, `voice` and `loudness` have a value for each frame, with the offset taken out.
+    """The arrays have a value for each frame, with the offset taken out of the sound's.
 
-    `voice` is the probability of speech. `cuts` are the frames that begin a new shot.
+    `voice` is the probability of speech, and `two_voices` that of crosstalk. `has_face` includes
+    faces whose mouth is hidden. `cuts` are the frames that begin a new shot.
     """
 
     times: Floats
     period_s: float
-    faces: list[Face]
+    faces: list[SpeakerTrack]
+    has_face: Array
     cuts: Array
     voice: Floats
+    two_voices: Floats
     loudness: Floats
-    sync: SyncResult
+    sync: MeasuredSync
     sound_span_s: tuple[float, float]
     damage: str | None
 
@@ -68,11 +97,11 @@ class Survey:
 
     @cached_property
     def is_overlap(self) -> Array:
-        """For each frame, whether more than one face speaks."""
+        """For each frame, whether two faces are seen to speak, or two voices are heard."""
         speakers = np.zeros(len(self.times), int)
         for face in self.faces:
             speakers[face.first : face.stop] += face.speaking > 0.5
-        return speakers > 1
+        return (speakers > 1) | (self.two_voices > 0.5)
 
     @cached_property
     def breaks_s(self) -> Floats:
@@ -80,9 +109,10 @@ class Survey:
         overlaps_s = self.times[np.reshape(runs_of(self.is_overlap), (-1, 2)).astype(int) - (0, 1)]
         overlaps_s[:, 1] += self.period_s / 2
         long_s = overlaps_s[np.diff(overlaps_s)[:, 0] >= SHORTEST_OVERLAP_S].ravel()
-        return np.sort([*long_s, *(segment.start_s for segment in self.sync.segments[1:])])
+        segments = self.sync.curve.segments[1:] if self.sync.curve else ()
+        return np.sort([*long_s, *(segment.start_s for segment in segments)])
 
-    def faces_during(self, first: int, stop: int) -> list[Face]:
+    def faces_during(self, first: int, stop: int) -> list[SpeakerTrack]:
         firsts, stops = self._face_bounds.T
         return [self.faces[index] for index in np.flatnonzero((firsts < stop) & (stops > first))]
 
@@ -91,54 +121,56 @@ class Survey:
         return int(np.searchsorted(self.times, time_s - self.period_s / 2))
 
     def to_archive(self, key: str) -> Archive:
-        sync, curve = self.sync, self.sync.curve
         tracks = tracks_to_archive([face.track for face in self.faces], {})
         meta = {
             "key": key,
             "plain": [self.period_s, self.sound_span_s, self.damage],
-            "curve": curve and astuple(curve),
-            "sync": [sync.reason, float(sync.half_interval_ms), float(sync.confidence)],
+            "sync": astuple(self.sync),
         }
-        arrays = {name: getattr(self, name) for name in ("times", "cuts", "voice", "loudness")}
+        arrays = {name: getattr(self, name) for name in _BY_FRAME}
         arrays |= {f"speaking_{face.track.id}": face.speaking for face in self.faces}
         return Archive(tracks.kind, {**tracks.meta, **meta}, {**tracks.arrays, **arrays})
 
     @classmethod
     def from_archive(cls, archive: Archive) -> "Survey":
-        meta, arrays = archive.meta, archive.arrays
-        saved = meta["curve"]
-        curve = saved and OffsetCurve(tuple(Segment(*each) for each in saved[0]), saved[1])
-        reason, half_interval_ms, confidence = meta["sync"]
-        period_s, (sound_start_s, sound_end_s), damage = meta["plain"]
+        arrays, (saved, *sync) = archive.arrays, archive.meta["sync"]
+        curve = saved and OffsetCurve(tuple(Segment(*each) for each in saved[0]), *saved[1:])
+        period_s, (sound_start_s, sound_end_s), damage = archive.meta["plain"]
+        tracks = tracks_from_archive(archive)
         return cls(
-            arrays["times"],
-            period_s,
-            [Face(track, arrays[f"speaking_{track.id}"]) for track in tracks_from_archive(archive)],
-            arrays["cuts"],
-            arrays["voice"],
-            arrays["loudness"],
-            SyncResult(reason, curve, half_interval_ms, confidence),
-            (sound_start_s, sound_end_s),
-            damage,
+            **{name: arrays[name] for name in _BY_FRAME},
+            period_s=period_s,
+            faces=[SpeakerTrack(track, arrays[f"speaking_{track.id}"]) for track in tracks],
+            sync=MeasuredSync(curve, *sync),
+            sound_span_s=(sound_start_s, sound_end_s),
+            damage=damage,
         )
 
 
-def rejoined(faces: Sequence[Face], times: Floats, period_s: float, cuts: Array) -> list[Face]:
+def rejoined(
+    faces: Sequence[SpeakerTrack], times: Floats, period_s: float, cuts: Array
+) -> list[SpeakerTrack]:
     """In order of time, each face joined to itself where it was lost briefly within one shot."""
 
-    def lost_s(before: Face, after: Face) -> float:
+    def lost_s(before: SpeakerTrack, after: SpeakerTrack) -> float:
         return float(times[after.first] - times[before.stop - 1]) - period_s
 
-    def continues(before: Face, after: Face) -> bool:
+    def continues(before: SpeakerTrack, after: SpeakerTrack) -> bool:
         # With no frame between them, the tracker saw the face suddenly become another.
         if after.first <= before.stop:
             return False
         shots = np.searchsorted(cuts, [before.stop - 1, after.first], side="right")
-        ends = before.track.landmarks[before.seen[-1] - before.first], _first_points(after)
-        return shots[0] == shots[1] and same_face(*map(pose_of, ends))
+        last, first = (
+            before.track.landmarks[before.seen[-1] - before.first],
+            after.track.landmarks[after.seen[0] - after.first],
+        )
+        move_px = np.linalg.norm((first - last).mean(axis=0))
+        return bool(
+            shots[0] == shots[1] and move_px < MOST_REJOINED_MOVE * np.ptp(last, axis=0).max()
+        )
 
-    chains: list[list[Face]] = []
-    recent: list[list[Face]] = []
+    chains: list[list[SpeakerTrack]] = []
+    recent: list[list[SpeakerTrack]] = []
     for face in sorted(faces, key=lambda face: face.first):
         recent = [c for c in recent if lost_s(c[-1], face) <= LONGEST_GAP_S + TIME_ROUNDING_S]
         if (chain := next((c for c in recent if continues(c[-1], face)), None)) is None:
@@ -148,23 +180,22 @@ def rejoined(faces: Sequence[Face], times: Floats, period_s: float, cuts: Array)
     return [merged(chain, times, chain[0].first, chain[-1].stop) for chain in chains]
 
 
-def _first_points(face: Face) -> Floats:
-    return face.track.landmarks[face.seen[0] - face.first]
-
-
-def merged(faces: Sequence[Face], times: Floats, first: int, stop: int) -> Face:
+def merged(faces: Sequence[SpeakerTrack], times: Floats, first: int, stop: int) -> SpeakerTrack:
     """Faces that are never seen together as one face, from frame `first` up to `stop`."""
-    landmarks = np.full((stop - first, 68, 2), np.nan, np.float32)
+    longest = max(faces, key=lambda face: len(face.seen), default=None)
+    scheme = longest.track.scheme if longest else IBUG_68
+    landmarks = np.full((stop - first, scheme.point_count, 2), np.nan, np.float32)
     confidence, speaking = np.zeros((2, stop - first), np.float32)
+    track = Track(0, times[first:stop], landmarks, confidence, scheme, first)
     for face in faces:
         low, high = max(first, face.first), min(stop, face.stop)
         into, own = slice(low - first, high - first), slice(low - face.first, high - face.first)
-        landmarks[into] = face.track.landmarks[own]
-        confidence[into] = face.track.confidence[own]
+        for name in ("landmarks", "confidence", "visible", "yaw_deg"):
+            getattr(track, name)[into] = getattr(face.track, name)[own]
         speaking[into] = face.speaking[own]
-    track = Track(0, times[first:stop], landmarks, confidence, first_frame=first)
-    if faces:
-        track = replace(track, id=faces[0].track.id)
-    if len(seen := Face(track, speaking).seen - first):
+    if longest:
+        main = longest.track
+        track = replace(track, id=main.id, person=main.person, rotation_deg=main.rotation_deg)
+    if len(seen := SpeakerTrack(track, speaking).seen - first):
         speaking = np.interp(track.times, track.times[seen], speaking[seen]).astype(np.float32)
-    return Face(track, speaking)
+    return SpeakerTrack(track, speaking)

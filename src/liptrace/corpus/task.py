@@ -8,9 +8,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from liptrace.core.errors import OutputError
+from liptrace.corpus.layouts import CorpusLayout
 from liptrace.corpus.rows import Row
+from liptrace.corpus.settings import ClipSettings, Filters
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all recordings of a run share. `model` is a shape model's absolute path."""
+
+    layout: CorpusLayout
+    settings: ClipSettings
+    filters: Filters | None
+    model: str | None = None
 
 
 @dataclass(frozen=True)
@@ -28,10 +40,10 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Answer:
+class TaskResult:
     """`files` takes each path below the output folder to the finished file that goes there.
 
-    `thumbnails` are JPEG in base 64, by clip. Unless it `is_final`, the next run asks again.
+    `thumbnails` are JPEG in base 64, by clip. Unless it `is_final`, the next run tries again.
     """
 
     rows: list[Row]

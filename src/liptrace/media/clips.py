@@ -18,19 +18,24 @@ from liptrace.media.splice import splice
 
 # A cluster's machines may differ, and x264 would choose its arithmetic by the processor.
 ENCODER_OPTIONS = {"preset": "veryfast", "crf": "20", "x264-params": "cpu-independent=1"}
+# Generators learn to draw the crops, and would learn the encoder's faults with them.
+FINE_OPTIONS = {"crf": "15"}
+SOUND_BIT_RATE = 64_000
 FULL_SCALE = 32768
 # More than a resampler or a step's fade reads beyond a clip's ends.
 SOUND_MARGIN = SAMPLE_RATE_HZ
 
 
 @contextmanager
-def crop_writer(path: Path, side_px: int, rate_hz: float) -> Iterator[Callable[[Array], None]]:
+def crop_writer(
+    path: Path, side_px: int, rate_hz: float, *, is_fine: bool = False
+) -> Iterator[Callable[[Array], None]]:
     """Yields a function that takes each (side, side, 3) RGB frame. The file is H.264 in BT.601."""
     with open_output(path) as output:
         stream = output.container.add_stream(
             "libx264",
             Fraction(rate_hz).limit_denominator(1001),
-            dict(ENCODER_OPTIONS),
+            ENCODER_OPTIONS | (FINE_OPTIONS if is_fine else {}),
             width=side_px,
             height=side_px,
             thread_count=1,
@@ -47,6 +52,26 @@ def crop_writer(path: Path, side_px: int, rate_hz: float) -> Iterator[Callable[[
 
         yield write
         output.container.mux(stream.encode(None))
+
+
+def add_sound(video: Path, samples: Array, target: Path) -> None:
+    """Copies a file of crops, with 16-bit samples as its AAC sound track."""
+    with open_output(target) as output, av.open(f"file:{video}") as source:
+        pictures = output.add_copy_of(source.streams.video[0])
+        stream = output.container.add_stream(
+            "aac", SAMPLE_RATE_HZ, layout="mono", bit_rate=SOUND_BIT_RATE
+        )
+        sound = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
+        sound.sample_rate, sound.time_base, sound.pts = (
+            SAMPLE_RATE_HZ,
+            Fraction(1, SAMPLE_RATE_HZ),
+            0,
+        )
+        packets = [packet for packet in source.demux() if packet.size]
+        for packet in packets:
+            packet.stream = pictures
+        output.supplies += [packets, [*stream.encode(sound), *stream.encode(None)]]
+        output.write(None)
 
 
 class WholeSound:
@@ -66,8 +91,11 @@ class WholeSound:
     def span_s(self) -> tuple[float, float]:
         return self._first / SAMPLE_RATE_HZ, self._stop / SAMPLE_RATE_HZ
 
-    def write(self, path: Path, start_s: float, count: int, curve: OffsetCurve) -> None:
-        """A WAV of `count` samples that belong with the picture from `start_s` on."""
+    def write(self, path: Path, start_s: float, count: int, curve: OffsetCurve) -> Array:
+        """Writes a WAV of the `count` samples that belong with the picture from `start_s` on.
+
+        Returns them too.
+        """
         start = round(start_s * SAMPLE_RATE_HZ)
         source_s = curve.sound_times_s(np.array([start, start + count]) / SAMPLE_RATE_HZ)
         low = max(round(source_s.min() * SAMPLE_RATE_HZ) - SOUND_MARGIN, self._first)
@@ -84,9 +112,11 @@ class WholeSound:
             pad_to=end,
             cut_at=end,
         )
+        samples = np.concatenate([_to_16_bits(block).ravel() for block in moved])
         with path.open("wb") as file, wave.open(file, "wb") as wav:
             wav.setparams((1, 2, SAMPLE_RATE_HZ, count, "NONE", ""))
-            wav.writeframes(b"".join(_to_16_bits(block).tobytes() for block in moved))
+            wav.writeframes(samples.tobytes())
+        return samples
 
 
 def _to_16_bits(samples: Array) -> Array:
