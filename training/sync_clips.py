@@ -1,113 +1,146 @@
-"""Tracks the talking clips, clean and degraded, and keeps what the sync model trains on.
+"""Tracks the talking clips and harder versions of them, and keeps what the sync networks train on.
 
-python -m training.sync_clips DATA WORK writes WORK/sync/SET--CLIP.npz.
+python -m training.sync_clips DATA WORK writes WORK/sync/SET--CLIP.npz. The rendered versions stay
+in WORK/sync-versions, so that a run with a new tracker only tracks them again.
 """
 
-import sys
+import argparse
+import zlib
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from liptrace.core.arrays import Floats
-from liptrace.core.clock import Sound
-from liptrace.core.frame import Frame, stretch
-from liptrace.faces.learned import LearnedModel
-from liptrace.faces.model import Fit
-from liptrace.faces.tracker import Tracker
-from liptrace.features.mfcc import MelAnalyser
-from liptrace.media.decode import Decoder
-from liptrace.media.probe import probe
-from liptrace.sync.signals import LIP_WIDTH, DescriptorExtractor
+from liptrace.core.arrays import Array, Floats
+from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.features.mfcc import mel_spectrogram
+from liptrace.sync.embedding import embed_sound, read_lips
+from liptrace.sync.signals import HOP_RATE_HZ, LIP_WIDTH, HopSeries
 
-GRID_EVERY = 4
+GRID_EVERY = 6
+REACH_HOPS = 25
+FULL_SCALE = 32767
 
 
 @dataclass(frozen=True, eq=False)
-class Clip:
-    """`lips` is (versions, frames, LIP_WIDTH), the clean version first; `log_mel` starts at 0 s."""
+class TalkingClip:
+    """One clip's lips and sound.
+
+    `lips` is (versions, frames, LIP_WIDTH): the clip as it is, then `sync_versions.VERSIONS`, of
+    which the last is a listener. `samples` are 16-bit, at 16 kHz from 0 s. The installed networks
+    measured `offset_ms`, and `contrast`: how far the score per hop there is above the usual one.
+    """
 
     group: str
     name: str
     times: Floats
     lips: Floats
-    log_mel: Floats
+    samples: Array
+    offset_ms: float
+    contrast: float
+
+    @property
+    def sound(self) -> Floats:
+        return self.samples / np.float32(FULL_SCALE)
+
+    @property
+    def log_mel(self) -> Floats:
+        return mel_spectrogram(self.sound).log_mel
 
 
-class CleanAndDegraded:
-    """Describes a face as it is, and again as a small, noisy, badly compressed one."""
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
-        self._model = LearnedModel()
-        self._eye_distance_px = rng.uniform(22, 52)
-        self._quality = int(rng.integers(35, 75))
-        self._gamma = float(np.exp(rng.normal(0, 0.3)))
-        self._is_grey = rng.random() < 0.25
-        self._fit: Fit | None = None
-        self.describers = [DescriptorExtractor(self._model.scheme) for _ in range(2)]
-
-    def push(self, frame: Frame, fit: Fit) -> None:
-        self.describers[0].push(frame, fit)
-        scale = min(self._eye_distance_px / abs(fit.pose.across), 0.8)
-        size = (round(frame.size[0] * scale), round(frame.size[1] * scale))
-        pixels = 255 * cv2.pow(frame.resized(size).clip(0, 255) / 255, self._gamma)
-        pixels += 2 * self._rng.standard_normal(pixels.shape, np.float32)
-        grey = pixels.clip(0, 255).astype(np.uint8)
-        _, coded = cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, self._quality))
-        luma = cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE)
-        planes = () if self._is_grey else frame.colours(stretch(size, frame.size), size)
-        chroma = tuple(cv2.blur(plane, (3, 3)).round() for plane in planes)
-        degraded = Frame(frame.time_s, luma, frame.size, stretch(frame.size, size), chroma=chroma)
-        self._fit = self._model.follow(degraded, self._fit or Fit(fit.points, 0, fit.pose))
-        self.describers[1].push(degraded, self._fit or fit)
+def is_held_out(clip: TalkingClip) -> bool:
+    """The dev clips, and an eighth of the vlogs, are kept for calibration."""
+    is_spared = clip.group == "train-chalearn" and zlib.crc32(clip.name[:11].encode()) % 8 == 0
+    return is_spared or clip.group.startswith("dev")
 
 
-def prepare(path: Path, folder: Path) -> None:
+def lag_curve(lips: HopSeries, sound: HopSeries) -> Floats:
+    """The mean score per hop, at lags from -REACH_HOPS to REACH_HOPS."""
+    lags = range(-REACH_HOPS, REACH_HOPS + 1)
+    sums = [np.vdot(lips.values, sound.between(lips.first - lag, lips.stop - lag)) for lag in lags]
+    return np.array(sums) / max(lips.values[:, -1].sum(), 1)
+
+
+def measure_offset(times: Floats, descriptors: Floats, samples: Array) -> tuple[float, float]:
+    """The offset in ms, to a fraction of a hop, and its contrast."""
+    sound = embed_sound(mel_spectrogram(samples / np.float32(FULL_SCALE)))
+    curve = lag_curve(read_lips(times, descriptors).embedding, sound.embedding)
+    best = int(curve[1:-1].argmax()) + 1
+    before, peak, after = curve[best - 1 : best + 2]
+    fraction = np.clip((before - after) / (2 * min(before - 2 * peak + after, -1e-9)), -1, 1)
+    return float(best + fraction - REACH_HOPS) * 1000 / HOP_RATE_HZ, float(peak - np.median(curve))
+
+
+def prepare(path: Path, work: Path) -> None:
+    # Imported here, so that training itself needs no video library.
+    from liptrace.pipeline.recording import scan_file
+    from testkit.programmes import resampled
+    from testkit.recordings import read_clip
+    from training.sync_versions import VERSIONS, render, upright_faces
+
     cv2.setNumThreads(1)
-    rng = np.random.default_rng(list(path.name.encode()))
-    tracker, sound = Tracker(LearnedModel(), lambda: CleanAndDegraded(rng)), MelAnalyser()
-    info = probe(path)
-    with Decoder(info, audio_track=info.default_audio_track) as decoder:
-        for item in decoder:
-            if isinstance(item, Sound):
-                sound.push(item)
-            else:
-                tracker.push(item)
-    spectrogram, faces = sound.finish(), tracker.finish()
-    if not faces or not len(spectrogram.times):
+    name = f"{path.parts[-3]}-{path.parts[-2]}--{path.stem}"
+    scan, clip = scan_file(path).scan, read_clip(path)
+    if not scan.faces or len(clip.sound) < clip.rate_hz / FEATURE_RATE_HZ:
         return
-    lips = np.full((2, len(tracker.frame_times), LIP_WIDTH), np.nan, np.float16)
-    for track, reader in reversed(faces):  # the longest track has the last word
-        rows = slice(track.first_frame, track.first_frame + len(track))
-        lips[:, rows] = [describer.finish() for describer in reader.describers]
-    lead = round(spectrogram.times[0] * 100)
+    videos = [work / "sync-versions" / f"{name}--{version}.mkv" for version in VERSIONS]
+    if not all(video.exists() for video in videos):
+        rng = np.random.default_rng(list(name.encode()))
+        upright = upright_faces(clip, scan.tracks[0])
+        for version, video in zip(VERSIONS.values(), videos, strict=True):
+            render(rng, version, *upright, video)
+    lips = np.full((1 + len(videos), len(scan.frame_times), LIP_WIDTH), np.nan, np.float16)
+    for rows, video in zip(lips, [None, *videos], strict=True):
+        # A version begins with the track that it was made from, and a scan's clock with its file.
+        first = np.abs(clip.times - first_time_s(video)).argmin() if video else 0
+        for track, descriptors in reversed((scan_file(video).scan if video else scan).lips):
+            rows[first + track.first_frame :][: len(track)] = descriptors
+    sound = resampled(clip.sound, 16_000 / clip.rate_hz)
+    samples = (sound / max(np.abs(sound).max(), 1e-9) * FULL_SCALE).astype(np.int16)
+    offset_ms, contrast = measure_offset(scan.frame_times, lips[0], samples)
     np.savez(
-        folder / f"{path.parts[-3]}-{path.parts[-2]}--{path.stem}.npz",
-        times=tracker.frame_times,
+        work / "sync" / f"{name}.npz",
+        times=scan.frame_times,
         lips=lips,
-        log_mel=np.pad(spectrogram.log_mel[max(-lead, 0) :], ((max(lead, 0), 0), (0, 0)), "edge"),
+        samples=samples,
+        offset_ms=offset_ms,
+        contrast=contrast,
     )
 
 
-def load_clips(work: Path) -> list[Clip]:
-    paths = sorted(work.glob("sync/*.npz"))
-    return [Clip(*path.stem.split("--", 1), **np.load(path)) for path in paths]
+def first_time_s(video: Path) -> float:
+    import av
+
+    with av.open(video) as container:
+        return container.start_time / av.time_base
+
+
+def load_clips(work: Path) -> list[TalkingClip]:
+    return [
+        TalkingClip(*path.stem.split("--", 1), **{k: v[()] for k, v in np.load(path).items()})
+        for path in sorted(work.glob("sync/*.npz"))
+    ]
 
 
 def main() -> None:
-    data, work = map(Path, sys.argv[1:])
-    (work / "sync").mkdir(parents=True, exist_ok=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--jobs", type=int, default=1)
+    arguments = parser.parse_args()
+    for folder in ("sync", "sync-versions"):
+        (arguments.work / folder).mkdir(parents=True, exist_ok=True)
     paths = [
-        *data.glob("av/dev/*/*"),
-        *data.glob("av/train/*/*"),
-        *data.glob("av/grid/others/*"),
-        *sorted(data.glob("av/grid/s1/*.mp4"))[::GRID_EVERY],
+        *sorted(arguments.data.glob("av/dev/*/*")),
+        *sorted(arguments.data.glob("av/train/*/*")),
+        *sorted(arguments.data.glob("av/grid/others/*")),
+        *sorted(arguments.data.glob("av/grid/s1/*.mp4"))[::GRID_EVERY],
     ]
-    with ProcessPoolExecutor(2) as pool:
-        list(pool.map(prepare, paths, [work / "sync"] * len(paths)))
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        list(pool.map(partial(prepare, work=arguments.work), paths))
 
 
 if __name__ == "__main__":

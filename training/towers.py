@@ -1,93 +1,162 @@
-"""The two nets whose outputs, multiplied step by step, score a match of lips and sound."""
+"""The two networks whose outputs, multiplied hop by hop, score a match of lips and sound.
+
+Inside, values are (n, channels, hops, 1): ONNX Runtime is quickest at two-dimensional convolutions.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from liptrace.cues.phones import PHONE_SHAPES
+from liptrace.cues.phones import PHONES
 from liptrace.features.mfcc import BAND_COUNT
 from liptrace.sync.signals import LIP_INPUT_WIDTH
 
-CHANNELS = 96
-EMBEDDING = 24
-DROPOUT = 0.2
+EMBEDDING = 32
+DETECTOR_CHANNELS = 32
 
 
-class Block(nn.Module):
-    def __init__(self, dilation: int, dropout: float = 0.1) -> None:
+class Stack(nn.Module):
+    """Residual convolutions over time. Hops that the mask hides act like those beyond the ends."""
+
+    def __init__(self, channels: int, dilations: tuple[int, ...], dropout: float = 0.0) -> None:
         super().__init__()
-        self.body = nn.Sequential(
-            nn.BatchNorm2d(CHANNELS),
-            nn.ReLU(),
-            nn.Dropout2d(dropout),
-            nn.Conv2d(CHANNELS, CHANNELS, (3, 1), 1, (dilation, 0), (dilation, 1)),
+        self.norms = nn.ModuleList(nn.BatchNorm2d(channels) for _ in range(len(dilations) + 1))
+        self.convolutions = nn.ModuleList(
+            nn.Conv2d(channels, channels, (3, 1), 1, (dilation, 0), (dilation, 1))
+            for dilation in dilations
+        )
+        self.dropout = nn.Dropout2d(dropout)
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        for norm, convolution in zip(self.norms, self.convolutions, strict=False):
+            active = self.dropout(norm(x).relu())
+            x = x + convolution(active if mask is None else active * mask)
+        return self.norms[-1](x).relu()
+
+
+class Detector(nn.Module):
+    """A narrow branch that looks further, for what takes a second to tell: talking, or overlap."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.narrow = nn.Conv2d(channels, DETECTOR_CHANNELS, 1)
+        self.stack = Stack(DETECTOR_CHANNELS, (3, 9, 18))
+        self.logit = nn.Conv2d(DETECTOR_CHANNELS, 1, 1)
+
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.logit(self.stack(self.narrow(x), mask))[:, 0, :, 0]
+
+
+def by_hop(x: Tensor) -> Tensor:
+    return x[..., 0].transpose(1, 2)
+
+
+def shortened(embedding: Tensor) -> Tensor:
+    """Shorter than 1, so that no hop can outweigh the others."""
+    return embedding * (1 + (embedding * embedding).sum(-1, keepdim=True)).rsqrt()
+
+
+class LipOutputs(NamedTuple):
+    """Logits, but for the embedding. The phones serve only in training."""
+
+    embedding: Tensor
+    talking: Tensor
+    phones: Tensor
+
+
+class LipTower(nn.Module):
+    """(n, hops, LIP_INPUT_WIDTH) in."""
+
+    def __init__(self, channels: int = 96, dropout: float = 0.2) -> None:
+        super().__init__()
+        self.front = nn.Conv2d(LIP_INPUT_WIDTH, channels, (5, 1), 1, (2, 0))
+        self.stack = Stack(channels, (2, 1, 4), dropout)
+        self.head = nn.Conv2d(channels, EMBEDDING + len(PHONES), 1)
+        self.talking = Detector(channels)
+
+    def forward(self, values: Tensor) -> LipOutputs:
+        x = values.transpose(1, 2)[..., None]
+        is_seen = x[:, -1:]
+        x = self.stack(self.front(x), is_seen)
+        embedding, phones = by_hop(self.head(x)).split([EMBEDDING, len(PHONES)], 2)
+        return LipOutputs(shortened(embedding), self.talking(x, is_seen), phones)
+
+
+class SoundOutputs(NamedTuple):
+    """`bias` is added to the product of the embeddings. The rest are logits."""
+
+    embedding: Tensor
+    bias: Tensor
+    speech: Tensor
+    overlap: Tensor
+    phones: Tensor
+
+
+class SoundTower(nn.Module):
+    """(n, 2 hops, 40) in.
+
+    Video is scarce, and a trunk that the match trained freely would learn the clips by heart. So
+    only `match_share` of that gradient reaches it.
+    """
+
+    def __init__(self, channels: int = 128, match_share: float = 0.3) -> None:
+        super().__init__()
+        maps = channels // 4
+        self.bands = nn.Sequential(
+            nn.Conv2d(1, maps, 5, 2, 2), nn.ReLU(), nn.Conv2d(maps, maps, 3, (1, 2), 1), nn.ReLU()
+        )
+        self.front = nn.Conv2d(maps * BAND_COUNT // 4, channels, 1)
+        self.stack = Stack(channels, (1, 2, 4, 8, 1, 12, 3, 1))
+        self.match = nn.Conv2d(channels, EMBEDDING + 1, (5, 1), 1, (2, 0))
+        self.head = nn.Conv2d(channels, 1 + len(PHONES), 1)
+        self.overlap = Detector(channels)
+        self.match_share = match_share
+
+    def forward(self, values: Tensor, is_video: Tensor | None = None) -> SoundOutputs:
+        bands = self.bands(values[:, None]).permute(0, 2, 3, 1).flatten(2)
+        x = self.stack(self.front(bands.transpose(1, 2)[..., None]))
+        damped = x
+        if is_video is not None:
+            damped = x.detach().lerp(x, 1 - is_video.view(-1, 1, 1, 1) * (1 - self.match_share))
+        match, head = by_hop(self.match(damped)), by_hop(self.head(x))
+        embedding = shortened(match[..., :-1])
+        return SoundOutputs(
+            embedding, match[..., -1] / 10, head[..., 0], self.overlap(x), head[..., 1:]
         )
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.body(x)
 
+class Towers(nn.Module):
+    """One sound tower, and several for the lips: with little video, their mean does better."""
 
-class Tower(nn.Module):
-    """(n, time, values) in; (n, steps, EMBEDDING + extras) out, the embedding shorter than 1."""
-
-    def __init__(self, front: nn.Module, dilations: tuple[int, ...], extras: int) -> None:
+    def __init__(self, members: int = 3) -> None:
         super().__init__()
-        self.body = nn.Sequential(
-            front,
-            *(Block(dilation, DROPOUT) for dilation in dilations),
-            nn.BatchNorm2d(CHANNELS),
-            nn.ReLU(),
-            nn.Conv2d(CHANNELS, EMBEDDING + extras, 1),
-        )
-
-    def forward(self, x: Tensor) -> Tensor:
-        values = self.body(x[:, None])[..., 0].transpose(1, 2)
-        embedding = values[..., :EMBEDDING]
-        embedding = embedding * (1 + (embedding * embedding).sum(2, keepdim=True)).rsqrt()
-        return torch.cat([embedding, values[..., EMBEDDING:]], 2)
-
-
-class ValuesToChannels(nn.Module):
-    def forward(self, x: Tensor) -> Tensor:
-        return x.permute(0, 2, 3, 1).flatten(2).transpose(1, 2)[..., None]
-
-
-def lip_tower() -> Tower:
-    """Its extra outputs are the phone groups' logits, which serve only in training."""
-    front = nn.Sequential(
-        ValuesToChannels(), nn.Conv2d(LIP_INPUT_WIDTH, CHANNELS, (5, 1), 1, (2, 0))
-    )
-    return Tower(front, (2, 1, 4), len(PHONE_SHAPES))
-
-
-def sound_tower() -> Tower:
-    """Its extra outputs are the logit of speech, and then the phone groups'."""
-    front = nn.Sequential(
-        nn.Conv2d(1, 16, 5, 2, 2),
-        nn.ReLU(),
-        nn.Conv2d(16, 24, 3, (1, 2), 1),
-        nn.ReLU(),
-        ValuesToChannels(),
-        nn.Conv2d(24 * BAND_COUNT // 4, CHANNELS, 1),
-    )
-    return Tower(front, (1, 2, 4, 1), 1 + len(PHONE_SHAPES))
-
-
-class Pair(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.lips, self.sound = lip_tower(), sound_tower()
+        self.lips = nn.ModuleList(LipTower() for _ in range(members))
+        self.sound = SoundTower()
         self.log_gain = nn.Parameter(torch.tensor(-0.5))
 
 
-class Ensemble(nn.Module):
-    """Towers side by side: the product of two ensembles' embeddings is the members' mean score."""
+class ShippedLips(nn.Module):
+    """(1, hops, EMBEDDING + 1): the members' mean embedding, and the logit of talking."""
 
-    def __init__(self, towers: list[Tower], gains: list[float]) -> None:
+    def __init__(self, towers: Towers) -> None:
         super().__init__()
-        self.towers, self.gains = nn.ModuleList(towers), gains
+        self.members = towers.lips
 
-    def forward(self, x: Tensor) -> Tensor:
-        outputs = [tower(x) for tower in self.towers]
-        parts = [out[..., :EMBEDDING] * gain for out, gain in zip(outputs, self.gains, strict=True)]
-        extras = sum(out[..., EMBEDDING : -len(PHONE_SHAPES)] for out in outputs) / len(outputs)
-        return torch.cat([*parts, extras], 2)
+    def forward(self, values: Tensor) -> Tensor:
+        outputs = [member(values) for member in self.members]
+        rows = [torch.cat([one.embedding, one.talking[..., None]], 2) for one in outputs]
+        return sum(rows[1:], rows[0]) / len(rows)
+
+
+class ShippedSound(nn.Module):
+    """(1, hops, EMBEDDING + 3): the embedding, its bias, and the logits of speech and overlap."""
+
+    def __init__(self, towers: Towers) -> None:
+        super().__init__()
+        self.tower, self.gain = towers.sound, towers.log_gain.exp().item()
+
+    def forward(self, values: Tensor) -> Tensor:
+        heard = self.tower(values)
+        others = torch.stack([heard.bias, heard.speech, heard.overlap], 2)
+        return torch.cat([self.gain * heard.embedding, others], 2)

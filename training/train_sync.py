@@ -1,229 +1,233 @@
-"""Trains one pair of sync towers, named by its seed, while finding each clip's own offset."""
+"""Trains the sync towers on WORK/sync and WORK/sound-sets, and writes WORK/sync-SEED.pt.
 
-import json
-import zlib
+Lips must pick their own lag in the sound. That takes video, which is scarce, so hours of speech
+teach the rest: the sound tower names its phones, and gives the same embedding in a crowd as in
+quiet. The lip towers in turn learn to name the phones that it hears.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from liptrace.core.arrays import Floats
-from liptrace.cues.phones import PHONE_SHAPES
-from liptrace.features.resample import interpolate
-from liptrace.sync.signals import (
-    HOP_RATE_HZ,
-    LIP_WIDTH,
-    LOWER_LIP,
-    SHAPE_WIDTH,
-    UPPER_LIP,
-    inner_gap,
-    lip_input,
-    lip_signal,
-    sound_input,
+from liptrace.core.arrays import Array
+from liptrace.features.mfcc import HOP_SAMPLES
+from liptrace.sync.signals import HOP_RATE_HZ
+from training.acoustics import (
+    PIECE_HOPS,
+    UNLABELLED,
+    Bank,
+    Heard,
+    Labels,
+    SpeechBank,
+    Surroundings,
+    ramp,
 )
-from training.fitting import fit, parse_arguments, stack
-from training.sounds import Surroundings, other_voice
-from training.sync_clips import Clip, load_clips
-from training.towers import EMBEDDING, Pair
+from training.cue_sets import SoundSet
+from training.fitting import DEVICE, fit, parse_arguments
+from training.lip_batches import LipBank
+from training.sync_clips import TalkingClip, is_held_out, load_clips
+from training.towers import LipOutputs, SoundOutputs, Towers
 
-BATCH = 16
-STEPS = 150
-PIECE_STEPS = 15
-WINDOW_STEPS = 30
-# Of each batch, this many clips have their lips cut into windows that know nothing of each other.
-WINDOWED = 10
-GROUPS = len(PHONE_SHAPES)
-REACH = 40
-LAGS = torch.arange(-REACH, REACH + 1)
-PHONE_WEIGHT = 3.0
-CROWDED_SHARE = 0.35
-ANCHOR_GROUP = "train-lrs3"
+STEPS = 9000
+SHORT_HOPS = 15
+OFFSET_UNCERTAINTY_MS = 12
+# Sets of single words or of one voice count for less than their length.
+SET_WEIGHTS = {"librispeech": 2.0, "commands": 0.5, "wake_words": 0.5, "singing": 0.2}
+VOICELESS_SETS = ("music", "noises", "rooms")
+# The clips' own sound is the only spontaneous speech, so it is among the other voices too.
+CLIP_VOICE_WEIGHT = 1.5
 
 
-def is_held_out(clip: Clip) -> bool:
-    """The dev clips, and an eighth of the vlogs, are kept for calibration."""
-    is_spared = clip.group == "train-chalearn" and zlib.crc32(clip.name[:11].encode()) % 8 == 0
-    return is_spared or clip.group.startswith("dev")
+@dataclass(frozen=True)
+class Recipe:
+    """Pieces in a batch, and the weights of the losses beside the match's."""
+
+    videos: int = 48
+    voices: int = 72
+    listeners: int = 16
+    voiceless: int = 10
+    heard_phones: float = 2.0
+    seen_phones: float = 2.0
+    steadiness: float = 15.0
+    detectors: float = 1.5
+    lip_variety: float = 1.0
 
 
-def speech_activity(log_mel: Floats) -> Floats:
-    """(m, 1) 0 or 1 by loudness, which serves for clean recordings of one speaker."""
-    loudness = np.log(np.exp(log_mel[:, 2:32]).sum(1, keepdims=True))
-    quiet, loud = np.percentile(loudness, (3, 97))
-    is_loud = (loudness > max(loud - 5.5, (2 * quiet + loud) / 3)).astype(np.float32)
-    return cv2.morphologyEx(is_loud, cv2.MORPH_CLOSE, np.ones((15, 1)))
+def recordings_of(sound_set: SoundSet) -> list[tuple[Array, Array]]:
+    """Each recording's samples, and its phone in each row that allows only one."""
+    allowed = sound_set.allowed
+    phones = np.where(allowed & (allowed - 1), UNLABELLED, np.log2(allowed.clip(1))).astype(np.int8)
+    return [
+        (sound_set.samples[start * HOP_SAMPLES : stop * HOP_SAMPLES], phones[start:stop])
+        for start, stop in pairwise(sound_set.bounds)
+    ]
 
 
-def lag_scores(lips: Tensor, sound: Tensor) -> Tensor:
-    """(n, steps, lags): lips at step t with sound at t - lag."""
-    products = functional.pad(lips @ sound.transpose(1, 2), (REACH, REACH))
-    columns = torch.arange(lips.shape[1])[:, None] + REACH - LAGS
-    return products.gather(2, columns.expand(len(lips), -1, -1))
+def load_surroundings(work: Path, clips: Sequence[TalkingClip]) -> tuple[SpeechBank, Surroundings]:
+    sets = {p.stem: recordings_of(SoundSet.load(p)) for p in sorted(work.glob("sound-sets/*.npz"))}
+    spoken = [(c.samples, None, CLIP_VOICE_WEIGHT) for c in clips if c.group != "grid-s1"]
+    for name in sorted(sets.keys() - {*VOICELESS_SETS}):
+        spoken += [(*recording, SET_WEIGHTS.get(name, 1.0)) for recording in sets[name]]
+    voices = SpeechBank(*zip(*spoken, strict=True))
+    music, noises = (Bank([samples for samples, _ in sets[name]]) for name in ("music", "noises"))
+    return voices, Surroundings(voices, music, noises)
 
 
-def clip_scores(pair: Pair, clip: Clip) -> Tensor:
-    """(steps, lags) over a whole clean clip."""
-    sound = pair.sound(torch.from_numpy(sound_input(clip.log_mel))[None])[..., :EMBEDDING]
-    values, _ = lip_signal(clip.times, clip.lips[0], range(sound.shape[1]))
-    lips = pair.lips(torch.from_numpy(values)[None])[..., :EMBEDDING]
-    return lag_scores(lips, sound)[0] * pair.log_gain.exp()
+class Videos:
+    """Talking clips' lips and sound, to be drawn together."""
+
+    def __init__(self, clips: Sequence[TalkingClip], lip_variety: float) -> None:
+        self.lips = LipBank(clips, lip_variety)
+        self._sound = SpeechBank([clip.samples for clip in clips], [None] * len(clips))
+
+    def draw(self, count: int, views: int) -> tuple[Tensor, Tensor, Labels]:
+        """Each piece's lips in several views, (views, count, hops, values), wave and labels."""
+        pieces = self.lips.draw(count)
+        place = self.lips.sound_place(pieces, self._sound.starts)
+        lips = self.lips.talkers(pieces.repeated(views)).unflatten(0, (views, count))
+        return lips, self._sound.read(place), self._sound.labels(place)
 
 
-def peak_ms(curve: Floats) -> float:
-    best = int(curve[1:-1].argmax()) + 1
-    before, peak, after = curve[best - 1 : best + 2]
-    fraction = np.clip((before - after) / (2 * min(before - 2 * peak + after, -1e-9)), -1, 1)
-    return float(best + fraction - REACH) * 1000 / HOP_RATE_HZ
+def lag_scores(lips: Tensor, is_seen: Tensor, sound: Tensor, bias: Tensor) -> Tensor:
+    """(..., short pieces, lags) sums. The lags go round the piece, from 0."""
+    products = (lips @ sound.mT + bias[..., None, :]) * is_seen[..., None]
+    columns = (ramp(PIECE_HOPS)[:, None] - ramp(PIECE_HOPS)).long() % PIECE_HOPS
+    return products.gather(-1, columns.expand_as(products)).unflatten(-2, (-1, SHORT_HOPS)).sum(-2)
 
 
-class Sampler:
-    def __init__(self, rng: Generator, clips: list[Clip], work: Path) -> None:
-        self.rng, self.clips, self.offsets_path = rng, clips, work / "offsets.json"
-        labels = [work / "cue-labels" / f"{clip.group}--{clip.name}.npy" for clip in clips]
-        self.phones = [np.load(p) if p.exists() else np.zeros((1, GROUPS)) for p in labels]
-        self.surroundings = Surroundings(rng, [clip.log_mel for clip in clips])
-        self.activity = [speech_activity(clip.log_mel) for clip in clips]
-        # Per clip: its offset in ms, and how clearly its lips match its sound, from 0 to 1.
-        self.known = json.loads(self.offsets_path.read_text()) if self.offsets_path.exists() else {}
-        self._weigh()
-
-    def _weigh(self) -> None:
-        shares = {"grid-s1": 0.15, "train-lrs3": 1.5}
-        weights = np.array(
-            [
-                (clip.times[-1] + 1) ** 0.75
-                * shares.get(clip.group, 1)
-                * self.known.get(clip.name, (0, 1))[1]
-                for clip in self.clips
-            ]
-        )
-        self._chances = weights / weights.sum()
-
-    def measure_offsets(self, pair: Pair) -> None:
-        curves = [clip_scores(pair, clip).mean(0).numpy() for clip in self.clips]
-        offsets = np.array([peak_ms(curve) for curve in curves])
-        heights = np.array([curve.max() - np.median(curve) for curve in curves])
-        groups = np.array([clip.group for clip in self.clips])
-        offsets -= np.median(offsets[groups == ANCHOR_GROUP])
-        clarity = np.clip(3 * heights / np.median(heights) - 1, 0.02, 1)
-        rows = zip(self.clips, offsets.tolist(), clarity.tolist(), strict=True)
-        self.known = {clip.name: (offset, clear) for clip, offset, clear in rows}
-        self.offsets_path.write_text(json.dumps(self.known))
-        self._weigh()
-
-    def sample(self, window_steps: int) -> tuple[Floats, ...]:
-        """Lips, sound, the steps that hold both, speech, phone groups, and each lag's log prior."""
-        rng = self.rng
-        index = rng.choice(len(self.clips), p=self._chances)
-        clip = self.clips[index]
-        offset_ms, doubt_ms = 0.0, 15 if clip.group.startswith(("grid", ANCHOR_GROUP)) else 90
-        if clip.name in self.known:
-            offset_ms, doubt_ms = self.known[clip.name][0], 12
-        span = np.arange(2 * STEPS) / (2 * HOP_RATE_HZ) * np.exp(rng.normal(0, 0.13))
-        times = span + rng.uniform(*sorted((-0.3, clip.times[-1] - span[-1] + 0.3)))
-        rows = (times - offset_ms / 1000) * 100
-        is_heard = (rows >= 0) & (rows < len(clip.log_mel))
-        power = other_voice(rng, clip.log_mel, rows) * is_heard[:, None]
-        speech = self.activity[index][rows.astype(int).clip(0, len(clip.log_mel) - 1), 0] * is_heard
-        lips = self._lips(clip, times[::2])
-        counts = np.isfinite(lips[:, 0]) & is_heard[::2]
-        if rng.random() < CROWDED_SHARE:
-            power = self.surroundings.in_a_crowd(power, rng.uniform(-3, 7))
-        if rng.random() < 0.05:
-            power, speech, counts = self.surroundings.not_speech(len(rows)), 0 * speech, 0 * counts
-        phones = self.phones[index].take((rows[::2] / 2).round().astype(int), 0, mode="clip")
-        sound = sound_input(self.surroundings.spoil(power)) * np.exp(rng.normal(0, 0.15))
-        sound[:, rng.integers(40) :][:, : rng.integers(7)] = 0
-        prior = torch.log_softmax(-0.5 * (LAGS * 1000 / HOP_RATE_HZ / doubt_ms) ** 2, 0).numpy()
-        windows = [
-            lip_input(window) for window in self._vary(lips).reshape(-1, window_steps, LIP_WIDTH)
-        ]
-        return np.vstack(windows), sound, counts, speech[::2], phones * counts[:, None], prior
-
-    def _lips(self, clip: Clip, times: Floats) -> Floats:
-        rng = self.rng
-        described = clip.lips[int(rng.random() < 0.35)]
-        kept = np.arange(len(described))
-        if rng.random() < 0.12:  # a low frame rate
-            kept = np.unique(np.arange(rng.random(), len(kept), rng.uniform(1.4, 2.1)).astype(int))
-        return interpolate(clip.times[kept], described[kept], times, 0.25)
-
-    def _vary(self, lips: Floats) -> Floats:
-        """Another face: each value scaled, and mixed a little with the others."""
-        rng = self.rng
-        gap = inner_gap(lips) * np.exp(rng.normal(0, 0.25)) + rng.normal(0, 0.1)
-        lips = lips * np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.2, LIP_WIDTH))
-        lips += lips @ rng.normal(0, 0.025, (LIP_WIDTH, LIP_WIDTH))
-        lips[:, LOWER_LIP] = lips[:, UPPER_LIP] + gap
-        lips += rng.normal(0, rng.uniform(0, 0.15), lips.shape)
-        kind = rng.random()
-        if kind < 0.08:
-            lips[:, :SHAPE_WIDTH] *= 0
-        elif kind < 0.16:
-            lips[:, SHAPE_WIDTH:] *= 0
-        elif kind < 0.22:  # a scheme with only outer lips
-            lips[:, 16:SHAPE_WIDTH] *= 0
-        return lips
+def lag_sizes_ms() -> Tensor:
+    return torch.minimum(ramp(PIECE_HOPS), PIECE_HOPS - ramp(PIECE_HOPS)) * 1000 / HOP_RATE_HZ
 
 
-def match_loss(pair: Pair, lips: Tensor, sound: Tensor, counts: Tensor, prior: Tensor) -> Tensor:
-    """Short pieces of lips must pick their own lag, over other lags and other clips' sound."""
-    lips = lips * counts[..., None] * pair.log_gain.exp()
-    scores = torch.cat([lag_scores(lips, sound.roll(shift, 0)) for shift in (0, 1, 2)], 2)
-    pieces = scores.unflatten(1, (-1, PIECE_STEPS)).sum(2)
-    shares = counts.unflatten(1, (-1, PIECE_STEPS)).mean(2)
-    loss = torch.zeros(())
-    for weight, joined in ((1.0, 1), (0.7, 2)):
-        logits = pieces.unfold(1, joined, 1).sum(3) / joined**0.25
-        own = (logits.log_softmax(2)[..., : len(LAGS)] + prior[:, None]).logsumexp(2)
-        loss = loss - weight * (own * shares.unfold(1, joined, 1).mean(2)).mean()
-    return loss
+def match_loss(scores: Tensor, is_seen: Tensor) -> Tensor:
+    """Pieces of 0.3 and 0.6 s must pick their own lag, and their sums be the log odds of it."""
+    prior = (-0.5 * (lag_sizes_ms() / OFFSET_UNCERTAINTY_MS) ** 2).log_softmax(0)
+    shares = is_seen.unflatten(-1, (-1, SHORT_HOPS)).mean(-1)
+    pairs = (scores[..., 1:, :] + scores[..., :-1, :]) / 2**0.25
+    pair_shares = (shares[..., 1:] + shares[..., :-1]) / 2
+
+    def wrong_lag(logits: Tensor) -> Tensor:
+        return -(logits.log_softmax(-1) + prior).logsumexp(-1)
+
+    others = weighted_mean(functional.softplus(pairs), (lag_sizes_ms() > 100).float(), -1)
+    wrong_odds = functional.softplus(-(pairs + prior).logsumexp(-1)) + others
+    long = weighted_mean(0.7 * wrong_lag(pairs) + 0.5 * wrong_odds, pair_shares)
+    return weighted_mean(wrong_lag(scores), shares) + long
 
 
-def held_out_report(pair: Pair, clips: list[Clip]) -> str:
-    """How often short windows agree with their whole clip, and how far ahead they are."""
-    right: dict[int, list[float]] = {30: [], 100: []}
-    for clip in clips:
-        scores = clip_scores(pair, clip)
-        for length, shares in right.items():
-            windows = scores.unfold(0, min(length, len(scores)), 10).sum(2)
-            misses = windows.argmax(1) - scores.sum(0).argmax()
-            shares.append(float((misses.abs() <= 2).float().mean()))
-    return " ".join(f"{length / HOP_RATE_HZ} s: {np.mean(s):.3f}" for length, s in right.items())
+def weighted_mean(values: Tensor, weights: Tensor, dim: int | None = None) -> Tensor:
+    weights = weights.expand_as(values)
+    return (values * weights).sum(dim) / weights.sum(dim).clamp(min=1e-3)
+
+
+def detection_loss(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
+    return weighted_mean(functional.softplus(logits) - logits * truth, weights)
+
+
+def sound_losses(recipe: Recipe, out: SoundOutputs, heard: Heard, phones: Tensor) -> Tensor:
+    """The batch holds the pieces heard well, the same heard badly, and those with no speech."""
+    count = len(phones)
+    misses = functional.cross_entropy(
+        out.phones[: 2 * count].mT, phones.repeat(2, 1), ignore_index=UNLABELLED, reduction="none"
+    )
+    naming = weighted_mean(misses, (phones != UNLABELLED).repeat(2, 1).float())
+    rows = torch.cat([out.embedding, out.bias[..., None]], 2)
+    drift = (rows[count : 2 * count] - rows[:count].detach()).square().sum(2).mean()
+    # Music and noise are no evidence for or against anyone's lips.
+    drift = drift + 0.1 * rows[2 * count :].square().sum(2).mean()
+    detecting = detection_loss(out.speech, heard.is_speech.float(), torch.ones_like(out.speech))
+    detecting = detecting + detection_loss(out.overlap, heard.overlap, 1.0 * (heard.overlap != 0.5))
+    return recipe.heard_phones * naming + recipe.steadiness * drift + recipe.detectors * detecting
+
+
+def batch_loss(
+    towers: Towers, recipe: Recipe, videos: Videos, voices: SpeechBank, surroundings: Surroundings
+) -> Tensor:
+    members, count, spoken = len(towers.lips), recipe.videos, recipe.videos + recipe.voices
+    talkers, waves, labels = videos.draw(count, members)
+    listeners = videos.lips.listeners(members * recipe.listeners).unflatten(0, (members, -1))
+    place = voices.draw(recipe.voices)
+    waves = torch.cat([waves, voices.read(place)])
+    labels = Labels(*map(torch.cat, zip(labels, voices.labels(place), strict=True)))
+    ways = surroundings.lightly(waves, labels), surroundings.badly(waves, labels)
+    heard = Heard(
+        *map(torch.cat, zip(*ways, surroundings.without_speech(recipe.voiceless), strict=True))
+    )
+    row = ramp(len(heard.values))
+    out = towers.sound(heard.values, 1.0 * ((row % spoken < count) & (row < 2 * spoken)))
+
+    lips = torch.cat([talkers, listeners], 1)
+    outputs = (tower(values) for tower, values in zip(towers.lips, lips, strict=True))
+    seen, is_seen = LipOutputs(*map(torch.stack, zip(*outputs, strict=True))), lips[..., -1]
+    sound, bias = (
+        part[: 2 * spoken].unflatten(0, (2, 1, spoken))[:, :, :count] for part in out[:2]
+    )
+    embedding = seen.embedding[:, :count] * towers.log_gain.exp()
+    matching = match_loss(
+        lag_scores(embedding, is_seen[:, :count], sound, bias), is_seen[:, :count]
+    )
+    phones = out.phones[:count].detach().softmax(2)
+    naming = -(seen.phones[:, :count].log_softmax(3) * phones).sum(3)
+    is_talking = functional.pad(labels.is_turn[:count].float(), (0, 0, 0, recipe.listeners))
+    # As much weight for silent faces as for talking ones, so that the logit holds no prior.
+    weights = torch.where(ramp(len(is_talking))[:, None] < count, 1, 0.7 * count / recipe.listeners)
+    return (
+        matching
+        + recipe.seen_phones * weighted_mean(naming, is_seen[:, :count])
+        + recipe.detectors * detection_loss(seen.talking, is_talking, is_seen * weights)
+        + sound_losses(recipe, out, heard, labels.phones)
+    )
+
+
+def report(towers: Towers, videos: Videos, surroundings: Surroundings, count: int) -> str:
+    """How often 0.6 s of lips pick their lag within 60 ms, in the same pieces at each call."""
+    with torch.random.fork_rng([DEVICE] if DEVICE.type == "cuda" else []):
+        torch.manual_seed(0)
+        (lips,), waves, labels = videos.draw(count, 1)
+        ways = {"quiet": surroundings.lightly, "noisy": surroundings.badly}
+        heard = {name: towers.sound(way(waves, labels).values) for name, way in ways.items()}
+    embedding = torch.stack([tower(lips).embedding for tower in towers.lips]).mean(0)
+    is_seen, parts = lips[..., -1], []
+    is_full = is_seen.unfold(1, 2 * SHORT_HOPS, SHORT_HOPS).mean(2) > 0.8
+    for name, out in heard.items():
+        scores = lag_scores(embedding * towers.log_gain.exp(), is_seen, out.embedding, out.bias)
+        best = (scores[:, 1:] + scores[:, :-1]).argmax(2)
+        share = (lag_sizes_ms()[best] <= 60)[is_full].float().mean()
+        parts.append(f"{name} {share:.1%} (loss {match_loss(scores, is_seen):.3f})")
+    return " ".join(parts)
+
+
+def train(
+    towers: Towers, recipe: Recipe, work: Path, checkpoint: Path, steps: int, **options: object
+) -> None:
+    """`options` are `fit`'s."""
+    clips = load_clips(work)
+    taught = [clip for clip in clips if not is_held_out(clip)]
+    videos = Videos(taught, recipe.lip_variety)
+    held_out = Videos([clip for clip in clips if is_held_out(clip)], 0)
+    voices, surroundings = load_surroundings(work, taught)
+    towers.to(DEVICE, memory_format=torch.channels_last)
+    fit(
+        towers,
+        lambda: batch_loss(towers, recipe, videos, voices, surroundings),
+        checkpoint,
+        steps,
+        report=lambda: report(towers, held_out, surroundings, 16 * recipe.videos),
+        **{"decay": 0.1, **options},
+    )
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, 3000)
-    clips = load_clips(arguments.work)
-    held_out = [clip for clip in clips if is_held_out(clip)]
-    rng = np.random.default_rng(arguments.seed)
-    sampler = Sampler(rng, [c for c in clips if c not in held_out], arguments.work)
-    pair = Pair().to(memory_format=torch.channels_last)
+    arguments = parse_arguments(__doc__, STEPS)
     checkpoint = arguments.work / f"sync-{arguments.seed}.pt"
-    if arguments.resume:
-        pair.load_state_dict(torch.load(checkpoint))
-
-    def batch_loss() -> Tensor:
-        lengths = [WINDOW_STEPS] * WINDOWED + [STEPS] * (BATCH - WINDOWED)
-        lips, sound, counts, speech, phones, prior = stack(map(sampler.sample, lengths))
-        windows = pair.lips(lips[:WINDOWED].reshape(-1, WINDOW_STEPS, lips.shape[2]))
-        seen = torch.cat([windows.reshape(WINDOWED, STEPS, -1), pair.lips(lips[WINDOWED:])])
-        heard = pair.sound(sound)
-        speech_loss = functional.binary_cross_entropy_with_logits(heard[..., EMBEDDING], speech)
-        logits = torch.stack([seen[..., -GROUPS:], heard[..., -GROUPS:]])
-        phone_loss = -(logits.log_softmax(3) * phones).sum(3).mean()
-        matching = match_loss(pair, seen[..., :EMBEDDING], heard[..., :EMBEDDING], counts, prior)
-        return matching + speech_loss + PHONE_WEIGHT * phone_loss
-
-    def report() -> str:
-        sampler.measure_offsets(pair)
-        return held_out_report(pair, held_out)
-
-    fit(pair, batch_loss, checkpoint, arguments.steps, decay=0.1, report=report)
+    options = {"seconds": arguments.seconds, "resume": arguments.resume}
+    train(Towers(), Recipe(), arguments.work, checkpoint, arguments.steps, **options)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 import numpy as np
 
 from liptrace.features.mfcc import mel_spectrogram
-from liptrace.sync.embedding import embed_lips, embed_sound
+from liptrace.sync.embedding import embed_sound, read_lips
 from liptrace.sync.signals import LIP_WIDTH
 
 
@@ -12,10 +12,11 @@ def test_chunks_leave_no_seams(talk, monkeypatch):
     lips[200:230] = np.nan
 
     def embed():
-        return embed_sound(sound).embedding.values, embed_lips(times, lips).values
+        series = *vars(embed_sound(sound)).values(), *vars(read_lips(times, lips)).values()
+        return [one.values for one in series]
 
     whole = embed()
     monkeypatch.setattr("liptrace.sync.signals.CHUNK_HOPS", 300)
     for chunked, expected in zip(embed(), whole, strict=True):
         np.testing.assert_allclose(chunked, expected, atol=1e-4)
-    assert not whole[1][402:458].any()
+    assert not any(values[402:458].any() for values in whole[-2:])

@@ -15,7 +15,7 @@ from liptrace.sync.signals import (
     hops_within,
     in_chunks,
     less_running_mean,
-    lip_signal,
+    lip_input,
     sound_input,
 )
 
@@ -23,51 +23,77 @@ from liptrace.sync.signals import (
 CENTRING_S, KEPT_MEAN = 6.0, 0.42
 # A telling sound must be matched better to break even than one that noise has made vague.
 BIAS_PER_POWER = 0.34
-# Two microphones in one room: evidence per step for a correlation of 1, and the break-even one.
+# Two microphones in one room: evidence per hop for a correlation of 1, and the break-even one.
 ECHO_GAIN = 0.8
 ECHO_BREAK_EVEN = 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class SoundEmbedding:
-    """The sound's embedding, and (n, 1) the probability of speech at each step."""
+    """What is heard at each hop.
+
+    `speech` is (n, 1), the probability of speech; `overlap` is (n, 1), the probability that two or
+    more voices are heard at once.
+    """
 
     embedding: HopSeries
     speech: HopSeries
+    overlap: HopSeries
+
+
+@dataclass(frozen=True, eq=False)
+class LipEmbedding:
+    """What one face's lips show at each hop. All is 0 where they are not seen.
+
+    The embedding's last column is 1 where they are. `talking` is (n, 1): the probability, from the
+    lips alone and at even odds beforehand, that the face is speaking.
+    """
+
+    embedding: HopSeries
+    talking: HopSeries
+
+
+def read_lips(times: Floats, descriptors: Floats) -> LipEmbedding:
+    """Embeds one track's (n, LIP_WIDTH) descriptors, whose (n,) times span at least one hop."""
+    hops = hops_within(times)
+
+    def embed(start: int, stop: int) -> Floats:
+        values = lip_input(times, descriptors, hops[start:stop])[None]
+        is_seen = values[0, :, -1:]
+        embedding = network("sync_lips")(np.delete(values, -2, axis=2))[0][0]
+        talking = sigmoid(network("sync_talking")(values)[0][0, :, -1:])
+        return np.hstack([embedding, is_seen, talking]) * is_seen
+
+    rows = in_chunks(len(hops), embed)
+    return LipEmbedding(HopSeries(hops.start, rows[:, :-1]), HopSeries(hops.start, rows[:, -1:]))
 
 
 def embed_lips(times: Floats, descriptors: Floats) -> HopSeries:
-    """The last column is 1 where the lips were seen. All of a row is 0 where they were not."""
-    steps = hops_within(times)
-
-    def embed(start: int, stop: int) -> Floats:
-        values, is_seen = lip_signal(times, descriptors, steps[start:stop])
-        embedding = network("sync_lips")(values[None])[0][0]
-        return np.pad(embedding, ((0, 0), (0, 1)), constant_values=1) * is_seen[:, None]
-
-    return HopSeries(steps.start, in_chunks(len(steps), embed))
+    """The embedding of `read_lips` alone."""
+    return read_lips(times, descriptors).embedding
 
 
 def embed_sound(spectrogram: MelSpectrogram) -> SoundEmbedding:
-    """Scaled so that its product with a lip embedding is the log odds of a match, per step."""
-    first, log_mel = _from_first_step(spectrogram)
+    """Scaled so that its product with a lip embedding is the log odds of a match, per hop."""
+    first, log_mel = _from_first_hop(spectrogram)
 
     def embed(start: int, stop: int) -> Floats:
         bands = sound_input(log_mel[start * ROWS_PER_HOP : stop * ROWS_PER_HOP])
         outputs = network("sync_sound")(bands[None])[0][0]
+        overlap = network("sync_overlap")(bands[None])[0][0, :, -1:]
         changes = less_running_mean(outputs[:, :-1], HOP_RATE_HZ, CENTRING_S)
         gain, bias = calibration("sync")["gain"], calibration("sync")["bias"]
         values = gain * (changes + KEPT_MEAN * (outputs[:, :-1] - changes))
         biases = bias - BIAS_PER_POWER * gain**2 * _running_power(changes)
-        return np.hstack([values, biases, sigmoid(outputs[:, -1:])])
+        return np.hstack([values, biases, sigmoid(outputs[:, -1:]), sigmoid(overlap)])
 
     rows = in_chunks(-(-len(log_mel) // ROWS_PER_HOP), embed)
-    return SoundEmbedding(HopSeries(first, rows[:, :-1]), HopSeries(first, rows[:, -1:]))
+    return SoundEmbedding(*(HopSeries(first, part) for part in np.split(rows, [-2, -1], axis=1)))
 
 
 def embed_onsets(spectrogram: MelSpectrogram, *, as_reference: bool) -> HopSeries:
     """For sound against sound: the reference stands where a face would."""
-    first, log_mel = _from_first_step(spectrogram)
+    first, log_mel = _from_first_hop(spectrogram)
     bands = sound_input(log_mel).reshape(len(log_mel), -1, 4).mean(axis=2)
     padded = np.pad(bands, ((2, 2), (0, 0)), mode="edge")
     changes = (padded[4:] + padded[3:-1] - padded[1:-3] - padded[:-4])[::ROWS_PER_HOP]
@@ -77,7 +103,7 @@ def embed_onsets(spectrogram: MelSpectrogram, *, as_reference: bool) -> HopSerie
     return HopSeries(first, rows)
 
 
-def _from_first_step(spectrogram: MelSpectrogram) -> tuple[int, Floats]:
+def _from_first_hop(spectrogram: MelSpectrogram) -> tuple[int, Floats]:
     first_row = round(spectrogram.times[0] * FEATURE_RATE_HZ)
     skipped = -first_row % ROWS_PER_HOP
     return (first_row + skipped) // ROWS_PER_HOP, spectrogram.log_mel[skipped:]

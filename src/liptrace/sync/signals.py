@@ -1,4 +1,4 @@
-"""What the sync model sees of the lips and hears of the sound, at 50 steps a second."""
+"""The sync networks' inputs: descriptors of the lips, and bands of the sound, on a 20 ms grid."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from liptrace.features.resample import interpolate, longest_gap_s
 HOP_RATE_HZ = 50
 # Long recordings are worked through in chunks, to keep temporary arrays small.
 CHUNK_HOPS = 6000
-# The running peak, the running means and any of the nets together reach this far.
+# The running peak, the running means and any of the networks together reach this far.
 CONTEXT_HOPS = 410
 ROWS_PER_HOP = FEATURE_RATE_HZ // HOP_RATE_HZ
 RUNNING_MEAN_S = 3.0
@@ -30,7 +30,7 @@ HEARD_RANGE = 11.5
 PATCH_PX = (48, 48)
 PATCH_EYE_DISTANCES = 1.0
 PATCH_FREQUENCIES = (12, 4)  # down, and across; only the mirror-symmetric ones are kept
-# The middle of the patch, where teeth and tongue show, is descriptors again in finer detail.
+# The middle of the patch, where teeth and tongue show, is described again in finer detail.
 INNER_PX = (32, 20)
 INNER_FREQUENCIES = (10, 4)
 # Points from a corner to the middle of each lip line.
@@ -43,8 +43,11 @@ HALF_LINES = {
 JAW_ROLES = ("nose", "chin")
 SHAPE_WIDTH = 2 * sum(HALF_LINES.values()) + len(JAW_ROLES)
 LIP_WIDTH = SHAPE_WIDTH + math.prod(PATCH_FREQUENCIES) + math.prod(INNER_FREQUENCIES)
-# The model also gets the gap between the lips, with no mean taken out, and whether they are seen.
-LIP_INPUT_WIDTH = LIP_WIDTH + 2
+# The network also gets the gap between the lips with no mean taken out, how far the nearest frame
+# is, and whether the lips are seen.
+LIP_INPUT_WIDTH = LIP_WIDTH + 3
+# A frame this near is as good as one at the hop itself. Further ones count in the unit.
+FRESH_S, STALE_UNIT_S = 0.025, 0.02
 # The heights of the middles of the inner lips, among the shape's columns.
 UPPER_LIP, LOWER_LIP = 21, 27
 LIP_HEIGHTS = slice(1, SHAPE_WIDTH - len(JAW_ROLES), 2)
@@ -152,11 +155,11 @@ def lips_move(descriptors: Floats) -> bool:
     return len(heights) > 1 and bool(np.ptp(heights, axis=0).max() > STILL_RANGE)
 
 
-def lip_speed(times: Floats, descriptors: Floats, steps: range) -> Floats:
-    """(steps,): how much the lips' heights change per step, over the half second around each."""
+def lip_speed(times: Floats, descriptors: Floats, hops: range) -> Floats:
+    """(hops,): how much the lips' heights change per hop, over the half second around each."""
     changes, gap_s = [np.zeros(1, np.float32)], longest_gap_s(times)
-    for start in range(0, len(steps), CHUNK_HOPS):
-        at = np.array(steps[start : start + CHUNK_HOPS + 1]) / HOP_RATE_HZ
+    for start in range(0, len(hops), CHUNK_HOPS):
+        at = np.array(hops[start : start + CHUNK_HOPS + 1]) / HOP_RATE_HZ
         heights = interpolate(times, descriptors[:, LIP_HEIGHTS], at, gap_s)
         changes.append(np.nan_to_num(np.diff(heights, axis=0) ** 2).mean(axis=1))
     power: Array = cv2.blur(np.concatenate(changes)[:, None], (1, HOP_RATE_HZ // 2))
@@ -164,7 +167,7 @@ def lip_speed(times: Floats, descriptors: Floats, steps: range) -> Floats:
 
 
 def in_chunks(count: int, compute: Callable[[int, int], Floats]) -> Floats:
-    """A net's rows for `count` steps, with no seams. `compute(start, stop)` gives those steps'."""
+    """A network's rows for `count` hops, with no seams. `compute(start, stop)` gives a part."""
     result = None
     for start in range(0, count, CHUNK_HOPS):
         low, high = max(start - CONTEXT_HOPS, 0), min(start + CHUNK_HOPS + CONTEXT_HOPS, count)
@@ -177,24 +180,29 @@ def in_chunks(count: int, compute: Callable[[int, int], Floats]) -> Floats:
 
 
 def hops_within(times: Floats) -> range:
+    """The hops from the first of some ascending times to the last."""
     return range(math.ceil(times[0] * HOP_RATE_HZ), math.floor(times[-1] * HOP_RATE_HZ) + 1)
 
 
-def lip_signal(times: Floats, descriptors: Floats, steps: range) -> tuple[Floats, Array]:
-    """The model's (steps, LIP_INPUT_WIDTH) input from one track's frames, and the steps seen."""
-    values = interpolate(times, descriptors, np.array(steps) / HOP_RATE_HZ, longest_gap_s(times))
-    return lip_input(values), np.isfinite(values[:, 0])
+def lip_input(times: Floats, descriptors: Floats, hops: range) -> Floats:
+    """The network's (hops, LIP_INPUT_WIDTH) input from one track's frames.
 
-
-def lip_input(values: Floats) -> Floats:
-    """From (steps, LIP_WIDTH) descriptors lips, NaN where they are hidden."""
-    gap = np.nan_to_num(np.tanh(inner_gap(values) / 2))
-    return np.column_stack(
-        [less_running_mean(values, HOP_RATE_HZ), 2 * gap, np.isfinite(values[:, 0])]
-    )
+    The last column is 1 where the lips are seen. All of a row is 0 where they are not.
+    """
+    at = np.array(hops) / HOP_RATE_HZ
+    values = interpolate(times, descriptors, at, longest_gap_s(times))
+    is_seen = np.isfinite(values[:, 0])
+    after = np.searchsorted(times, at).clip(max=len(times) - 1)
+    away_s = np.minimum(np.abs(times[after] - at), np.abs(at - times[(after - 1).clip(0)]))
+    # Below 4 frames a second, the network has seen nothing staler.
+    staleness = ((away_s - FRESH_S) / STALE_UNIT_S).clip(0, 5) * is_seen
+    gap = 2 * np.nan_to_num(np.tanh(inner_gap(values) / 2))
+    columns = [less_running_mean(values, HOP_RATE_HZ), gap, staleness, is_seen]
+    return np.column_stack(columns).astype(np.float32)
 
 
 def inner_gap(descriptors: Floats) -> Floats:
+    """The opening between the middles of the inner lips."""
     return descriptors[..., LOWER_LIP] - descriptors[..., UPPER_LIP]
 
 
@@ -213,7 +221,7 @@ def less_running_mean(values: Floats, rate_hz: float, span_s: float = RUNNING_ME
 
 
 def sound_input(log_mel: Floats) -> Floats:
-    """The model's sound input, (m, 40) at 100 a second: the same at any level or tone colour."""
+    """The network's sound input, (m, 40) at 100 a second: the same at any level or tone colour."""
     window = np.ones((round(RUNNING_MEAN_S * 2 * HOP_RATE_HZ) | 1, 1), np.uint8)
     floor = cv2.dilate(log_mel.max(axis=1, keepdims=True), window) - np.float32(HEARD_RANGE)
     return less_running_mean(np.logaddexp(log_mel, floor), 2 * HOP_RATE_HZ) / 2
