@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-wheel lint
 
 demo: .venv/run-ready
 	$(BIN)/liptrace demo
 
 test: .venv/test-ready
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto
+
+test-wheel: .venv/test-ready
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/wheel
 
 lint: .venv/test-ready
 	$(BIN)/ruff check .
