@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from importlib.metadata import distribution
+from importlib.resources import files
 from pathlib import Path
 
 from PIL import Image
@@ -19,7 +20,7 @@ RUNS = {
     "liptrace analyze talk.mp4 -o analysis": "analysis/report.html",
     "liptrace track talk.mp4 -o marked.mp4": "marked.mp4",
     "liptrace track face.avif -o face.csv": "face.csv",
-    "liptrace features talk.mp4 -o features.csv": "features.csv",
+    "liptrace features talk.mp4 -o features.parquet": "features.parquet",
     "liptrace sync talk.mp4": None,
     "liptrace speakers talk.mp4 -o talk.rttm": "talk.rttm",
     "liptrace repair talk.mp4 -o repaired.mp4": "repaired.mp4",
@@ -38,7 +39,7 @@ SCRIPTS = Path(sys.executable).parent
 
 def make_inputs() -> None:
     """The demo clip, a photo from it, and a folder of videos."""
-    shutil.copy(str(distribution("liptrace").locate_file("liptrace/demo.mp4")), "talk.mp4")
+    shutil.copy(str(files("liptrace") / "demo.mp4"), "talk.mp4")
     Image.fromarray(read_rgb(probe("talk.mp4"), 1.0)).save("face.avif")
     Path("videos").mkdir()
     for offset_ms in range(0, 80, 20):
@@ -49,7 +50,7 @@ def run(line: str) -> str:
     """Run a command line, and return what it printed."""
     print("$", line, flush=True)
     script, *arguments = line.split()
-    # A library's notice that something will go is a fault in its next release.
+    # Shows in the log what a library's next release will break.
     environment = os.environ | {"PYTHONWARNINGS": "default::DeprecationWarning"}
     command = [SCRIPTS / script, *arguments]
     return subprocess.check_output(command, text=True, env=environment)

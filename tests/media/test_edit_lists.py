@@ -98,6 +98,13 @@ def test_ffmpeg_alone_sees_the_same_frames_in_a_copy(name, numbered, tmp_path):
     assert frames(retimed(source, -100, ".mov")[0]) == frames(source)
 
 
+@pytest.mark.parametrize("name", ["three parts", "reordered"])
+def test_cuts_in_hevc_with_open_gops(name, numbered, tmp_path):
+    path = tmp_path / "in.mp4"
+    write_clip(path, numbered, video_codec="libx265", video_options={"g": "20"})
+    assert_shows(show_only(path, EDITS[name]), name, numbered)
+
+
 def test_overlays_stills_and_unmoved_tracks_follow_a_cut(numbered, tmp_path):
     source = write_clip(tmp_path / "in.mp4", numbered, audio=[Audio(), Audio()])
     info = probe(show_only(source, EDITS["middle"], tracks=(0, 1, 2)))

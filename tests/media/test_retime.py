@@ -84,6 +84,12 @@ def test_late_starts_and_holes_become_samples(name, clip, tmp_path):
     assert dumped_click_s(target) == pytest.approx(wanted_s, abs=0.001)
 
 
+def test_streams_that_change_places_in_the_copy(clip, tmp_path):
+    late = clip.keeping(clip.times > 0.7)
+    source = write_clip(tmp_path / "in.mpg", late, frame_rate=25, audio=Audio())
+    assert decode(retimed(source, -100)[0]).times == pytest.approx(decode(source).times, abs=1e-4)
+
+
 def test_drift_and_steps(clip, tmp_path):
     curve = OffsetCurve((Segment(0, 1, 100), Segment(1, 1.6, 300), Segment(1.6, 2.4, -50)), 40)
     wanted_s = np.array([0.5, 1.5, 2.0])

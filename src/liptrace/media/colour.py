@@ -42,6 +42,7 @@ class ColourPicture:
     def of(
         cls, picture: av.VideoFrame, to_stored: Floats, reformatter: VideoReformatter
     ) -> "ColourPicture":
+        """View a decoded picture's planes, converting them only if they are not 8-bit 4:2:0."""
         is_full = picture.color_range == ColorRange.JPEG or picture.format.name == "yuvj420p"
         is_planar = picture.format.name in ("yuv420p", "yuvj420p")
         if not is_planar or picture.planes[0].line_size < 0:
@@ -67,6 +68,7 @@ class ColourPicture:
         return replace(self, planes=tuple(p.copy() for p in self._cut(region)), region=region)
 
     def holds(self, matrix: Floats, side_px: int) -> bool:
+        """Whether this part has all that a crop reads."""
         x0, y0, x1, y1 = self._region_read(self.to_stored @ matrix, side_px)
         left, top, right, bottom = self.region
         return left <= x0 and top <= y0 and x1 <= right and y1 <= bottom

@@ -43,6 +43,7 @@ def _levels(picture: av.VideoFrame, bits: int) -> tuple[float, float]:
 
 
 def plane_view(plane: VideoPlane, sample_bytes: int) -> Array:
+    """A read-only (rows, columns) view of a plane, with no copy."""
     return np.ndarray(
         (plane.height, plane.width),
         np.uint16 if sample_bytes == 2 else np.uint8,

@@ -78,7 +78,10 @@ def write_edits(movie: Box, track: Box, edits: Iterable[Edit]) -> None:
 
 
 class CutTrack:
-    """Corrects the times of a track with several edits. `span_s` is its last packet's edit's."""
+    """Corrects the times of a track with several edits.
+
+    `span_s` is that of the last packet's edit, and `is_after_cut` says if it was that edit's first.
+    """
 
     def __init__(self, edits: Sequence[Edit], tick_s: float, stored_ticks: dict[int, int]) -> None:
         self._tick_s, self._stored_ticks = tick_s, stored_ticks
@@ -86,6 +89,8 @@ class CutTrack:
         self._is_pause = [edit.is_pause for edit in edits]
         self._edit_by_shift: dict[tuple[int, bool], int] = {}
         self.span_s = self._edits[0][1:]
+        self.is_after_cut = False
+        self._last: tuple[int, int] | None = None
 
     def place(self, packet: Packet) -> "Packet | None":
         """The packet at its true time, or None if it falls in a pause."""
@@ -96,6 +101,9 @@ class CutTrack:
         index = self._edit_of(packet.pts - given_shift, given_shift, packet.is_discard)
         if self._is_pause[index]:
             return None
+        if self._last:
+            self.is_after_cut = given_shift != self._last[0] or stored <= self._last[1]
+        self._last = given_shift, stored
         shift, start_s, end_s = self._edits[index]
         shift_packet(packet, shift - given_shift)
         self.span_s = start_s, end_s

@@ -45,6 +45,7 @@ class Encoding:
 
 
 def depth_of(codec: av.AudioCodecContext) -> str | None:
+    """A lossless codec's sample type, such as "s24"; None for a lossy one."""
     if named := _named_depth(codec.name):
         return named
     is_float = codec.format.name.startswith(("flt", "dbl"))

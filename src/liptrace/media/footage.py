@@ -29,6 +29,7 @@ class Damage:
     sound_s: float = 0.0
 
     def describe(self) -> str | None:
+        """A sentence on what was lost, or None if nothing was."""
         losses = {"picture": self.picture_s, "sound": self.sound_s}
         parts = [f"{lost_s:.2f} s of {name}" for name, lost_s in losses.items() if lost_s]
         if not parts:

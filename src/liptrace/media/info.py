@@ -111,6 +111,7 @@ class MediaInfo:
         return (self.timecode or Timecode(self.frame_rate or Fraction(25))).at(time_s)
 
     def require_video(self) -> VideoInfo:
+        """The video, or an `InputError` if the file has none."""
         if self.video is None:
             raise InputError(self.path, "has no video")
         return self.video

@@ -25,6 +25,8 @@ PROGRESS_STEP_S = 0.5
 
 
 class Output:
+    """A file being written. Each of `supplies` gives packets in order of time."""
+
     def __init__(self, target: Path, inputs: ExitStack, options: Mapping[str, str]) -> None:
         self.target = target
         self.kind = CONTAINERS[target.suffix.lower()]
@@ -56,6 +58,7 @@ class Output:
         return OutputError(self.target, cause)
 
     def add_copy_of(self, source: Stream) -> Stream:
+        """Add a stream for another stream's packets."""
         try:
             copy: Stream = self.container.add_stream_from_template(source, opaque=True)
         except ValueError as error:
@@ -64,6 +67,7 @@ class Output:
         return copy
 
     def write(self, on_progress: Progress | None) -> None:
+        """Write all the supplies, interleaved by time."""
         self.container.start_encoding()
         reported_s = 0.0
         for packet in heapq.merge(*self.supplies, key=_time_s):
@@ -75,6 +79,7 @@ class Output:
 
 @contextmanager
 def open_output(target: Path, options: Mapping[str, str] | None = None) -> Iterator[Output]:
+    """Create a file of the kind that its suffix names. FFmpeg's errors become `OutputError`."""
     try:
         with ExitStack() as inputs:
             output = Output(target, inputs, options or {})
@@ -91,6 +96,7 @@ def open_output(target: Path, options: Mapping[str, str] | None = None) -> Itera
 
 
 def copy_labels(source: Stream, copy: Stream) -> None:
+    """Copy a stream's flags and tags."""
     copy.disposition = source.disposition
     copy.metadata.update(source.metadata)
     # MP4 calls a track's title its name, and only writes it from a title.

@@ -18,6 +18,7 @@ def tick_s(stream: Stream) -> float:
 
 
 def is_cover_art(stream: Stream) -> bool:
+    """Whether a video stream is only a cover or thumbnails."""
     return bool(stream.disposition & (Disposition.attached_pic | Disposition.timed_thumbnails))
 
 
@@ -48,6 +49,7 @@ def readable_packets(container: InputContainer, streams: Sequence[Stream]) -> It
 
 
 def shift_packet(packet: Packet, ticks: int) -> None:
+    """Delay a packet's timestamps, in place."""
     if packet.pts is not None:
         packet.pts += ticks
     if packet.dts is not None:

@@ -56,7 +56,7 @@ class PictureReader:
 
     def read(self, packet: "Packet | None") -> Iterator[Picture]:
         """The pictures that this packet completes. None ends the stream."""
-        for picture in self._decode(packet):
+        for picture in self._restart_at_cut(packet) + self._decode(packet):
             if picture.is_corrupt:
                 self._timeline.report_loss(self.stream, self._period_s)
             self._admit(picture)
@@ -96,6 +96,15 @@ class PictureReader:
                 pixel_aspect = self._first_pixel_aspects[1]
             self._aspects[size] = float(pixel_aspect or 1) * size[0] / size[1]
         return self._aspects[size]
+
+    def _restart_at_cut(self, packet: "Packet | None") -> list[av.VideoFrame]:
+        """Drain the decoder: with open GOPs, it would mistake new pictures for ones it has had."""
+        cut = self._timeline.cut_tracks.get(self.stream.index)
+        if packet is None or not (cut and cut.is_after_cut and packet.is_keyframe):
+            return []
+        pictures = self._decode(None)
+        self._codec.flush_buffers()
+        return pictures
 
     def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
         if packet is not None:

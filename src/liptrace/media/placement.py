@@ -37,6 +37,7 @@ class Placer:
         self.first_sample: int | None = None
 
     def add(self, time_s: float | None, samples: Floats) -> Iterator[Floats]:
+        """Take a piece, and give those whose place is now settled."""
         if time_s is not None:
             self._last_lead = round(time_s * self._rate_hz) - self._count
         self._count += samples.shape[1]
@@ -46,6 +47,7 @@ class Placer:
             yield from self._place_next()
 
     def finish(self) -> Iterator[Floats]:
+        """Give the pieces that still wait."""
         while self._waiting:
             yield from self._place_next()
 

@@ -34,6 +34,7 @@ class PrefetchQueue(Generic[Item]):
             self._changed.notify_all()
 
     def put(self, item: Item, size_bytes: int) -> None:
+        """Add an item, waiting while the queue is full."""
         with self._changed:
             while self._bytes >= self._most_bytes and not self.is_closed:
                 self._changed.wait()
@@ -59,6 +60,7 @@ class PrefetchQueue(Generic[Item]):
             raise self._error
 
     def close(self) -> None:
+        """Stop the producer, and wait for its thread."""
         with self._changed:
             self.is_closed = True
             self._items.clear()

@@ -89,7 +89,8 @@ def _other_programmes(path: Path, container: InputContainer) -> frozenset[int]:
 
     if container.format.name != "mpegts":
         return frozenset()
-    programmes = [[s for s in container.streams if s.id in pids] for pids in read_programmes(path)]
+    tables = read_programmes(path, {stream.id for stream in container.streams if is_timed(stream)})
+    programmes = [[s for s in container.streams if s.id in pids] for pids in tables]
     best = max(programmes, key=rank, default=[])
     return frozenset(s.index for streams in programmes for s in streams if s not in best)
 

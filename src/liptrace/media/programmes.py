@@ -16,13 +16,16 @@ PACKET = re.compile(rb"\x47(.{187})(?=\x47|.{4}\x47|.{16}\x47|\Z)", re.DOTALL)
 PROGRAMME_MAP_TABLE = 2
 
 
-def read_programmes(path: Path) -> list[set[int]]:
-    """The packet identifiers (PIDs) of each programme's streams, in order of programme number."""
+def read_programmes(path: Path, wanted: set[int]) -> list[set[int]]:
+    """The packet identifiers (PIDs) of each programme's streams, in order of programme number.
+
+    Reading stops once all the `wanted` PIDs have been found.
+    """
     with open_file(path) as file:
         head = file.read(SEARCHED_BYTES)
     programmes: dict[int, set[int]] = defaultdict(set)
     sections: dict[int, bytes] = {}
-    for packet in PACKET.findall(head):
+    for packet in (match[1] for match in PACKET.finditer(head)):
         pid, is_start = _bits(packet, 0, 13), packet[0] & 0x40
         payload = packet[4 + packet[3] :] if packet[2] & 0x20 else packet[3:]
         if is_start and payload:
@@ -42,6 +45,8 @@ def read_programmes(path: Path) -> list[set[int]]:
         while position + 5 <= end - 4:  # A checksum ends the table.
             programmes[_bits(section, 3, 16)].add(_bits(section, position + 1, 13))
             position += 5 + _bits(section, position + 3, 12)
+        if wanted <= set().union(*programmes.values()):
+            break
     return [pids for _, pids in sorted(programmes.items())]
 
 

@@ -32,6 +32,7 @@ def as_floats(sound: av.AudioFrame) -> Floats:
 def as_audio_frame(
     block: Floats, layout: str, rate_hz: int, first_sample: int | None = None
 ) -> av.AudioFrame:
+    """(channels, n) samples as a frame for PyAV."""
     packed: Array = np.ascontiguousarray(block.T, np.float64).reshape(1, -1)
     sound = av.AudioFrame.from_ndarray(packed, "dbl", layout)
     sound.sample_rate, sound.time_base, sound.pts = rate_hz, Fraction(1, rate_hz), first_sample

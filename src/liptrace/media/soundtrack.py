@@ -76,6 +76,7 @@ class Soundtrack:
         return self._rewrite(None, self._extent.end_s, may_lose_quality=may_lose_quality)
 
     def move(self, curve: OffsetCurve) -> WrittenTrack:
+        """Move the sound along a curve, keeping its packets if an edit list can do it."""
         delay_s = curve.segments[0].offset_ms / 1000
         # An earlier cut would uncover sound that the source's edit list hides.
         earliest_cut_s = max(self._extent.first_s + self._packet_s, self._extent.start_s, 0)

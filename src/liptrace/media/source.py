@@ -27,6 +27,7 @@ PLAYLIST_HEAD = re.compile(
 
 @contextmanager
 def open_file(path: Path) -> Iterator[io.FileIO]:
+    """Open a regular file, or raise an `InputError` that says why not."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -47,6 +48,7 @@ def open_file(path: Path) -> Iterator[io.FileIO]:
 
 
 def read_head(file: io.FileIO) -> bytes:
+    """A file's first bytes. It is left at its start."""
     head = file.read(HEAD_BYTES)
     file.seek(0)
     return head

@@ -33,6 +33,7 @@ class Extent:
         return 8 * self.size_bytes / (self.end_s - self.first_s) if self.end_s > self.first_s else 0
 
     def is_evenly_spaced(self, interval_s: float) -> bool:
+        """Whether the packets come at this interval throughout."""
         slip_s = self.last_s - self.first_s - (self.count - 1) * interval_s
         return max(abs(slip_s), self.longest_interval_s - interval_s) < EVEN_WITHIN_S
 

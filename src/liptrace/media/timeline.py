@@ -53,6 +53,7 @@ class StreamClock:
     last_gap_end_s: float = 0.0
 
     def seconds(self, ticks: int) -> float:
+        """A timestamp's time on the clock."""
         return ticks * self.tick_s - self.origin_s
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.sidedata.sidedata import Type as SideDataType
 from av.stream import Disposition, Stream
 
 from liptrace.core.errors import InputError
@@ -24,12 +25,12 @@ ASPECT_TOLERANCE = 0.005
 # Matroska rounds both a frame's time and the file's start to milliseconds.
 FRAME_TIME_TOLERANCE_S = 0.0011
 PICTURE_SIDE_DATA = {
-    "SPHERICAL": "the 360° projection",
-    "STEREO3D": "the 3D layout",
-    "MASTERING_DISPLAY_METADATA": "the HDR mastering display",
-    "CONTENT_LIGHT_LEVEL": "the HDR light levels",
-    "AMBIENT_VIEWING_ENVIRONMENT": "the HDR viewing environment",
-    "ICC_PROFILE": "the colour profile",
+    SideDataType.SPHERICAL: "the 360° projection",
+    SideDataType.STEREO3D: "the 3D layout",
+    SideDataType.MASTERING_DISPLAY_METADATA: "the HDR mastering display",
+    SideDataType.CONTENT_LIGHT_LEVEL: "the HDR light levels",
+    SideDataType.AMBIENT_VIEWING_ENVIRONMENT: "the HDR viewing environment",
+    SideDataType.ICC_PROFILE: "the colour profile",
 }
 UNSPECIFIED_COLOUR = 2
 DOLBY_VISION = "the Dolby Vision configuration"
@@ -62,15 +63,29 @@ def verify_copy(
         _check_geometry(output, info, copy_info)
         lacking = sorted(_file_features(info.path, source) - _file_features(output.target, copy))
         copy_extents = survey(copy_info)
-        for index, new in zip(sources, filter(is_timed, copy.streams), strict=False):
-            if index is None:
-                continue
+        for index, new in _pairs(source, sources, copy):
             if new.type == "video" and not _same_frames(extents[index], copy_extents[new.index]):
                 raise output.cannot_hold("the same frames at the same times", info.path.suffix)
             # Each stream is read from the start, for its first picture.
             lost_features = _features(info.path, index) - _features(output.target, new.index)
             lacking += [f"{feature} of stream {index}" for feature in sorted(lost_features)]
     return lacking
+
+
+def _pairs(
+    source: InputContainer, sources: Sequence[int | None], copy: InputContainer
+) -> Iterator[tuple[int, Stream]]:
+    """Each of the copy's picture and sound streams, with its index in the source."""
+    # MPEG-PS lists its streams as they first appear, but their ids are in the order written.
+    written = sorted(filter(is_timed, copy.streams), key=lambda stream: stream.id)
+    by_type = {
+        "video": (stream for stream in written if stream.type == "video"),
+        "audio": (stream for stream in written if stream.type == "audio"),
+    }
+    for index in sources:
+        new = next(by_type["audio" if index is None else source.streams[index].type])
+        if index is not None:
+            yield index, new
 
 
 def _same_frames(source: Extent, copy: Extent) -> bool:
@@ -125,8 +140,8 @@ def _features(path: Path, index: int) -> set[str]:
         if isinstance(stream, av.AudioStream):
             features.update(_sound_features(stream))
         elif isinstance(stream, av.VideoStream) and (picture := first_picture(container, stream)):
-            names = {kind.name for kind in picture.side_data}
-            features.update(PICTURE_SIDE_DATA[name] for name in names & PICTURE_SIDE_DATA.keys())
+            side_data = picture.side_data
+            features.update(t for k, t in PICTURE_SIDE_DATA.items() if side_data.get(k) is not None)
             codec = stream.codec_context
             if {codec.color_primaries, codec.color_trc} != {UNSPECIFIED_COLOUR}:
                 features.add("the colour tags")
