@@ -64,6 +64,7 @@ def test_captions(read, captions):
         "[00:00:00] Sam: Pick green [00:00:01] (coughs) now.",
         "[00:00.000 --> 00:01.000]  Pick green\n[00:01.000 --> 00:02.000]  now",
         "I: Pick green #00:00:01-4#\nB: now #00:00:02-0#",
+        "\x1b[38;5;71mPick\x1b[0m green now",
         "Text:  PICK {LG} GREEN <unk> NOW\nConf:  4",
     ],
 )

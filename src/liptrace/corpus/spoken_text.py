@@ -10,7 +10,7 @@ _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?"
 # A ruby reading repeats the characters that it stands over.
 _RUBY = re.compile(r"<(r[tp])\b[^<>]*>[^<>]*", re.IGNORECASE)
 _BREAK = re.compile(r"<br\s*/?>|\\N")
-_TAG = re.compile(rf"</?[a-zA-Z|][^<>]*>|<{_CLOCK}>|\{{[^{{}}]*\}}")
+_TAG = re.compile(rf"</?[a-zA-Z|][^<>]*>|<{_CLOCK}>|\{{[^{{}}]*\}}|\x1b\[[\d;]*m")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202b\u202c\xad\x1a"))
 # What is written but not said, such as [music] and (laughs). With a colon, it names a speaker.
 _NOTE = re.compile(

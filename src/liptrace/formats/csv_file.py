@@ -27,7 +27,8 @@ class CsvRow(NamedTuple):
         """A name, which has no line break in it. It is empty if the row is too short."""
         name = self.cells[column] if column < len(self.cells) else ""
         if "\n" in name:
-            raise _open_quotation(self.path, self.line)
+            cause = "has a line break in a name; is a quotation mark not closed?"
+            raise InputError(self.path, f"line {self.line} {cause}")
         return name
 
 
@@ -55,7 +56,7 @@ def read_csv(
     except csv.Error as error:
         raise InputError(path, f"line {start} cannot be read: {error}") from error
     if rows[-1].cells:
-        raise _open_quotation(path, rows[-1].line)
+        raise InputError(path, f"line {rows[-1].line} has a quotation mark that is not closed")
     return [row for row in rows if any(row.cells)]
 
 
@@ -72,7 +73,3 @@ def _delimiter(lines: Iterable[str], key_column: Callable[[list[str]], int | Non
             delimiters = _DELIMITER.findall(line)
             return delimiters[max(column - 1, 0)] if delimiters else _NO_DELIMITER
     return _NO_DELIMITER
-
-
-def _open_quotation(path: AnyPath, line: int) -> InputError:
-    return InputError(path, f"line {line} has a quotation mark that is not closed")
