@@ -166,6 +166,7 @@ def test_auto_avsr(finished, pieces, talk):
     assert (out / "talks/talks_text_seg16s/b.txt").read_text("utf-8") == "SÉT RED"
     with pytest.raises(liptrace.OutputError, match=r"--splits on \(now off\)"):
         unfiltered(talks, out, preset="auto-avsr", sentencepiece=pieces)
+    assert unfiltered(talks, out, preset="auto-avsr", prune=True).processed == 0
     video, points = (
         out / "talks/talks_video_seg16s/b.mp4",
         out / "talks/talks_landmarks_seg16s/b.npz",

@@ -35,7 +35,12 @@ def corpus(
         Crop | None, Option(help="What the crops show: the mouth, unless the preset differs.")
     ] = None,
     size_px: Annotated[
-        int | None, _option("--size", "PIXELS", "The crops' side: 96 for mouths, 224 for faces.")
+        int | None,
+        _option(
+            "--size",
+            "PIXELS",
+            "The crops' side: 96 for mouths, 224 for faces, 256 for talking-face.",
+        ),
     ] = None,
     rate_hz: Annotated[
         float, _option("--rate", "HZ", "The clips' frames a second.")
@@ -186,7 +191,7 @@ def _in_words(done: "Corpus") -> list[str]:
     ):
         if reasons := summary[key]:
             lines.append(f"{label}: {', '.join(f'{why} {n}' for why, n in reasons.items())}")
-    if dropped := summary["dropped_s"].items():
+    if dropped := [(why, s) for why, s in summary["dropped_s"].items() if s >= 0.05]:
         lines.append(f"dropped: {', '.join(f'{why} {length_in_words(s)}' for why, s in dropped)}")
     altered, replaced = done.folder / ALTERED_FOLDER, done.folder / REPLACED_FOLDER
     counts = {

@@ -13,14 +13,14 @@ _OPTIONS = {
     "pickle_landmarks": "--pickle-landmarks",
 }
 # Adding these changes only the manifests. Forgetting them would put the test clips in train.
-_ADDABLE = ("splits", "sentencepiece")
+MANIFEST_OPTIONS = ("splits", "sentencepiece")
 
 
 def setting_differences(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
     """Such as `--preset av-hubert (now plain)`. What the folder did not record is not compared."""
     for name, value in now.items():
         before = earlier.get(name, value)
-        if name == "root" or before == value or (name in _ADDABLE and not before):
+        if name == "root" or before == value or (name in MANIFEST_OPTIONS and not before):
             continue
         yield f"{_OPTIONS.get(name, f'--{name}')} {_in_words(before)} (now {_in_words(value)})"
         if name == "preset":

@@ -20,7 +20,7 @@ from liptrace.corpus.clip_names import clip_stems
 from liptrace.corpus.duplicates import fingerprint, is_copy, is_same_video
 from liptrace.corpus.inputs import Source
 from liptrace.corpus.ledger import REPLACED_FOLDER, Entry, Ledger, NotOursError, digest, file_state
-from liptrace.corpus.origin import setting_differences
+from liptrace.corpus.origin import MANIFEST_OPTIONS, setting_differences
 from liptrace.corpus.rows import duplicate, failed, judged, kept_clips
 from liptrace.corpus.settings import as_plain
 from liptrace.corpus.task import Recipe, Task, TaskResult
@@ -81,7 +81,7 @@ class Plan:
         """Refuses a run that does not belong to the folder, then does all that needs no worker."""
         differences = self._differences() if self._finished else []
         if differences and not self._prune:
-            remedy = "use another folder, or --prune to delete its clips and start again"
+            remedy = "use another folder, or --prune to replace what it holds"
             raise OutputError(self._ledger.folder, f"was made {'; '.join(differences)}; {remedy}")
         self._drop_unwanted(everything=bool(differences))
         self._ledger.set_origin(self._origin)
@@ -144,6 +144,8 @@ class Plan:
 
     def _differences(self) -> list[str]:
         earlier = self._ledger.origin()
+        if self._prune:
+            earlier |= dict.fromkeys(MANIFEST_OPTIONS, False)  # No clip depends on them.
         differences = [f"with {each}" for each in setting_differences(earlier, self._origin)]
         shared = self._finished & self.source.videos.keys()
         root = self._origin["root"]

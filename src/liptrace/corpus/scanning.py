@@ -102,4 +102,4 @@ def _sound_by_frame(
     window = round(LOUDNESS_WINDOW_S * FEATURE_RATE_HZ) | 1
     energy = np.pad(np.exp(spectrogram.log_energy), window // 2, mode="edge")
     loudness = np.interp(heard_s, spectrogram.times, np.convolve(energy, np.ones(window), "valid"))
-    return at_frames(heard.speech), np.zeros(len(heard_s)), loudness
+    return at_frames(heard.speech), at_frames(heard.overlap), loudness

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from liptrace.core.archive import Archive
@@ -17,6 +18,8 @@ from liptrace.sync.result import SyncResult
 # Containers round their times to a millisecond.
 TIME_ROUNDING_S = 0.0015
 SHORTEST_OVERLAP_S = 0.5
+# Speech is crosstalk where two voices are heard in this share of it, within this window.
+LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.5, 3.0
 # A face that is found again has moved by less than this share of its size.
 MOST_REJOINED_MOVE = 0.4
 _BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness")
@@ -101,7 +104,12 @@ class Survey:
         speakers = np.zeros(len(self.times), int)
         for face in self.faces:
             speakers[face.first : face.stop] += face.speaking > 0.5
-        return (speakers > 1) | (self.two_voices > 0.5)
+        # Two voices sound together only now and then, and one voice can seem two for a moment.
+        size = (round(CROSSTALK_WINDOW_S / self.period_s) | 1, 1)
+        both, any_voice = (
+            cv2.blur(p[None], size)[0] for p in (self.two_voices * self.voice, self.voice)
+        )
+        return (speakers > 1) | (both > LEAST_CROSSTALK_SHARE * any_voice + 1e-6)
 
     @cached_property
     def breaks_s(self) -> Floats:
