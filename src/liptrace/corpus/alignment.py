@@ -7,7 +7,7 @@ from liptrace.core.arrays import Array, Floats
 from liptrace.core.geometry import as_complex, as_xy, crop_matrix
 from liptrace.core.scheme import IBUG_68, LIP_ROLES, PointScheme
 from liptrace.corpus.settings import ClipSettings
-from liptrace.faces.crops import LIPS
+from liptrace.faces.crops import LIPS, face_sizes_px
 from liptrace.faces.model import Fit
 from liptrace.features.pose import eye_axis, span
 
@@ -60,6 +60,8 @@ def filled(times: Floats, landmarks: Floats) -> Floats:
 
 def face_widths_px(landmarks: Floats, scheme: PointScheme) -> Floats:
     """(n,): as seen from the front. A scheme with no eyes gives it from the mouth's width."""
+    if scheme.name == IBUG_68.name:
+        return face_sizes_px(landmarks) * FACE_EYE_DISTANCES
     if scheme.has("eye_corners"):
         return np.abs(eye_axis(landmarks, scheme)) * FACE_EYE_DISTANCES
     mouths = np.abs(span(landmarks, scheme.role("outer_upper_lip"))) / abs(
