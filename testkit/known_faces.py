@@ -2,11 +2,12 @@
 
 import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from liptrace.core.geometry import similarity, transform
 from liptrace.core.scheme import IBUG_68, PointScheme
 from liptrace.core.track import Track
-from liptrace.features.pose import NOSE_AND_JAW
+from liptrace.faces.mean_face import MEAN_FACE
 
 MOUTH_ONLY = PointScheme(
     "mouth", 68, {role: IBUG_68.roles[role] for role in ("outer_upper_lip", "outer_lower_lip")}
@@ -19,13 +20,8 @@ def texture(shape, seed=0, blur_px=2.0):
 
 
 def head(opening=0.1):
-    """(68, 3) in eye distances. The lips are parabolas, 0.6 wide; the inner ones a diamond."""
-    points = np.zeros((68, 3))
-    turn = np.linspace(0, np.pi, 17)
-    points[:17, 0], points[:17, 1] = -0.85 * np.cos(turn), 1.4 * np.sin(turn) - 0.15
-    points[17:27, 0], points[17:27, 1] = np.linspace(-0.65, 0.65, 10), -0.25
-    points[[36, 45], 0] = -0.5, 0.5
-    points[31:36, 1:], points[[0, 16], 1:] = NOSE_AND_JAW
+    """(68, 3) in eye distances, z backward. The lips are parabolas and a diamond, 0.6 wide."""
+    points = (MEAN_FACE - (0, MEAN_FACE[36, 1], 0)) * (1, 1, -1)
     x = np.linspace(-0.3, 0.3, 7)
     upper, lower = IBUG_68.role("outer_upper_lip"), IBUG_68.role("outer_lower_lip")
     points[upper, 0] = points[lower, 0] = x
@@ -35,6 +31,10 @@ def head(opening=0.1):
         points[IBUG_68.role(role), 0] = np.linspace(-0.25, 0.25, 5)
         points[IBUG_68.role(role), 1] = 0.75 + side * opening * np.array([0, 1, 2, 1, 0]) / 4
     return points
+
+
+def turned(points, yaw=0, pitch=0, roll=0):
+    return Rotation.from_euler("xyz", [-pitch, -yaw, roll], degrees=True).apply(points)
 
 
 def placed(points, factor=80, shift=100 + 70j):

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.transform import Rotation
 
 from liptrace.core.scheme import IBUG_68
 from liptrace.features.contour import Cubic, fit_contour
-from liptrace.features.measures import lip_measures_px, unit_length_px
-from liptrace.features.pose import head_pose_deg
-from testkit.known_faces import MOUTH_ONLY, head, placed, track_of
+from liptrace.features.measures import lip_measures_px
+from liptrace.features.pose import eye_axis, head_pose_deg
+from testkit.known_faces import MOUTH_ONLY, head, placed, track_of, turned
 
 
 @given(st.floats(10, 500), st.floats(-np.pi, np.pi))
@@ -45,12 +44,18 @@ def test_a_mouth_seen_from_the_side_has_no_spike():
     assert fit_contour(landmarks, IBUG_68).outline()[0, :, 1].min() > landmarks[0, 50, 1] - 1
 
 
-@given(st.floats(-60, 60), st.floats(-40, 40), st.floats(-170, 170))
-def test_pose_is_recovered_and_the_scale_holds(yaw, pitch, roll):
-    turn = Rotation.from_euler("xyz", [-pitch, -yaw, roll], degrees=True)
-    track = replace(track_of([0.0]), landmarks=placed(turn.apply(head()))[None])
-    assert head_pose_deg(track.landmarks, IBUG_68)[0] == pytest.approx([yaw, pitch, roll], abs=1e-6)
-    assert unit_length_px(track) == pytest.approx(80)
+@given(st.floats(-65, 65), st.floats(-40, 40), st.floats(-170, 170))
+def test_pose_is_recovered(yaw, pitch, roll):
+    landmarks = placed(turned(head(), yaw, pitch, roll))[None]
+    assert head_pose_deg(landmarks, IBUG_68)[0] == pytest.approx([yaw, pitch, roll], abs=1e-4)
+    assert abs(eye_axis(landmarks, IBUG_68)) == pytest.approx(80, rel=0.06)
+
+
+@pytest.mark.parametrize(("yaw", "roll"), [(90, 0), (-90, 0), (80, 90), (-100, 0)])
+def test_a_profile_has_a_pose_and_a_size(yaw, roll):
+    landmarks = placed(turned(head(), yaw, 10, roll))[None]
+    assert head_pose_deg(landmarks, IBUG_68)[0] == pytest.approx([yaw, 10, roll], abs=0.5)
+    assert abs(eye_axis(landmarks, IBUG_68)) == pytest.approx(80, rel=0.07)
 
 
 def test_pose_signs_follow_the_nose():
@@ -59,11 +64,3 @@ def test_pose_signs_follow_the_nose():
     yaw, pitch, _ = head_pose_deg(landmarks, IBUG_68)[0]
     assert yaw > 0 and pitch > 0
     assert np.isnan(head_pose_deg(landmarks, MOUTH_ONLY)).all()
-
-
-def test_the_scale_follows_a_zoom_without_flicker():
-    track = track_of(np.arange(200) / 25)
-    zoom = 1 + track.times / 8
-    jitter = np.random.default_rng(0).normal(0, 0.4, track.landmarks.shape)
-    track = replace(track, landmarks=track.landmarks * zoom[:, None, None] + jitter)
-    assert unit_length_px(track)[13:-13] == pytest.approx(80 * zoom[13:-13], rel=0.004)

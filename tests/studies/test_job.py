@@ -139,3 +139,12 @@ def test_videos_are_read_once(data, tmp_path, monkeypatch):
     assert study(folder).tables == first.tables
     assert [row["words"] for row in first.tables["utterances"]] == [6, 6]
     assert list(first.results.halves.test.utterances[0].noisy_sound) == [10, 0, -10]
+
+
+def test_modes_are_ranked_only_when_asked_for(tmp_path):
+    for index, (groups, _) in enumerate(spoken(14)):
+        save(tmp_path / f"{index}.npz", groups | {"modes": groups["mfcc"][:, :4]})
+    assert "modes" not in study(tmp_path, class_counts=[]).results.matrices
+    assert study(tmp_path, also=["modes"], class_counts=[]).tables["picks"][0]["best"] == "modes"
+    with pytest.raises(InputError, match="was saved without parts"):
+        study(tmp_path, also=["parts"])

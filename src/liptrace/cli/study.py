@@ -26,6 +26,9 @@ def study(
     tier: Annotated[
         str | None, Option(metavar="NAME", help="The TextGrids' tier that holds the words.")
     ] = None,
+    also: Annotated[
+        str, Option(metavar="GROUPS", help="Rank these too: modes,parts.", show_default=False)
+    ] = "",
     seed: Annotated[int, Option(metavar="N", help="Draws the split and the resamples.")] = 0,
     cache: Annotated[
         str | None, Option(metavar="DIR", help="Keep features here, not in the user's cache.")
@@ -44,6 +47,7 @@ def study(
             split=split,
             speakers=speakers,
             tier=tier,
+            also=also.replace(",", " ").split(),
             seed=seed,
             force=force,
             cache=False if no_cache else cache or True,

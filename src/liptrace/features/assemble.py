@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,23 +15,30 @@ from liptrace.core.offsets import OffsetCurve
 from liptrace.core.scheme import IBUG_68, PointScheme
 from liptrace.core.track import Track
 from liptrace.features.appearance import Appearance
+from liptrace.features.articulators import ARTICULATOR_ROLES, articulators
 from liptrace.features.columns import feature_columns
 from liptrace.features.contour import CONTOUR_ROLES, fit_contour
+from liptrace.features.frontal import MOST_YAW_FOR_WIDTHS_DEG, frontal_view, upright_points
 from liptrace.features.measures import (
     INNER_ROLES,
     MEASURE_POWERS,
     lip_measures_px,
-    unit_length_px,
     velocities,
 )
 from liptrace.features.mfcc import MelSpectrogram, mfcc
+from liptrace.features.modes import PartModes
 from liptrace.features.pose import POSE_ROLES, head_pose_deg
 from liptrace.features.resample import interpolate, longest_gap_s
 from liptrace.features.result import Features
 from liptrace.features.settings import FeatureSettings
 
-_ROLES_NEEDED = {"shape": CONTOUR_ROLES, "lips": INNER_ROLES, "pose": POSE_ROLES}
-_LIP_GROUPS = ("shape", "intensity", "flow", "lips")
+_ROLES_NEEDED = {
+    "shape": CONTOUR_ROLES,
+    "lips": INNER_ROLES,
+    "pose": POSE_ROLES,
+    "articulators": ARTICULATOR_ROLES,
+}
+_LIP_GROUPS = ("shape", "intensity", "flow", "lips", "articulators")
 # Bounds the temporary arrays, which would otherwise outweigh the result.
 _CHUNK_ROWS = 8192
 
@@ -67,13 +74,16 @@ def assemble_features(
     settings: FeatureSettings,
     *,
     sound_offset: OffsetCurve | None = None,
+    modes: PartModes | None = None,
+    scheme: PointScheme = IBUG_68,
 ) -> Features:
     """`frame_times` is (n,), of all the recording's frames; `shown` is in order, without overlaps.
 
     With `sound_offset` the rows span the picture alone, each with the sound that belongs to it.
+    The groups `modes` and `parts` need `modes`. `scheme` gives the units if no face is shown.
     """
-    scheme = shown[0].track.scheme if shown else IBUG_68
-    columns = feature_columns(settings, length_unit(scheme, settings))
+    scheme = shown[0].track.scheme if shown else scheme
+    columns = feature_columns(settings, length_unit(scheme, settings), modes)
     native = settings.rate == "native"
     covered = None if sound_offset else spectrogram
     times = np.array(frame_times, np.float64) if native else _grid(frame_times, covered)
@@ -90,7 +100,7 @@ def assemble_features(
             sound_times,
             every_row,
         )
-    _fill_faces(groups, times, shown, settings, longest_gap_s(frame_times))
+    _fill_faces(groups, times, shown, settings, modes, longest_gap_s(frame_times))
     made_with = asdict(settings) | {
         "groups": list(settings.groups),
         "sound_offset": None if sound_offset is None else _describe(sound_offset),
@@ -100,6 +110,8 @@ def assemble_features(
             if group in groups and not scheme.has(*roles)
         },
     }
+    if modes:
+        made_with["modes"] = modes.to_json()
     return Features(times, groups, columns, made_with)
 
 
@@ -131,6 +143,7 @@ def _fill_faces(
     times: Floats,
     shown: Sequence[FaceSpan],
     settings: FeatureSettings,
+    modes: PartModes | None,
     gap_s: float,
 ) -> None:
     for face, rows in _rows_of_each_face(times, shown):
@@ -139,7 +152,7 @@ def _fill_faces(
         marks = np.where(lips_known, 0.0, np.nan)[:, None]
         lip_rows = rows[np.isfinite(interpolate(track.times, marks, times[rows], gap_s)[:, 0])]
         for series in (
-            *_landmark_series(track, settings, gap_s),
+            *_landmark_series(track, settings, modes, gap_s),
             *_appearance_series(face.appearance, settings, gap_s),
         ):
             _fill(groups, series, times, lip_rows if series.group in _LIP_GROUPS else rows)
@@ -159,18 +172,14 @@ def _rows_of_each_face(
         yield face, np.concatenate(rows[face.track])
 
 
-def _landmark_series(track: Track, settings: FeatureSettings, gap_s: float) -> Iterator[_Series]:
+def _landmark_series(
+    track: Track, settings: FeatureSettings, modes: PartModes | None, gap_s: float
+) -> Iterator[_Series]:
     times, asked = track.times, settings.groups
-    if "shape" in asked or "lips" in asked:
-        per_px = (settings.eye_distance_mm or 1.0) / unit_length_px(track)[:, None]
-        if "shape" in asked and track.scheme.has(*CONTOUR_ROLES):
-            pieces = np.split(track.landmarks, range(_CHUNK_ROWS, len(track), _CHUNK_ROWS))
-            distances = [fit_contour(piece, track.scheme).distances_px() for piece in pieces]
-            yield _Series("shape", times, np.vstack(distances) * per_px, gap_s)
-        if "lips" in asked:
-            measures = lip_measures_px(track) * per_px ** np.array(MEASURE_POWERS)
-            yield _Series("lips", times, measures, gap_s)
-            yield _Series("lips", *velocities(times, measures, gap_s), gap_s, len(MEASURE_POWERS))
+    if {"shape", "lips", "articulators"} & set(asked):
+        yield from _frontal_series(track, settings, gap_s)
+    if modes:
+        yield from _mode_series(track, settings, modes, gap_s)
     if "pose" in asked:
         angles = head_pose_deg(track.landmarks, track.scheme)
         # An upside-down face rolls between 180 and -180 degrees, not through 0.
@@ -181,6 +190,37 @@ def _landmark_series(track: Track, settings: FeatureSettings, gap_s: float) -> I
         yield _Series("confidence", times, track.confidence[:, None], gap_s)
     if "face" in asked:
         yield _Series("face", times, np.full((len(track), 1), float(track.id)), gap_s)
+
+
+def _frontal_series(track: Track, settings: FeatureSettings, gap_s: float) -> Iterator[_Series]:
+    times, asked, unit = track.times, settings.groups, settings.eye_distance_mm or 1.0
+    view = frontal_view(track)
+    if "shape" in asked and track.scheme.has(*CONTOUR_ROLES):
+        pieces = np.split(view.points, range(_CHUNK_ROWS, len(track), _CHUNK_ROWS))
+        distances = np.vstack([fit_contour(piece, track.scheme).distances_px() for piece in pieces])
+        distances[~view.has_widths] = np.nan
+        yield _Series("shape", times, distances * unit, gap_s)
+    if "lips" in asked:
+        measures = lip_measures_px(replace(track, landmarks=view.points))
+        measures *= unit ** np.array(MEASURE_POWERS)
+        measures[~view.has_widths, 1:] = np.nan
+        yield _Series("lips", times, measures, gap_s)
+        yield _Series("lips", *velocities(times, measures, gap_s), gap_s, len(MEASURE_POWERS))
+    if "articulators" in asked:
+        yield _Series("articulators", times, articulators(times, view, track.scheme) * unit, gap_s)
+
+
+def _mode_series(
+    track: Track, settings: FeatureSettings, modes: PartModes, gap_s: float
+) -> Iterator[_Series]:
+    shapes, unit = upright_points(track), settings.eye_distance_mm or 1.0
+    # In profile a part's two reference points fall together, and give it no frame.
+    is_side = np.abs(head_pose_deg(track.landmarks, track.scheme)[:, :1]) > MOST_YAW_FOR_WIDTHS_DEG
+    if "modes" in settings.groups:
+        yield _Series("modes", track.times, np.where(is_side, np.nan, modes.weights(shapes)), gap_s)
+    if "parts" in settings.groups:
+        poses = modes.poses(shapes * unit).reshape(len(track), -1)
+        yield _Series("parts", track.times, np.where(is_side, np.nan, poses), gap_s)
 
 
 def _appearance_series(

@@ -1,14 +1,21 @@
 """The name and unit of every feature column."""
 
+import re
+
+from liptrace.core.text import claim_name
+from liptrace.features.articulators import ARTICULATOR_NAMES
 from liptrace.features.contour import DISTANCE_NAMES
 from liptrace.features.measures import MEASURE_NAMES, MEASURE_POWERS
 from liptrace.features.mfcc import MFCC_COUNT
+from liptrace.features.modes import PART_POSE_NAMES, PartModes
 from liptrace.features.pose import POSE_NAMES
 from liptrace.features.result import Column
 from liptrace.features.settings import FeatureSettings
 
 
-def feature_columns(settings: FeatureSettings, length_unit: str) -> dict[str, tuple[Column, ...]]:
+def feature_columns(
+    settings: FeatureSettings, length_unit: str, modes: PartModes | None
+) -> dict[str, tuple[Column, ...]]:
     """The columns of each group that `settings` asks for."""
     measures = [
         Column(f"lips_{name}", length_unit if power == 1 else f"{length_unit}{power}")
@@ -29,5 +36,16 @@ def feature_columns(settings: FeatureSettings, length_unit: str) -> dict[str, tu
         "pose": [Column(f"pose_{name}", "deg") for name in POSE_NAMES],
         "confidence": [Column("confidence")],
         "face": [Column("face")],
+        "articulators": [Column(f"articulators_{name}", length_unit) for name in ARTICULATOR_NAMES],
+        "modes": [],
+        "parts": [],
     }
+    taken: set[str] = set()
+    for part, own in zip(modes.layout.parts, modes.modes, strict=True) if modes else ():
+        name = claim_name(re.sub(r"\W", "_", part.name), taken).replace("-", ".")
+        columns["modes"] += [Column(f"modes_{name}_{n + 1}", "sd") for n in range(len(own.vectors))]
+        columns["parts"] += [
+            Column(f"parts_{name}_{what}", "deg" if what == "angle" else length_unit)
+            for what in PART_POSE_NAMES
+        ]
     return {group: tuple(columns[group]) for group in settings.groups}

@@ -1,4 +1,4 @@
-"""What a phonetician measures: the lips' opening, width and area, on a steady scale."""
+"""What a phonetician measures: the lips' opening, width and area."""
 
 import numpy as np
 
@@ -6,37 +6,18 @@ from liptrace.core.arrays import Floats
 from liptrace.core.geometry import as_complex
 from liptrace.core.track import Track
 from liptrace.features.contour import along, mouth_frame
-from liptrace.features.pose import eye_axis, span
+from liptrace.features.pose import span
 
 MEASURE_NAMES = ("opening", "width", "area")
 # The power of length in each measure's unit.
 MEASURE_POWERS = (1, 1, 2)
 INNER_ROLES = ("inner_upper_lip", "inner_lower_lip")
-# Long enough to hide the landmarks' jitter, short enough to follow a zoom or a lean.
-_SCALE_WINDOW_S = 1.0
-
-
-def unit_length_px(track: Track) -> Floats:
-    """(n,): the eye distance, corrected for yaw and averaged over the second around each frame.
-
-    For a scheme without eyes it is the track's median mouth width.
-    """
-    if not track.scheme.has("eye_corners"):
-        widths = _widths_px(track)
-        widths = widths[widths > 0]
-        return np.full(len(track), np.median(widths) if len(widths) else np.nan)
-    lengths = np.abs(eye_axis(track.landmarks, track.scheme)).astype(np.float64)
-    first = np.searchsorted(track.times, track.times - _SCALE_WINDOW_S / 2)
-    last = np.searchsorted(track.times, track.times + _SCALE_WINDOW_S / 2, side="right")
-    totals, counts = (np.nancumsum(np.append(0.0, values)) for values in (lengths, lengths > 0))
-    count = counts[last] - counts[first]
-    return (totals[last] - totals[first]) / np.where(count > 0, count, np.nan)
 
 
 def lip_measures_px(track: Track) -> Floats:
     """(n, 3): inner opening, corner-to-corner width, and inner area; NaN without inner lips."""
     measures = np.full((len(track), 3), np.nan)
-    measures[:, 1] = _widths_px(track)
+    measures[:, 1] = np.abs(span(track.landmarks, track.scheme.role("outer_upper_lip")))
     if track.scheme.has(*INNER_ROLES):
         origin, direction = mouth_frame(track.landmarks, track.scheme)
         upper, lower = (
@@ -53,7 +34,3 @@ def velocities(times: Floats, values: Floats, longest_gap_s: float) -> tuple[Flo
     intervals = np.diff(times)
     usable = np.where((intervals > 0) & (intervals <= longest_gap_s), intervals, np.nan)
     return times[:-1] + intervals / 2, np.diff(values, axis=0) / usable[:, None]
-
-
-def _widths_px(track: Track) -> Floats:
-    return np.abs(span(track.landmarks, track.scheme.role("outer_upper_lip")))

@@ -84,6 +84,31 @@ class Features:
         """Give a pandas data frame with the same columns as the CSV."""
         return data_frame(self.by_heading())
 
+    def rebuild_shapes(self) -> Floats:
+        """Rebuild the face's points from the groups ``modes`` and ``parts``.
+
+        Returns
+        -------
+        ndarray
+            (m, points, 2) in the unit of ``parts``, with the eye line level and its middle at 0.
+            Points that belong to no part, such as the brows, are NaN.
+
+        Raises
+        ------
+        KeyError
+            If either group was not asked for.
+
+        Examples
+        --------
+        >>> features = liptrace.extract_features(demo_clip, groups=["modes", "parts"])
+        >>> features.rebuild_shapes().shape[1:]
+        (68, 2)
+        """
+        from liptrace.features.modes import PartModes
+
+        weights, poses = self["modes"], self["parts"]
+        return PartModes.from_json(self.settings["modes"]).rebuild(weights, poses)
+
     @entry_point
     def save(self, path: AnyPath, *, force: bool = False) -> None:
         """Write the features in the format that the suffix names.

@@ -9,6 +9,9 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.errors import UsageError
 
 GROUPS = ("mfcc", "shape", "intensity", "flow", "lips", "pose", "confidence", "face")
+# These are computed only when asked for.
+EXTRA_GROUPS = ("articulators", "modes", "parts")
+ALL_GROUPS = (*GROUPS, *EXTRA_GROUPS)
 # Flow is kept on a grid of 24 by 20, and the highest of its frequencies are only noise.
 MOST_COEFFICIENTS = 400
 
@@ -29,13 +32,13 @@ class FeatureSettings:
 
     def __post_init__(self) -> None:
         asked = [self.groups] if isinstance(self.groups, str) else list(self.groups)
-        unknown = [group for group in asked if group not in GROUPS]
+        unknown = [group for group in asked if group not in ALL_GROUPS]
         if unknown or not asked:
             problem = (
                 f"there is no feature group {unknown[0]!r}" if unknown else "no features asked"
             )
-            raise UsageError(f"{problem}; choose from {', '.join(GROUPS)}")
-        object.__setattr__(self, "groups", tuple(group for group in GROUPS if group in asked))
+            raise UsageError(f"{problem}; choose from {', '.join(ALL_GROUPS)}")
+        object.__setattr__(self, "groups", tuple(group for group in ALL_GROUPS if group in asked))
         if self.rate not in (FEATURE_RATE_HZ, "native"):
             raise UsageError(f"the rate must be {FEATURE_RATE_HZ} or 'native', not {self.rate!r}")
         for name in ("intensity_count", "flow_count"):
@@ -51,3 +54,12 @@ class FeatureSettings:
     def needs_appearance(self) -> bool:
         """Whether any feature asked for reads the picture, and not only the landmarks."""
         return "intensity" in self.groups or "flow" in self.groups
+
+    @property
+    def needs_modes(self) -> bool:
+        return "modes" in self.groups or "parts" in self.groups
+
+    @property
+    def needs_chin(self) -> bool:
+        """Whether the chin must be measured in every frame, and not carried along with the lips."""
+        return any(group in EXTRA_GROUPS for group in self.groups)

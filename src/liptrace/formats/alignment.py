@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -31,11 +33,34 @@ def read_labelling(path: AnyPath, tier: str | None = None) -> tuple[TextGrid, li
 def read_words(path: AnyPath, tier: str | None = None) -> list[Interval]:
     """Without pauses, and in lower case. `tier` is a TextGrid's tier of words, if not plain."""
     intervals = _word_tier(path, None if Path(path).suffix.lower() == ".align" else tier)
-    spelt = (
-        each._replace(label=unicodedata.normalize("NFC", each.label.strip().lower()))
-        for each in intervals
-    )
+    spelt = (each._replace(label=_composed(each.label.strip().lower())) for each in intervals)
     return [word for word in spelt if word.label not in _NOT_WORDS]
+
+
+def pair_alignments(
+    recordings: Sequence[Path], files: Iterable[Path], suffixes: Sequence[str]
+) -> dict[Path, Path]:
+    """By name. GRID's speakers share names, so where several do, the folders must agree too."""
+    by_stem, paths = defaultdict(list), sorted(files)
+    for suffix in suffixes:
+        for path in paths:
+            if path.suffix.lower() == suffix:
+                by_stem[_composed(path.stem)].append(path)
+    namesakes = Counter(path.stem for path in {path.with_suffix(".*") for path in recordings})
+    paired = {}
+    for recording in recordings:
+        found, folder = by_stem[_composed(recording.stem)], recording.parent
+        beside = [path for path in found if path.parent == folder]
+        related = [p for p in found if p.parent.parent == folder or p.parent.name == folder.name]
+        if beside or len(related) == 1:
+            paired[recording] = (beside or related)[0]
+        elif len(found) == 1 == namesakes[recording.stem]:
+            paired[recording] = found[0]
+    return paired
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
 
 
 def _read_grid(path: AnyPath) -> list[Interval]:

@@ -15,6 +15,7 @@ from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.offsets import OffsetCurve
 from liptrace.features.assemble import FaceSpan, assemble_features, length_unit
+from liptrace.features.modes import PartModes
 from liptrace.features.result import Features
 from liptrace.features.settings import FeatureSettings
 from liptrace.features.sound_clock import SoundClock
@@ -121,9 +122,19 @@ def features_shown(
             face = scanned.faces[shown[start]]
             end_s = times[min(stop, len(times) - 1)]
             spans.append(FaceSpan(face.track, face.appearance, times[start], end_s))
-    features = assemble_features(times, recording.sound, spans, settings, sound_offset=offset)
+    choice = recording.choice
+    modes = PartModes.of(choice.layout, choice.shape_model) if settings.needs_modes else None
+    features = assemble_features(
+        times,
+        recording.sound,
+        spans,
+        settings,
+        sound_offset=offset,
+        modes=modes,
+        scheme=choice.scheme,
+    )
     features.settings.update(
-        recording.choice.settings,
+        choice.settings,
         source=os.fspath(recording.path),
         audio_track=recording.audio_track,
         smoothing=scanned.is_smoothed,

@@ -1,12 +1,11 @@
 """Finds a corpus's recordings, and the alignment and speaker that belong to each."""
 
 import os
-from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.formats.alignment import ALIGNMENT_SUFFIXES
+from liptrace.formats.alignment import ALIGNMENT_SUFFIXES, pair_alignments
 from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, warn_of_unreadable
 from liptrace.formats.speaker_table import read_speakers
 
@@ -44,7 +43,7 @@ def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[Co
         }
     else:
         speakers = read_speakers(speaker_table, list(map(str, recordings)), _RECORDING_SUFFIXES)
-    alignments = _pair_alignments(recordings, paths)
+    alignments = pair_alignments(recordings, paths, ALIGNMENT_SUFFIXES)
     files = [
         CorpusFile(path, _below(root, path), speakers.get(str(path)), alignments.get(path))
         for path in recordings
@@ -54,23 +53,3 @@ def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[Co
 
 def _below(root: Path, path: Path) -> str:
     return path.relative_to(root).as_posix()
-
-
-def _pair_alignments(recordings: list[Path], paths: list[Path]) -> dict[Path, Path]:
-    """By name. GRID's speakers share names, so where several do, the folders must agree too."""
-    by_stem = defaultdict(list)
-    for suffix in ALIGNMENT_SUFFIXES:
-        for path in paths:
-            if path.suffix.lower() == suffix:
-                by_stem[path.stem].append(path)
-    namesakes = Counter(path.stem for path in {path.with_suffix(".*") for path in recordings})
-    paired = {}
-    for recording in recordings:
-        found, folder = by_stem[recording.stem], recording.parent
-        beside = [path for path in found if path.parent == folder]
-        related = [p for p in found if p.parent.parent == folder or p.parent.name == folder.name]
-        if beside or len(related) == 1:
-            paired[recording] = (beside or related)[0]
-        elif len(found) == 1 == namesakes[recording.stem]:
-            paired[recording] = found[0]
-    return paired

@@ -13,7 +13,7 @@ from liptrace.studies.feature_cache import default_cache_folder
 from liptrace.studies.files import KIND, study_outputs
 from liptrace.studies.files import Study as Study
 from liptrace.studies.inputs import find_corpus_files
-from liptrace.studies.loading import LIP_FEATURES, DatasetReader, OwnFeature
+from liptrace.studies.loading import EXTRA_FEATURES, LIP_FEATURES, DatasetReader, OwnFeature
 from liptrace.studies.results import run_study
 from liptrace.studies.sentences import cautions, conclusions, describe_corpus
 from liptrace.studies.tables import TABLES
@@ -28,6 +28,7 @@ def study(
     split: Split = "utterance",
     speakers: AnyPath | None = None,
     tier: str | None = None,
+    also: Sequence[str] = (),
     own_features: Mapping[str, OwnFeature] | None = None,
     class_counts: Sequence[int] = CLASS_COUNTS,
     seed: int = 0,
@@ -49,6 +50,8 @@ def study(
         A CSV with the columns ``file`` and ``speaker``. Without it, each folder is a speaker.
     tier : str, optional
         The TextGrids' tier that holds the words, where its name does not say so.
+    also : sequence of str
+        Rank ``modes`` or ``parts`` too, beside ``intensity``, ``shape`` and ``flow``.
     own_features : mapping of str to callable, optional
         Further features to rank. Each is called with a recording's path and `Features`, and returns
         (m, d) values at ``features.times``.
@@ -88,7 +91,8 @@ def study(
     'undetermined'
     """
     own = own_features or {}
-    _check_settings(split, own, class_counts, seed)
+    extra = list(dict.fromkeys([also] if isinstance(also, str) else also))
+    _check_settings(split, extra, own, class_counts, seed)
     files = find_corpus_files(folder, speakers)
     inputs = Inputs([speakers, *(path for file in files for path in (file.path, file.alignment))])
     if output is not None:
@@ -96,7 +100,7 @@ def study(
     _check_speakers(folder, split, {file.speaker for file in files})
     cache_folder = default_cache_folder() if cache is True else cache or None
     own = {name: callback(compute) for name, compute in own.items()}
-    corpus = DatasetReader(cache_folder, tier, own).read(files, on_progress)
+    corpus = DatasetReader(cache_folder, tier, own, extra).read(files, on_progress)
     if not corpus.utterances:
         name, reason = next(iter(corpus.skipped.items()))
         raise InputError(folder, f"no recording of {len(files)} can be used ({name}: {reason})")
@@ -117,7 +121,13 @@ def study(
         "skipped": corpus.skipped,
         "remarks": [f"{name}: {remark}" for name, remark in corpus.remarks],
         "notes": [*corpus.notes, *cautions(results, split)],
-        "settings": {"split": split, "class_counts": counts, "seed": int(seed), "tier": tier},
+        "settings": {
+            "split": split,
+            "class_counts": counts,
+            "seed": int(seed),
+            "tier": tier,
+            "also": extra,
+        },
     }
     found = Study(summary, results, corpus, inputs)
     if output is not None:
@@ -126,16 +136,22 @@ def study(
 
 
 def _check_settings(
-    split: str, own: Mapping[str, OwnFeature], class_counts: Sequence[int], seed: int
+    split: str,
+    extra: Sequence[str],
+    own: Mapping[str, OwnFeature],
+    class_counts: Sequence[int],
+    seed: int,
 ) -> None:
     if split not in get_args(Split):
         raise UsageError(f"the split must be 'utterance' or 'speaker', not {split!r}")
+    if unknown := [name for name in extra if name not in EXTRA_FEATURES]:
+        raise UsageError(f"the study can also rank modes and parts, not {unknown[0]!r}")
     if any(count < 2 for count in class_counts):
         raise UsageError(f"each class count must be 2 or more, not {min(class_counts)}")
     if not 0 <= seed < 2**32:
         raise UsageError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     for name, compute in own.items():
-        if name in ("mfcc", *LIP_FEATURES):
+        if name in ("mfcc", *LIP_FEATURES, *extra):
             raise UsageError(f"{name!r} is one of the study's features; give yours another name")
         if not callable(compute):
             raise UsageError(f"the feature {name!r} must be a function of a path and its features")

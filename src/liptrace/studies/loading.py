@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -19,7 +20,7 @@ from liptrace.core.errors import AnyPath, DamageWarning, InputError, UsageError
 from liptrace.correlate.canonical import complete_rows
 from liptrace.features.mfcc import SILENT_LOG_ENERGY
 from liptrace.features.result import Features
-from liptrace.features.settings import FeatureSettings
+from liptrace.features.settings import GROUPS, FeatureSettings
 from liptrace.formats.alignment import read_words
 from liptrace.formats.textgrid import Interval
 from liptrace.jobs.features import extract_features
@@ -35,6 +36,8 @@ from liptrace.sync.matching import NO_FACE
 OwnFeature: TypeAlias = Callable[[Path, Features], ArrayLike]
 
 LIP_FEATURES = ("intensity", "shape", "flow")
+# The features of Xu et al., which are ranked too when they are asked for.
+EXTRA_FEATURES = ("modes", "parts")
 SNRS_DB = (10, 0, -10)
 _FEWEST_ROWS = 20
 # Rows of digital silence lie far outside any real sound, and would dominate every distance.
@@ -50,11 +53,15 @@ class _Read(NamedTuple):
 
 class DatasetReader:
     def __init__(
-        self, cache_folder: AnyPath | None, tier: str | None, own: Mapping[str, OwnFeature]
+        self,
+        cache_folder: AnyPath | None,
+        tier: str | None,
+        own: Mapping[str, OwnFeature],
+        extra: Sequence[str] = (),
     ) -> None:
-        settings = asdict(FeatureSettings()) | {"snrs_db": SNRS_DB}
+        settings = asdict(FeatureSettings([*GROUPS, *extra])) | {"snrs_db": SNRS_DB}
         self._cache = None if cache_folder is None else FeatureCache(cache_folder, settings)
-        self._tier, self._own = tier, own
+        self._tier, self._own, self._extra = tier, own, extra
         self._corpus = Dataset()
         self._names_by_sound: dict[bytes, str] = {}
 
@@ -93,10 +100,12 @@ class DatasetReader:
         if file.is_saved:
             features = _read_saved(file.path)
         else:
-            features = (
-                self._cache.fetch(file.path, _extract) if self._cache else _extract(file.path)
-            )
-        lips = {name: features[name] for name in LIP_FEATURES if name in features.groups}
+            extract = partial(_extract, extra=self._extra)
+            features = self._cache.fetch(file.path, extract) if self._cache else extract(file.path)
+        if absent := [name for name in self._extra if name not in features.groups]:
+            raise InputError(file.path, f"was saved without {' and '.join(absent)}")
+        ranked = (*LIP_FEATURES, *self._extra)
+        lips = {name: features[name] for name in ranked if name in features.groups}
         _check_usable(file.path, features, lips)
         headings = {g: tuple(c.heading for c in features.columns[g]) for g in ("mfcc", *lips)}
         for name, compute in self._own.items():
@@ -148,12 +157,12 @@ class DatasetReader:
         self._corpus.remarks.append((file.name, remark))
 
 
-def _extract(path: Path) -> Features:
+def _extract(path: Path, extra: Sequence[str]) -> Features:
     """The usual features, and the MFCCs in each noise as further groups."""
     with warnings.catch_warnings():
         # The same words are among the features' notes.
         warnings.simplefilter("ignore", DamageWarning)
-        features = extract_features(path)
+        features = extract_features(path, groups=[*GROUPS, *extra])
     if not np.isfinite(features["mfcc"]).any():
         return features
     with Decoder(probe(path), video=False, audio_track=features.settings["audio_track"]) as decoder:

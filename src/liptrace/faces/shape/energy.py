@@ -120,7 +120,7 @@ class Energy:
         # Dropping the weak directions keeps this from fitting the labels' noise.
         centred = in_crop - in_crop[:, layout.points].mean(axis=1, keepdims=True)
         followers = np.linalg.lstsq(centred[:, layout.points], centred, rcond=0.01)[0]
-        return cls(layers, evidence, followers, sensor)
+        return cls(layers.searched, evidence, followers, sensor)
 
     def search(
         self,

@@ -1,6 +1,6 @@
 """The two layers of shape: each part in its own frame, and the parts' poses in the face's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,10 @@ import numpy as np
 from liptrace.core.arrays import Array, Floats
 from liptrace.faces.shape.layout import PartLayout
 
-EXPLAINED_SHARE = 0.95
+# A search moves only the modes that explain this share of a part's variance.
+SEARCHED_SHARE = 0.95
+# A part keeps further modes, for features, until its points are this near, in its own width.
+DESCRIBED_ERROR = 0.004
 _LEAST_VARIANCE = 1e-10
 
 
@@ -22,15 +25,32 @@ class Modes(NamedTuple):
     leftover: Floats
 
     @classmethod
-    def fit(cls, rows: Floats, share: float = EXPLAINED_SHARE) -> "Modes":
+    def fit(cls, rows: Floats, share: float = SEARCHED_SHARE) -> "Modes":
         """Equations 5 to 8: the fewest modes that explain `share` of the (n, d) rows' variance."""
         mean = rows.mean(axis=0)
         _, singular, vectors = np.linalg.svd(rows - mean, full_matrices=False)
         variances = singular**2 / len(rows)
-        is_needed = np.cumsum(variances) - variances < share * variances.sum()
+        return cls._explaining(mean, vectors, variances, variances.sum(), share)
+
+    @classmethod
+    def _explaining(
+        cls, mean: Floats, vectors: Floats, variances: Floats, total: float, share: float
+    ) -> "Modes":
+        is_needed = np.cumsum(variances) - variances < share * total
         count = int((is_needed & (variances > _LEAST_VARIANCE)).sum())
-        leftover = variances[count:].sum() / max(len(mean) - count, 1) + _LEAST_VARIANCE
+        rest = max(total - variances[:count].sum(), 0)
+        leftover = rest / max(len(mean) - count, 1) + _LEAST_VARIANCE
         return cls(mean, vectors[:count], np.sqrt(variances[:count]), np.asarray(leftover))
+
+    def leading(self, share: float) -> "Modes":
+        """The fewest of these modes that explain `share` of the variance."""
+        variances = self.deviations**2
+        rest = (self.leftover - _LEAST_VARIANCE) * max(len(self.mean) - len(variances), 1)
+        return self._explaining(self.mean, self.vectors, variances, variances.sum() + rest, share)
+
+    def weights(self, rows: Floats) -> Floats:
+        """The reverse of `at`, for (..., d) rows."""
+        return (rows - self.mean) @ self.vectors.T / self.deviations
 
     def at(self, weights: Floats) -> Floats:
         """Equations 9 and 11, with the weights in standard deviations."""
@@ -81,6 +101,11 @@ def aligned(layout: PartLayout, shapes: Array, mean: Array) -> Array:
     return (shapes - shift) / factor
 
 
+def _described_share(rows: Floats) -> float:
+    variance_per_point = 2 * rows.var(axis=0).mean() + _LEAST_VARIANCE
+    return max(SEARCHED_SHARE, 1 - DESCRIBED_ERROR**2 / variance_per_point)
+
+
 @dataclass(frozen=True, eq=False)
 class Layers:
     """`poses` is the global layer, and `parts` the local one. `mean` is the mean face."""
@@ -101,8 +126,14 @@ class Layers:
             # Equation 12. As an arc, the angle weighs in the PCA as the three lengths do.
             arc = np.angle(factor / usual) * np.abs(usual)
             poses += [np.abs(factor), arc, centre.real, centre.imag]
-        parts = (Modes.fit(as_reals(normalised(shapes[:, p.points]))) for p in layout.parts)
+        rows = (as_reals(normalised(shapes[:, part.points])) for part in layout.parts)
+        parts = (Modes.fit(each, _described_share(each)) for each in rows)
         return cls(layout, mean, Modes.fit(np.hstack(poses), 0.99), tuple(parts))
+
+    @cached_property
+    def searched(self) -> "Layers":
+        """With only the parts' modes that a search moves."""
+        return replace(self, parts=tuple(modes.leading(SEARCHED_SHARE) for modes in self.parts))
 
     def part_poses(self, weights: Floats) -> tuple[Array, Array, Floats]:
         """Equation 13 undone: each part's factor, centre, and turn from its mean angle."""

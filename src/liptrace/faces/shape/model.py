@@ -230,7 +230,8 @@ class ShapeModel:
         layers = Layers(layout, mean, Modes(*poses), tuple(Modes(*part) for part in parts))
         search: Sequence[Stage] | Energy
         if meta["method"] == "energy":
-            search = Energy(layers, [[Modes(*m) for m in scale] for scale in saved[0]], saved[1])
+            evidence = [[Modes(*modes) for modes in scale] for scale in saved[0]]
+            search = Energy(layers.searched, evidence, saved[1])
         else:
             search = [Stage(View(*view), *rest) for view, *rest in saved]
         scorers = Scorers(*(Scorer(View(*view), weights) for view, weights in scorers))

@@ -1,0 +1,99 @@
+"""Finds the recordings of a table, and the speaker and the TextGrid that belong to each."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+from liptrace.core.errors import AnyPath, InputError, UsageError
+from liptrace.formats.alignment import ALIGNMENT_SUFFIXES, pair_alignments
+from liptrace.formats.file_list import with_lists_read
+from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, media_files
+from liptrace.formats.speaker_table import read_speakers
+
+Paths: TypeAlias = AnyPath | Sequence[AnyPath]
+TextGrids: TypeAlias = AnyPath | Literal[False] | None
+
+
+class Source(NamedTuple):
+    """`file` is as it was typed, and `name` its path below the folder that holds all the files."""
+
+    file: str
+    name: Path
+    speaker: str | None
+    textgrid: AnyPath | None
+
+    @property
+    def paths(self) -> tuple[str, AnyPath | None]:
+        return self.file, self.textgrid
+
+
+def as_list(paths: Paths) -> list[str]:
+    many = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not many or not all(isinstance(path, str | os.PathLike) for path in many):
+        raise UsageError("name one or more videos or folders, as str or Path")
+    return [os.fspath(path) for path in many]
+
+
+def is_one_video(paths: Sequence[str]) -> bool:
+    return len(paths) == 1 and not Path(paths[0]).is_dir() and with_lists_read(paths) == paths
+
+
+def find_sources(
+    paths: list[str],
+    textgrid: TextGrids,
+    speakers: AnyPath | None,
+    audio: AnyPath | None,
+    *,
+    needs_textgrid: bool,
+) -> list[Source]:
+    """Several videos look for TextGrids of their names; a lone one does only if it needs one."""
+    if textgrid is False and needs_textgrid:
+        raise UsageError("labels and tiers need a TextGrid")
+    listed = with_lists_read(paths)
+    files = {_absolute(file): file for file in media_files(listed, VIDEO_SUFFIXES, "videos")}
+    videos = list(files)
+    if audio is not None and len(videos) > 1:
+        raise UsageError("a separate sound file can go with only one video")
+    grids: dict[Path, AnyPath] = {}
+    if textgrid and not Path(textgrid).is_dir():
+        if len(videos) > 1:
+            raise UsageError(f"{textgrid}: several videos need a folder of TextGrids")
+        grids[videos[0]] = textgrid
+    elif textgrid:
+        grids |= pair_alignments(videos, files_below(_absolute(textgrid)), ALIGNMENT_SUFFIXES)
+    elif textgrid is None and (needs_textgrid or not is_one_video(paths)):
+        suffixes = ALIGNMENT_SUFFIXES if needs_textgrid else (".textgrid",)
+        grids |= pair_alignments(videos, _files_near(listed), suffixes)
+    if not grids and (needs_textgrid or textgrid):
+        cause = "no TextGrid has the name of a video; --textgrid names one, or their folder"
+        raise InputError(textgrid or paths[0], cause)
+    root = _common_folder(videos)
+    names = [video.relative_to(root or video.anchor) for video in videos]
+    if speakers is None:
+        who = {
+            str(video): name.parent.as_posix() if name.parent.parts else video.parent.name
+            for video, name in zip(videos, names, strict=True)
+        }
+    else:
+        who = read_speakers(speakers, list(map(str, videos)), VIDEO_SUFFIXES)
+    return [
+        Source(files[video], name, who.get(str(video)), grids.get(video))
+        for video, name in zip(videos, names, strict=True)
+    ]
+
+
+def _absolute(path: AnyPath) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would rename linked folders)
+
+
+def _files_near(paths: Sequence[str]) -> set[Path]:
+    """Those below each folder, and beside each file."""
+    places = {(p, True) if p.is_dir() else (p.parent, False) for p in map(_absolute, paths)}
+    return {f for place, deep in places if place.is_dir() for f in files_below(place, deep=deep)}
+
+
+def _common_folder(videos: Sequence[Path]) -> str | None:
+    """None for files on several drives."""
+    is_one_drive = len({video.drive for video in videos}) == 1
+    return os.path.commonpath([video.parent for video in videos]) if is_one_drive else None
