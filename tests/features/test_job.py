@@ -6,7 +6,7 @@ import pytest
 
 import liptrace
 from liptrace.formats.textgrid import Interval, TextGrid, Tier, textgrid_text
-from testkit.recordings import write_clip
+from testkit.recordings import Audio, write_clip
 
 
 @pytest.fixture(scope="module")
@@ -54,3 +54,13 @@ def test_a_person_is_chosen_by_number(folder):
         liptrace.extract_features(folder / "clean.mp4", groups=["face"], person=1)
     with pytest.raises(liptrace.UsageError, match="not both"):
         liptrace.extract_features(folder / "clean.mp4", face=0, person=0)
+
+
+def test_a_textgrid_counts_from_the_first_sample_of_a_late_stream(folder, talk, tmp_path):
+    write_clip(tmp_path / "late.mkv", talk, audio=Audio(start_s=0.304))
+    tables = []
+    for video in (folder / "clean.mp4", tmp_path / "late.mkv"):
+        options = {"textgrid": folder / "clean.TextGrid", "groups": ["lips"], "force": True}
+        liptrace.extract_features(video, output=tmp_path / "t.csv", **options)
+        tables.append(pandas.read_csv(tmp_path / "t.csv").lips_opening_eyedist_mean)
+    assert tables[0].corr(tables[1]) > 0.98

@@ -37,13 +37,15 @@ _MEL_KNEE_HZ = 700
 class MelSpectrogram:
     """`times` is (m,) window centres, k/100 s. `log_mel` is (m, 40) and `log_energy` (m,).
 
-    Both are natural logs of power, for samples from -1 to 1. The sound stops at `end_s`.
+    Both are natural logs of power, for samples from -1 to 1. The sound itself lasts from
+    `start_s` to `end_s`.
     """
 
     times: Floats
     log_mel: Floats
     log_energy: Floats
     end_s: float = math.nan
+    start_s: float = math.nan
 
 
 class MelAnalyser:
@@ -54,13 +56,14 @@ class MelAnalyser:
 
     def __init__(self, dtype: type = np.float32) -> None:
         self._first_hop: int | None = None
-        self._end_sample = 0
+        self._first_sample = self._end_sample = 0
         self._waiting: Floats = np.zeros(0, np.float32)
         self._log_mel = Rows((BAND_COUNT,), dtype)
         self._log_energy = Rows()
 
     def push(self, sound: Sound) -> None:
         if self._first_hop is None:
+            self._first_sample = sound.first_sample
             self._first_hop = _hop_at_or_after(sound.first_sample)
             window_start = self._first_hop * HOP_SAMPLES - WINDOW_SAMPLES // 2
             self._waiting = np.zeros(sound.first_sample - window_start, np.float32)
@@ -75,6 +78,7 @@ class MelAnalyser:
             self._log_mel.array()[: len(hops)],
             self._log_energy.array()[: len(hops)],
             self._end_sample / SAMPLE_RATE_HZ,
+            self._first_sample / SAMPLE_RATE_HZ,
         )
 
     def _analyse(self, samples: Floats) -> None:

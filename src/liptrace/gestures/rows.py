@@ -40,6 +40,7 @@ _CLOSURE_S = 0.1
 # Where curves are sampled for the plot, in shares of a label's or a gesture's duration.
 PLOT_SHARES = np.linspace(-0.5, 1.5, 81)
 _POINT_WINDOW_S = 0.1
+_LEAST_RATE_HZ = 20
 
 
 class GestureCurves(NamedTuple):
@@ -82,6 +83,8 @@ def gesture_rows(
     group, name, sign = MEASURES[settings.measure]
     index = [column.name for column in found.features.columns[group]].index(name)
     unit = found.features.columns[group][index].unit
+    if (period_s := found.recording.scan.period_s) > 1 / _LEAST_RATE_HZ:
+        found.warnings.append(f"{1 / period_s:.0f} frames a second are too few to time gestures")
     curves = _curves(found.features, sign * found.features[group][:, index], settings.cutoff_hz)
     movements = [m for curve in curves for m in find_movements(curve, settings.least_amplitude)]
     columns, spans_s = tabulate(movements, task.intervals, found.clock, settings, unit)

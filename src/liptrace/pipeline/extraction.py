@@ -84,8 +84,8 @@ class Extractor:
         offset = match.sync.curve if align or recording.separate else None
         clock = SoundClock(0.0, offset)
         if grid and (sound := recording.sound):
-            clock = SoundClock.for_textgrid(grid.end_s, (sound.times[0], sound.times[-1]), offset)
-            if (excess_s := grid.end_s + clock.origin_s - sound.times[-1]) > _MOST_OVERHANG_S:
+            clock = SoundClock.for_textgrid(grid.end_s, (sound.start_s, sound.end_s), offset)
+            if (excess_s := grid.end_s + clock.origin_s - sound.end_s) > _MOST_OVERHANG_S:
                 warnings.append(f"the TextGrid is {excess_s:.1f} s longer than the sound")
         return Extracted(features, clock, recording, warnings)
 
