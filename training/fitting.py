@@ -1,9 +1,11 @@
-"""The training loop, its optimiser and the export to ONNX, shared by every net."""
+"""The training loop, its optimiser and the export to ONNX, shared by every network."""
 
 import argparse
+import copy
 import math
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -85,16 +87,56 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:
         (group,) = self.param_groups
+        by_shape = defaultdict(list)
         for weight in group["params"]:
-            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            momentum.lerp_(weight.grad, 0.07)
-            step = weight.grad.lerp(momentum, 0.93).flatten(1)
-            step /= step.norm() + 1e-12
+            by_shape[weight.shape].append(weight)
+            if "momentum" not in self.state[weight]:
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+        # Layers of one shape go together, since on a GPU the number of operations is the cost.
+        for shape, weights in by_shape.items():
+            gradients = [weight.grad for weight in weights]
+            momenta = [self.state[weight]["momentum"] for weight in weights]
+            torch._foreach_lerp_(momenta, gradients, 0.07)
+            steps = torch.stack(torch._foreach_lerp(gradients, momenta, 0.93)).flatten(2)
+            steps /= steps.norm(dim=(1, 2), keepdim=True) + 1e-12
             for _ in range(4):
-                gram = step @ step.T
-                step = 3.4445 * step + (2.0315 * gram @ gram - 4.775 * gram) @ step
-            weight.mul_(1 - group["lr"] * group["decay"])
-            weight.sub_(step.view(weight.shape), alpha=group["lr"])
+                gram = steps @ steps.mT
+                mixing = gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315)
+                steps = steps.baddbmm(mixing, steps, beta=3.4445)
+            torch._foreach_mul_(weights, 1 - group["lr"] * group["decay"])
+            torch._foreach_sub_(weights, steps.reshape(-1, *shape).unbind(), alpha=group["lr"])
+
+
+def backward_pass(
+    net: nn.Module, batch_loss: Callable[[], Tensor], *, is_recorded: bool
+) -> Callable[[], Tensor]:
+    """A function that puts a new batch's gradients in the network, and gives its loss."""
+
+    def run() -> Tensor:
+        net.train().zero_grad()
+        loss = batch_loss()
+        loss.backward()
+        return loss.detach()
+
+    if not is_recorded:
+        return run
+    # CUDA records only what has run before, on another stream. Those runs must leave no trace.
+    before, stream = copy.deepcopy(net.state_dict()), torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.random.fork_rng([DEVICE]), torch.cuda.stream(stream):
+        for _ in range(3):
+            run()
+    torch.cuda.synchronize()
+    net.load_state_dict(before)
+    net.zero_grad()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        loss = run()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return loss.clone()
+
+    return replay
 
 
 def fit(
@@ -109,11 +151,13 @@ def fit(
     decay: float = 0.03,
     report: Callable[[], str] = str,
     report_every: int = REPORT_EVERY_STEPS,
+    is_static: bool = False,
 ) -> None:
     """Trains until the steps or the seconds are used up; the rate falls to zero by then.
 
     The checkpoint holds the full state, so `resume` goes on exactly where a run was stopped,
-    if the batches are drawn with PyTorch's generator.
+    if the batches are drawn with PyTorch's generator. `is_static` says that `batch_loss` always
+    does the same operations, all on `DEVICE`; a GPU then replays them, which is faster.
     """
     inner = [p for p in net.parameters() if p.ndim > 1 and p[0].numel() >= len(p)]
     inner = [p for p in inner if not getattr(p, "starts_at_zero", False)]
@@ -129,6 +173,7 @@ def fit(
         step, spent_s = state["step"], state["spent_s"]
         if state["device"] == DEVICE.type:
             generator.set_rng_state(state["random"])
+    backward = backward_pass(net, batch_loss, is_recorded=is_static and DEVICE.type == "cuda")
     started_s, losses = time.monotonic() - spent_s, []
 
     def share_done() -> float:
@@ -137,13 +182,10 @@ def fit(
     is_done = step >= steps
     while not is_done:
         factor = max(min((step + 1) / 60, 1, 1.3 * (1 - share_done())), 0)
-        net.train().zero_grad()
-        loss = batch_loss()
-        loss.backward()
+        losses.append(backward())
         for optimiser, full_rate in zip(optimisers, (rate, rate / 4), strict=True):
             optimiser.param_groups[0]["lr"] = factor * full_rate
             optimiser.step()
-        losses.append(loss.detach())
         step += 1
         is_done = share_done() >= 1
         if step % report_every == 0 or is_done:
