@@ -20,6 +20,8 @@ from liptrace.features.frontal import MOST_YAW_FOR_WIDTHS_DEG
 from liptrace.features.modes import PartModes
 from liptrace.features.pose import head_pose_deg
 
+SETS = ("fairface", "clips", "london", "cfp")
+
 
 def fit_modes(landmarks: Floats) -> PartModes:
     """From the (n, 68, 2) faces that are frontal enough to be given modes."""
@@ -38,6 +40,6 @@ def write_modes(modes: PartModes, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    sets = [np.load(path) for path in sorted(Path(sys.argv[1], "sets").glob("*.npz"))]
-    labels = [each["points"][~each["is_held_out"], :, :2] for each in sets if "points" in each]
+    sets = [np.load(Path(sys.argv[1], "sets", f"{name}.npz")) for name in SETS]
+    labels = [each["points"][~each["is_held_out"], :, :2] for each in sets]
     write_modes(fit_modes(np.concatenate(labels)), Path(sys.argv[2]))

@@ -34,7 +34,7 @@ class Moments:
 
     @classmethod
     def of(cls, x: Floats, y: Floats) -> "Moments":
-        """From (n, dx) and (n, dy). Rows with a missing value on either side are left out."""
+        """The moments of (n, dx) and (n, dy), without rows that miss a value on either side."""
         _check_paired(x, y)
         width = x.shape[1] + y.shape[1]
         total = cls(x.shape[1], 0, np.zeros(width), np.zeros((width, width)))
@@ -209,7 +209,7 @@ class _Side:
         return rows
 
     def pair_with(self, other: "_Side", shift: int) -> None:
-        """From one shift to the next, only the rows beside a gap or an end change."""
+        """Updates the moments for the next shift, in which only rows beside a gap or end change."""
         paired = np.roll(other.complete, shift) & self.complete
         if not self._circular:
             paired[slice(shift) if shift >= 0 else slice(shift, None)] = False

@@ -32,7 +32,7 @@ class PairedEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 def as_columns(y: ArrayLike, fitted_width: int | None = None) -> Floats:
-    """(n, dy), from that or from (n,)."""
+    """Checks (n, dy) or (n,) values, and gives them as (n, dy)."""
     kinds = (np.float64, np.float32)
     rows = check_array(y, ensure_2d=False, dtype=kinds, ensure_all_finite="allow-nan")
     rows = rows.reshape(len(rows), -1)

@@ -38,7 +38,7 @@ class Mixtures:
         return self.covariances.ndim == self.means.ndim
 
     def log_densities(self, rows: Floats) -> Floats:
-        """(n, classes), of (n, d) rows."""
+        """The (n, classes) log densities of (n, d) rows."""
         class_count, component_count = self.weights.shape
         factors = self.factors().swapaxes(0, 1).reshape(class_count * component_count, -1)
         densities = np.empty((len(rows), class_count))
@@ -72,7 +72,7 @@ def fit_mixtures(
     is_diagonal: bool,
     random: np.random.RandomState,
 ) -> Mixtures:
-    """`rows` is (n, d), with mean 0 and unit covariance. (n,) `classes` counts from 0."""
+    """Fits a mixture by EM to each class of (n, d) whitened rows. (n,) `classes` count from 0."""
     fitted = [
         _fit_class(rows[classes == label], component_count, is_diagonal, random)
         for label in range(classes.max() + 1)
@@ -85,7 +85,7 @@ def fit_mixtures(
 
 
 def log_sum_exp(scores: Floats) -> Floats:
-    """Over the first axis. Single precision is exact to 1e-7 here, and several times as fast."""
+    """Log-sum-exp over the first axis, in single precision, which is several times as fast."""
     top = scores.max(axis=0)
     return top + np.log(np.exp(scores - top, dtype=np.float32).sum(axis=0))
 

@@ -39,7 +39,7 @@ def label_format(output: AnyPath, wanted: str | None) -> str | None:
 
 
 class LabelOutput:
-    """Label files may hold corrections, so neither they nor their pictures go without `force`.
+    """Writes tracks as labels. They may hold corrections, so only `force` replaces any file.
 
     `output` is a folder, or the one file to write. With `copies_photos`, photos are written beside
     the labels, upright, as frames always are; otherwise the labels point to where they are.

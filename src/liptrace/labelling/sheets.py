@@ -78,7 +78,7 @@ def render_sheet(
     model: ShapeModel | None = None,
     without_face: Sequence[str] = (),
 ) -> str:
-    """With a freshly trained `model`, the page also has its errors and its modes."""
+    """The page of fits. With a freshly trained `model`, it also has its errors and its modes."""
     modes = mode_pictures(model.layers) if model else []
     return render(
         "liptrace.labelling",

@@ -24,7 +24,7 @@ MAIN_PART_WEIGHT, FILE_WEIGHT = 2.0, 0.5
 
 
 class Suggestion(NamedTuple):
-    """`frame` counts from 0."""
+    """A frame that is worth labelling, counted from 0."""
 
     frame: int
     time_s: float

@@ -23,7 +23,7 @@ def default_cache_folder() -> Path:
 
 
 class FeatureCache:
-    """A renamed file is found again; a changed file, setting, network or version is not.
+    """Caches features by the content of the file, the settings, the networks and the version.
 
     A damaged entry is made anew. Where entries cannot be written, `failure` says why.
     """

@@ -90,7 +90,7 @@ def _tokens(half: Half, vocabulary: Collection[str] | None = None) -> Iterator[_
 
 
 def _parts(tokens: Sequence[_Token], feature: str | None, snr_db: int | None) -> Floats:
-    """(tokens * parts, d), of a lip feature or else of the sound. Rows can straddle two parts."""
+    """The (tokens * parts, d) means of a lip feature, or else of the sound, in each word's parts."""
     parts = []
     for utterance, (_, rows), _ in tokens:
         sound = utterance.sound if snr_db is None else utterance.noisy_sound[snr_db]
@@ -101,7 +101,7 @@ def _parts(tokens: Sequence[_Token], feature: str | None, snr_db: int | None) ->
 
 
 def _fuse(sound: SplitRows, lips: SplitRows, words: Array) -> Iterator[SplitRows]:
-    """In the order of `FUSION_METHODS`. PCA and LDA keep as many columns as CCA gives."""
+    """The fused rows of each of `FUSION_METHODS`. PCA and LDA keep as many columns as CCA."""
     moments = Moments.of(sound.train, lips.train)
     factors = moments.inverse_deviations()
     train, test = (np.hstack(both) - moments.mean for both in zip(sound, lips, strict=True))

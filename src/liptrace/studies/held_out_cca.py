@@ -30,7 +30,7 @@ class ShiftCurve(NamedTuple):
 
 
 def canonical_scores(halves: Halves, resampler: Resampler) -> list[Score]:
-    """Each score's `details` are its canonical correlations, in the training half's order."""
+    """Each feature's held-out ‖ρ‖², with its canonical correlations as `details`."""
     sound = halves.sound
     needed = _ROWS_PER_COLUMN * (sound.train.shape[1] + max(halves.widths.values()))
     if len(sound.train) < needed:
@@ -56,7 +56,7 @@ def shift_curve(halves: Halves, feature: str) -> ShiftCurve:
 
 
 def _norms(halves: Halves, lips: SplitRows) -> Floats:
-    """Each shift has a fit of its own: weights from shift 0 would pull the peak toward it."""
+    """Held-out ‖ρ‖² at each shift, fitted anew: shift 0's weights would pull the peak to it."""
     fitting, testing = (
         moments_over_shifts(
             half.spaced(rows, _MOST_SHIFT_ROWS), half.spaced(half.sound, _MOST_SHIFT_ROWS), _SHIFTS

@@ -27,7 +27,7 @@ class CorpusFile(NamedTuple):
 
 
 def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[CorpusFile]:
-    """Videos come first: of a video and its saved features, the study keeps the first."""
+    """Lists a folder's videos, and then its saved features, so that a video wins over its copy."""
     root = Path(os.path.abspath(folder))  # noqa: PTH100 (`resolve` would rename linked folders)
     if not root.is_dir():
         raise InputError(folder, "is not a folder" if root.exists() else "does not exist")

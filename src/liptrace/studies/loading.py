@@ -140,7 +140,7 @@ class DatasetReader:
         return _Read(utterance, headings, is_approximate)
 
     def _words(self, file: CorpusFile, end_s: float) -> list[Interval]:
-        """A bad alignment costs the recording only its words."""
+        """Reads a recording's words. A bad alignment gives none, and a remark."""
         if file.alignment is None:
             return []
         try:

@@ -26,7 +26,7 @@ _PAUSE_DB = 16
 def mfcc_in_noise(
     clean: Features, sound: Iterable[Sound], snrs_db: Sequence[int]
 ) -> dict[int, Floats]:
-    """(m, 13) for each ratio, at the times of `clean`, with the noise added to the samples."""
+    """The (m, 13) MFCCs at the times of `clean`, with noise added to the samples at each SNR."""
     variances, random = _noise_variances(clean["mfcc"], snrs_db), _generator(clean["mfcc"])
     analysers = {snr_db: MelAnalyser() for snr_db in snrs_db}
     for piece in sound:
@@ -42,7 +42,7 @@ def mfcc_in_noise(
 
 
 def approximate_mfcc_in_noise(clean: Features, snrs_db: Sequence[int]) -> dict[int, Floats]:
-    """The same without the samples: the noise's power is added to the MFCCs' smooth spectrum."""
+    """MFCCs in noise, without the samples: its power is added to their smooth spectrum."""
     cepstra = clean["mfcc"]
     samples = _generator(cepstra).standard_normal(len(cepstra) * HOP_SAMPLES, np.float32)
     noise, power = mel_spectrogram(samples), mel_power(cepstra)
@@ -61,5 +61,5 @@ def _noise_variances(cepstra: Floats, snrs_db: Sequence[int]) -> dict[int, float
 
 
 def _generator(cepstra: Floats) -> np.random.Generator:
-    """Each recording has noise of its own, and the same every time."""
+    """Seeds a recording's noise from its features, so that it is the same in every run."""
     return np.random.default_rng(zlib.crc32(cepstra.tobytes()))

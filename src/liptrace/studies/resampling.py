@@ -70,14 +70,14 @@ class Resampler:
         self._tail = float(ndtr(quantile * np.sqrt(count / (count - 1))))
 
     def mean(self, values: Array) -> BootstrapEstimate:
-        """Of (n,) values, one for each row."""
+        """The mean of (n,) values, one for each row, with its resamples."""
         return self.estimate(self._copies @ np.bincount(self._units, values) / self._row_counts)
 
     def percent(self, is_right: Array) -> BootstrapEstimate:
         return self.mean(100.0 * is_right)
 
     def correlation(self, first: Floats, second: Floats) -> BootstrapEstimate:
-        """Of two (n,) series; 0 where one is constant."""
+        """The correlation of two (n,) series, or 0 where one is constant."""
         a, b, aa, bb, ab = (
             self.mean(values).draws
             for values in (first, second, first**2, second**2, first * second)

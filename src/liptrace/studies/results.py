@@ -19,7 +19,7 @@ from liptrace.studies.word_matrices import WordMatrices, word_matrices
 
 @dataclass(eq=False)
 class Results:
-    """Dictionaries are keyed by feature, but for `missing`: a part of the study, and why."""
+    """The study's figures by feature. `missing` says why each part that is left out is so."""
 
     halves: Halves
     matrices: dict[str, Floats]

@@ -24,7 +24,7 @@ class Measured(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """`classes` is None for CCA. `details` holds further figures, which pick nothing."""
+    """One feature's figure by one criterion. `classes` is None for CCA."""
 
     criterion: Criterion
     classes: int | None
@@ -53,7 +53,7 @@ class Choice(NamedTuple):
 
 
 class Pick(NamedTuple):
-    """By the paper's figure, at equal dimensions, and by gain: None if nothing clearly gains."""
+    """The best feature by the paper's figure, at equal dimensions, and by gain if any gains."""
 
     criterion: Criterion
     classes: int | None

@@ -33,7 +33,7 @@ def describe_corpus(corpus: Dataset) -> str:
 
 
 def conclusions(results: Results) -> list[str]:
-    """A feature is named only where it beats its controls; "≈" joins those too close to call."""
+    """The findings as sentences. They name only features that beat their controls."""
     lines = []
     picks = results.picks
     for criterion, name in CRITERIA.items():
@@ -87,7 +87,7 @@ def cautions(results: Results, split: Split) -> Iterator[str]:
 
 
 def _fusion_at_0_db(fusion: Fusion) -> str:
-    """A range, because the best of many was chosen by the test itself."""
+    """Gives the fusions' range, since picking the best on the test half would flatter it."""
     rows = [each for each in fusion.results if each.snr_db == 0]
     alone, fused = rows[0].sound_alone, [one for row in rows for one in row.fused.values()]
     percents = [each.value for each in fused]

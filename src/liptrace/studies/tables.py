@@ -16,12 +16,12 @@ MOST_TABULATED_WORDS = 100
 
 
 def study_tables(corpus: Dataset, results: Results) -> dict[str, list[Row]]:
-    """A figure with an interval is one cell, an `BootstrapEstimate`."""
+    """Every table by name. A figure with an interval is one cell, a `BootstrapEstimate`."""
     return {name: list(rows(corpus, results)) for name, rows in TABLES.items()}
 
 
 def flattened(row: Row) -> Row:
-    """With each `BootstrapEstimate` as three plain columns."""
+    """The row with each `BootstrapEstimate` as three plain columns."""
     flat = {}
     for heading, cell in row.items():
         if isinstance(cell, BootstrapEstimate):

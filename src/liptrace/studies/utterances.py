@@ -26,7 +26,7 @@ class Word(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Utterance:
-    """Only the rows that every feature has: (n,) `hops` is their time in hundredths of a second.
+    """One recording's rows that every feature has. (n,) `hops` is their time in units of 10 ms.
 
     `sound` and each of `lips` are (n, d). `noisy_sound` is keyed by signal-to-noise ratio in dB.
     """
@@ -49,7 +49,7 @@ class Utterance:
 
 @dataclass
 class Dataset:
-    """`headings` names each group's columns. `skipped` and `remarks` go by file name."""
+    """The usable utterances, each group's headings, and the files' problems by name."""
 
     utterances: list[Utterance] = field(default_factory=list)
     headings: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -131,7 +131,7 @@ class Halves:
         )
 
     def narrowed(self, lips: SplitRows) -> SplitRows:
-        """As many principal components as the narrowest feature has columns."""
+        """Cuts a feature to as many principal components as the narrowest has columns."""
         width = min(self.widths.values())
         if lips.train.shape[1] == width:
             return lips
@@ -146,7 +146,7 @@ def principal_axes(rows: Floats, count: int) -> tuple[Floats, Floats]:
 
 
 def split_in_half(utterances: Sequence[Utterance], split: Split, seed: int) -> Halves:
-    """At random: names often sort by what is said, as GRID's do."""
+    """Splits the utterances at random, since names often sort by what is said, as GRID's do."""
     random = np.random.default_rng(seed)
     shuffled = [utterances[index] for index in random.permutation(len(utterances))]
     groups = [[shuffled[i] for i in indices] for indices in _by_speaker(shuffled).values()]

@@ -44,7 +44,7 @@ class WordMatrices:
 
 
 def word_matrices(halves: Halves, feature: str, seed: int) -> WordMatrices:
-    """Compares within a speaker, as the paper does; with everyone for a speaker who is held out."""
+    """Compares held-out words with the speaker's training words, or else with everyone's."""
     train, test = _tokens(halves.train, feature), _tokens(halves.test, feature)
     speakers = {token.speaker for token in train}
     sums: dict[tuple[str | None, str | None], Floats] = defaultdict(lambda: np.zeros(1))
@@ -86,7 +86,7 @@ def _tokens(half: Half, feature: str) -> list[Token]:
 
 
 def _pattern(matrix: Floats) -> Floats:
-    """Flat, such that the product of two is the correlation between their matrices' cells."""
+    """Flattens and standardises a matrix, so that a dot product is a correlation."""
     cells = matrix.ravel() - matrix.mean()
     return cells / (np.linalg.norm(cells) or 1)
 
@@ -100,7 +100,7 @@ def _means(tokens: list[Token]) -> dict[str, tuple[int, Floats]]:
 
 
 def _examples(token: Token, train: list[Token]) -> tuple[Token, Token, Token]:
-    """The first that the random split offers, so that they are not chosen for their looks."""
+    """A word, its repeat and another word: the first in the split, not chosen for their looks."""
     own_first = sorted(train, key=lambda other: other.speaker != token.speaker)
     repeat = next(other for other in own_first if other.word == token.word)
     return token, repeat, next(other for other in own_first if other.word != token.word)

@@ -28,7 +28,7 @@ class Example:
 
     @classmethod
     def cut_from(cls, frame: Frame, shape: Array, layout: PartLayout) -> "Example":
-        """Keeps the picture's coordinates, but only the pixels that training looks at."""
+        """Cuts out the pixels that training needs, keeping the picture's coordinates."""
         centre, extent = bounds(shape[layout.points])
         side = extent * (2.4 if len(layout.parts) > 1 else 3.6)
         fits = LearnedModel().find(frame, [], thorough=True)

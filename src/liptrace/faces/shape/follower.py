@@ -24,7 +24,7 @@ CONFIDENCE_SLOPE, CONFIDENCE_INTERCEPT = 6.2, -2.4
 
 
 class ShapeFollower:
-    """`keeps_bad_fits` never gives up on a face, for showing where the model fails."""
+    """Tracks with a shape model. `keeps_bad_fits` never drops a face, to show the failures."""
 
     def __init__(
         self, model: ShapeModel, box: Box | None = None, *, keeps_bad_fits: bool = False

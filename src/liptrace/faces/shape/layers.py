@@ -57,7 +57,7 @@ class Modes(NamedTuple):
         return self.mean + (weights * self.deviations) @ self.vectors
 
     def distance_squared(self, row: Floats) -> float:
-        """Mahalanobis, within the modes and beyond them."""
+        """The squared Mahalanobis distance of a row, within the modes and beyond them."""
         difference = row - self.mean
         within = self.vectors @ difference
         weights = within / self.deviations
@@ -117,7 +117,7 @@ class Layers:
 
     @classmethod
     def fit(cls, layout: PartLayout, shapes: Array) -> "Layers":
-        """From (n, points) shapes that are aligned with each other."""
+        """Fits both layers to (n, points) shapes that are aligned with each other."""
         mean = shapes.mean(axis=0)
         poses = []
         for part in layout.parts:

@@ -28,7 +28,7 @@ class Part:
 
 @dataclass(frozen=True)
 class PartLayout:
-    """`mirror` allows training on mirror images too, where the labels prove to be symmetric."""
+    """A scheme's parts. `mirror` allows training on mirror images, if the labels are symmetric."""
 
     scheme: PointScheme
     parts: tuple[Part, ...]

@@ -34,7 +34,7 @@ def _shares(line: Array) -> Floats:
 
 
 def _along_curve(line: Array, wanted: Floats) -> Array:
-    """On a cubic Hermite curve, since straight pieces would shrink the outline at each pass."""
+    """Interpolates on a cubic Hermite curve, since straight pieces would shrink the outline."""
     shares = _shares(line)
     slopes = np.gradient(line, shares, edge_order=2)
     piece = np.searchsorted(shares, wanted).clip(1, len(line) - 1) - 1

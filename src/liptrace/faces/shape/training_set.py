@@ -31,7 +31,7 @@ class TrainingSet:
         scheme: AnyPath | None = None,
         images: AnyPath | None = None,
     ) -> "TrainingSet":
-        """Without a `scheme`, the number of points chooses a built-in one."""
+        """Reads and checks the labels. Without a `scheme`, their point count chooses one."""
         paths = (
             list(labels)
             if isinstance(labels, Sequence) and not isinstance(labels, str)
