@@ -90,7 +90,7 @@ def _tokens(half: Half, vocabulary: Collection[str] | None = None) -> Iterator[_
 
 
 def _parts(tokens: Sequence[_Token], feature: str | None, snr_db: int | None) -> Floats:
-    """The (tokens * parts, d) means of a lip feature, or else of the sound, in each word's parts."""
+    """The (tokens * parts, d) means of a lip feature, or the sound, in each word's parts."""
     parts = []
     for utterance, (_, rows), _ in tokens:
         sound = utterance.sound if snr_db is None else utterance.noisy_sound[snr_db]
