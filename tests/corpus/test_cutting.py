@@ -22,7 +22,7 @@ from testkit.corpus_outputs import read_wav
 from tests.corpus.test_geometry import wandering_face
 
 TIMES = np.arange(500) / 25
-ANY_POSE = Filters(max_yaw_deg=180, max_pitch_deg=180)
+ANY_POSE = Filters(min_face_px=0, max_yaw_deg=180, max_pitch_deg=180)
 UNTIMED = Transcript("all of it")
 
 
