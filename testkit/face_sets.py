@@ -1,5 +1,6 @@
 """Sets of labelled faces, as `training.labels` writes them for trainers and benchmarks."""
 
+import csv
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -9,7 +10,17 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 
-HELD_OUT_EVERY = 20
+# A spreadsheet has turned two of FairFace's ages into dates, and the oldest are few.
+AGES = {"03-Sep": "3-9", "Oct-19": "10-19"} | dict.fromkeys(
+    ("50-59", "60-69", "more than 70"), "50+"
+)
+
+
+def fairface_groups(data: Path) -> dict[str, dict[str, str]]:
+    """The set's own age, gender and race of each picture, by its name."""
+    with (data / "faces/train/fairface/groups.csv").open(encoding="utf-8") as file:
+        rows = {row.pop("file"): row for row in csv.DictReader(file)}
+    return {name: row | {"age": AGES.get(row["age"], row["age"])} for name, row in rows.items()}
 
 
 @dataclass(frozen=True)
@@ -19,7 +30,8 @@ class FaceSet:
     `files` are the compressed pictures end to end, and `ends` says where each stops. `boxes` are
     the parts that the source pictures fill. `points` is (n, 68, 3): x, y and depth toward the
     camera. `weights` (n, 68) says how far each point is trusted, and `disagreement` is the
-    teacher's with itself. `is_held_out` marks the faces that are never trained on.
+    teacher's with itself. `draws` says how often training draws a face, and `is_held_out` marks
+    those that it never does.
     """
 
     files: Array
@@ -30,6 +42,7 @@ class FaceSet:
     points: Floats
     weights: Floats
     disagreement: Floats
+    draws: Floats
     is_held_out: Array
 
     def __len__(self) -> int:

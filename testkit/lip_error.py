@@ -41,3 +41,10 @@ def eye_distance(points: Points) -> Points:
 
 def lip_error(predicted: Points, labelled: Points, part: slice = OUTER) -> float:
     return 100 * contour_distance(predicted[part], labelled[part]) / float(eye_distance(labelled))
+
+
+def side_lip_error(predicted: Points, labelled: Points) -> float:
+    """From 68 points to CFP's five on the lips, in percent of the nose bridge to the chin."""
+    corner = np.linalg.norm(predicted[[48, 54]] - labelled[25], axis=1).min()
+    middle = np.linalg.norm(predicted[[51, 62, 66, 57]] - labelled[[26, 27, 29, 28]], axis=1)
+    return float(100 * (corner + middle.sum()) / 5 / np.linalg.norm(labelled[18] - labelled[8]))

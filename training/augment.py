@@ -1,117 +1,192 @@
-"""Spoils crops as cameras, light, codecs and hands do."""
+"""Spoils batches of crops as cameras, light, codecs, hands and masks do.
 
-import cv2
-import numpy as np
-from numpy.random import Generator
+Crops are (n, channels, height, width), from 0 to 255: Y alone, or Y, Cb and Cr.
+"""
 
-from liptrace.core.arrays import Floats
-from liptrace.core.frame import Frame
-from liptrace.core.geometry import crop_matrix, similarity, transform
-from training.labels import Face
-from training.scheme import MIRROR_68
+import math
 
-Size = tuple[int, int]
+import torch
+from torch import Tensor
+from torch.nn import functional
 
+from training.fitting import DEVICE
+from training.material import Material, Size
+from training.scheme import BACKGROUND_PX
 
-def turn(rng: Generator, degrees: float, zoom: float) -> complex:
-    """A random turn and scale, with these standard deviations."""
-    return complex(np.exp(rng.normal(0, zoom) + 1j * np.radians(rng.normal(0, degrees))))
+Values = Tensor | float
 
 
-def nudge(rng: Generator, deviation: float) -> complex:
-    return complex(*rng.normal(0, deviation, 2))
+def uniform(count: int, low: Values = 0.0, high: Values = 1.0) -> Tensor:
+    return torch.rand(count, device=DEVICE) * (high - low) + low
 
 
-def view(rng: Generator, face: Face, to_picture: Floats, size: Size) -> tuple[Floats, Floats]:
-    """A slightly sheared, perhaps mirrored version of a crop's matrix, and the points within it."""
-    mirrored = rng.random() < 0.5
-    bend = np.eye(3)
-    bend[:2, :2] += rng.normal(0, 0.03, (2, 2))
-    bend[:2, 0] *= -1 if mirrored else 1
-    middle = (np.array(size) - 1) / 2
-    bend[:2, 2] = middle - bend[:2, :2] @ middle
-    matrix = to_picture @ bend
-    points = transform(np.linalg.inv(matrix), face.points)
-    return matrix, points[MIRROR_68] if mirrored else points
+def normal(count: int, deviation: Values = 1.0) -> Tensor:
+    return torch.randn(count, device=DEVICE) * deviation
 
 
-def random_patch(rng: Generator, frame: Frame, size: Size) -> Floats:
-    centre = complex(*(rng.uniform(0.15, 0.85, 2) * frame.size))
-    across = min(frame.size) * np.exp(rng.uniform(-2.2, 0)) * turn(rng, rng.choice([8, 120]), 0)
-    return frame.crop(crop_matrix(centre, across, size), size)
+def happens(count: int, probability: Values) -> Tensor:
+    return uniform(count) < probability
 
 
-def ellipse_mask(size: Size, centre: complex, radii: Floats, degrees: float, soft: float) -> Floats:
-    mask = np.zeros(size[::-1], np.float32)
-    cv2.ellipse(mask, ((centre.real, centre.imag), tuple(2 * radii), degrees), 1.0, -1)
-    return cv2.GaussianBlur(mask, (0, 0), soft)
+def each(values: Tensor) -> Tensor:
+    """One value for each crop, shaped to multiply the crops."""
+    return values[:, None, None, None]
 
 
-def cover(rng: Generator, crop: Floats, texture: Floats, centre: complex, radius: float) -> Floats:
-    """Paints something over the crop, in place, and returns its mask."""
-    size = crop.shape[::-1]
-    radii = radius * rng.uniform((1, 0.55), (1.8, 1.1))
-    mask = ellipse_mask(size, centre, radii, rng.normal(0, 40), rng.uniform(0.3, 1.2))
-    if rng.random() < 0.3:
-        mask[:] = 0
-        box = cv2.boxPoints(((centre.real, centre.imag), tuple(1.8 * radii), rng.normal(0, 20)))
-        cv2.fillConvexPoly(mask, box.astype(np.int32), 1.0)
-    level = crop.mean() if rng.random() < 0.5 else rng.uniform(0, 255)
-    contrast = rng.uniform(-0.25, 1)
-    crop += mask * ((texture - texture.mean()) * max(contrast, 0) + level - crop)
-    return mask
+def placing(scale: Tensor, degrees: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """(n, 3, 3) matrices that scale, turn and then shift."""
+    a, b = scale * degrees.deg2rad().cos(), scale * degrees.deg2rad().sin()
+    return torch.stack([a, -b, x, b, a, y, 0 * a, 0 * a, 0 * a + 1], 1).view(-1, 3, 3)
 
 
-def spoil(rng: Generator, crop: Floats, strength: float = 1.0) -> Floats:
-    """Light, focus, resolution, noise and compression."""
-    height, width = crop.shape
-    chance = rng.random(6) / strength
-    crop = cv2.pow(np.clip(crop, 1, 255) / 255, float(np.exp(rng.normal(0, 0.3))))
-    if chance[0] < 0.5:
-        light = np.exp(rng.normal(0, 0.22, rng.integers(2, 5, 2))).astype(np.float32)
-        crop *= cv2.resize(light, (width, height), interpolation=cv2.INTER_CUBIC)
-    crop *= 255 * rng.uniform(0.35, 1.15)
-    if chance[1] < 0.1:
-        streak = np.zeros((7, 7), np.float32)
-        x, y = rng.integers(0, 7, 2).tolist()
-        cv2.line(streak, (x, y), (6 - x, 6 - y), 1.0)
-        crop = cv2.filter2D(crop, -1, streak / streak.sum())
-    elif chance[2] < 0.3:  # the training photos are softer than a good camera's
-        crop += (crop - cv2.GaussianBlur(crop, (0, 0), 1.0)) * rng.uniform(0.3, 1.5)
-    if chance[3] < 0.25:
-        shrink = rng.uniform(0.35, 0.9)
-        small = (round(width * shrink), round(height * shrink))
-        crop = cv2.resize(crop, small, interpolation=cv2.INTER_AREA)
-    if chance[4] < 0.5:
-        crop += rng.standard_normal(crop.shape, np.float32) * rng.uniform(0, 5)
-    pixels = np.clip(crop, 0, 255).astype(np.uint8)
-    if chance[5] < 0.2:
-        _, coded = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, rng.integers(25, 80)))
-        pixels = cv2.imdecode(coded, cv2.IMREAD_GRAYSCALE)
-    return cv2.resize(pixels, (width, height)).astype(np.float32)
+def jitter(count: int, shift: Values, degrees: Values, zoom: Values) -> Tensor:
+    """Random placings, with these standard deviations."""
+    scale = normal(count, zoom).exp()
+    return placing(scale, normal(count, degrees), normal(count, shift), normal(count, shift))
 
 
-def spoil_colours(rng: Generator, colours: Floats, strength: float = 1.0) -> Floats:
-    """Grey film, odd light, weak colour and a codec's smear, on (2, rows, columns) of Cb and Cr."""
-    chance = rng.random(4)
-    if chance[0] < 0.14:
-        colours = 0 * colours
-    hue = turn(rng, 12 if chance[0] < 0.95 else 90, 0.35) * 0.85
-    pixels = cv2.transform(cv2.merge(list(colours)), similarity(hue, 0j)[:2, :2])
-    height, width, _ = pixels.shape
-    if chance[1] < 0.3 * strength:
-        cast = rng.normal(0, 2.5, (*rng.integers(2, 6, 2), 2)).astype(np.float32)
-        pixels += cv2.resize(cast, (width, height))
-    if chance[2] < 0.3 * strength:
-        pixels += rng.standard_normal(pixels.shape, np.float32) * rng.uniform(0, 2)
-    if chance[3] < 0.4 * strength:
-        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.4, 2))
-    return pixels.transpose(2, 0, 1)
+def bend(count: int) -> Tensor:
+    """Slight shears, half of them mirrored."""
+    matrices = torch.eye(3, device=DEVICE).repeat(count, 1, 1)
+    matrices[:, :2, :2] += normal(4 * count, 0.03).view(-1, 2, 2)
+    matrices[:, :, 0] *= 1 - 2 * happens(count, 0.5)[:, None]
+    return matrices
 
 
-def inside_mask(frame: Frame, to_picture: Floats, size: Size) -> Floats:
-    """1 where the crop lies in the picture, fading to 0 at its border."""
-    grid = np.stack(np.meshgrid(*map(np.arange, size)), axis=2).astype(np.float32)
-    x, y = cv2.split(cv2.transform(grid, to_picture[:2]))
-    margin = np.minimum(np.minimum(x, frame.size[0] - x), np.minimum(y, frame.size[1] - y))
-    return np.clip(margin / 10, 0, 1)
+def crop_to_units(size: Size, span: float) -> Tensor:
+    """From a crop's pixels to units about its centre, of which it is `span` wide."""
+    step = span / size[0]
+    x, y = (-step * (side - 1) / 2 for side in size)
+    return torch.tensor([[step, 0, x], [0, step, y], [0, 0, 1]], device=DEVICE)
+
+
+def random_places(material: Material, count: int, size: Size) -> tuple[Tensor, Tensor]:
+    """Backgrounds, and a placing in each of something one unit wide."""
+    scenes = torch.randint(len(material.backgrounds), (count,), device=DEVICE)
+    degrees = normal(count, torch.where(happens(count, 0.5), 8.0, 120.0))
+    x, y = (uniform(count, 0.1, 0.9) * BACKGROUND_PX for _ in "xy")
+    width_px = uniform(count, math.log(size[0] / 2), math.log(1.3 * BACKGROUND_PX)).exp()
+    return scenes, placing(width_px, degrees, x, y) @ bend(count)
+
+
+def patches(material: Material, count: int, size: Size, *, grey: bool) -> Tensor:
+    scenes, places = random_places(material, count, size)
+    return material.scenery(scenes, places @ crop_to_units(size, 1), size, grey=grey)
+
+
+def over(crops: Tensor, behind: Tensor, probability: float) -> Tensor:
+    """Some crops get something else behind them, where their last channel says so."""
+    shown = crops[:, -1:].maximum(each(happens(len(crops), 1 - probability).float()))
+    return behind.lerp(crops[:, :-1], shown)
+
+
+def _axes(crops: Tensor, centres: Tensor, degrees: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pixel's place along and across a direction."""
+    y, x = (torch.arange(side, device=DEVICE) for side in crops.shape[2:])
+    x, y = x - each(centres[:, 0]), y[:, None] - each(centres[:, 1])
+    cos, sin = each(degrees.deg2rad().cos()), each(degrees.deg2rad().sin())
+    return x * cos + y * sin, y * cos - x * sin
+
+
+def blob(crops: Tensor, centres: Tensor, radii: Tensor, degrees: Tensor, boxy: float = 0) -> Tensor:
+    """(n, 1, height, width) masks of ellipses with soft edges. A share are nearly rectangles."""
+    count = len(crops)
+    along, across = _axes(crops, centres, degrees)
+    power = each(torch.where(happens(count, boxy), uniform(count, 2.5, 7), 2.0))
+    reach = (along / each(radii[:, 0])).abs() ** power + (across / each(radii[:, 1])).abs() ** power
+    sharpness = each(radii.mean(1) / uniform(count, 0.8, 3.5))
+    return ((1 - reach ** (1 / power)) * sharpness + 0.5).clamp(0, 1)
+
+
+def cover(crops: Tensor, texture: Tensor, masks: Tensor, unit_px: float) -> Tensor:
+    """Paints things, cloth or fingers over the masks. `unit_px` is the eye distance."""
+    count, channels = crops.shape[:2]
+    skin = (crops * masks).sum((2, 3), keepdim=True) / (masks.sum((2, 3), keepdim=True) + 1e-3)
+    level = skin + normal(count * channels, 3).view(-1, channels, 1, 1)
+    other = 128 + normal(count * channels, 14).view(-1, channels, 1, 1)
+    other[:, 0, 0, 0] = uniform(count, 0, 255)
+    level = torch.where(each(happens(count, 0.45)), level, other)
+    texture = texture - texture.mean((2, 3), keepdim=True)
+    paint = level + texture * each(uniform(count, -0.3, 1).relu() ** 2)
+    _, across = _axes(crops, normal(2 * count, 50).view(-1, 2), normal(count, 35))
+    folds = (across * each(math.pi / unit_px / uniform(count, 0.13, 0.35))).sin().abs().sqrt()
+    paint[:, :1] *= 1 - (1 - folds) * each(uniform(count, -0.5, 0.6).relu())
+    return crops.lerp(paint, masks)
+
+
+def obstacles(crops: Tensor, centres: Tensor, radius_px: Tensor) -> Tensor:
+    count = len(crops)
+    radii = torch.stack([uniform(count, 1, 1.8), uniform(count, 0.55, 1.1)], 1) * radius_px[:, None]
+    return blob(crops, centres, radii, normal(count, 40), 0.3)
+
+
+def face_masks(crops: Tensor, points: Tensor) -> Tensor:
+    """Where a mask would lie on faces with these (n, 68, 2) points: from the nose to the chin."""
+    count = len(crops)
+    held = torch.cat([points[:, 3:14], points[:, 29:31]], 1)
+    low, high = held.amin(1), held.amax(1)
+    radii = (high - low) / 2 * uniform(2 * count, 0.95, 1.15).view(-1, 2)
+    right, down = (points[:, 8] - points[:, 27]).unbind(1)
+    return blob(crops, (low + high) / 2, radii, -right.atan2(down).rad2deg(), 0.8)
+
+
+def _blurred(crops: Tensor, along_px: Tensor, across_px: Tensor) -> Tensor:
+    count = len(crops)
+    kernels = crops.new_zeros(count, 1, 9, 9)
+    along, across = _axes(kernels, crops.new_full((count, 2), 4), uniform(count, 0, 180))
+    kernels = (-((along / each(along_px)) ** 2 + (across / each(across_px)) ** 2) / 2).exp()
+    padded = functional.pad(crops, (4, 4, 4, 4), "replicate").transpose(0, 1).contiguous()
+    kernels = kernels / kernels.sum((2, 3), keepdim=True)
+    return functional.conv2d(padded, kernels, groups=count).transpose(0, 1)
+
+
+def _compressed(crops: Tensor, step: Tensor) -> Tensor:
+    """Rounds the cosine transform of 8x8 blocks, as a codec does."""
+    order = torch.arange(8.0, device=DEVICE)
+    basis = (math.pi / 8 * order[:, None] * (order + 0.5)).cos() / 2
+    basis[0] /= math.sqrt(2)
+    basis = torch.kron(basis, basis)
+    steps = step[:, None, None] * (1 + (order + order[:, None]).flatten() / 3)
+    count, _, height, width = crops.shape
+    blocks = crops.reshape(count, height // 8, 8, width // 8, 8).transpose(2, 3)
+    coded = (blocks.reshape(count, -1, 64) @ basis.T / steps).round() * steps @ basis
+    return coded.view(blocks.shape).transpose(2, 3).reshape(crops.shape)
+
+
+def _field(crops: Tensor, cells: int, deviation: Tensor) -> Tensor:
+    coarse = torch.randn(*crops.shape[:2], cells, cells, device=DEVICE) * each(deviation)
+    return functional.interpolate(coarse, crops.shape[2:], mode="bilinear", align_corners=True)
+
+
+def spoil(grey: Tensor, strength: float = 1.0) -> Tensor:
+    """Light, focus, resolution, noise and compression, on Y."""
+    count = len(grey)
+
+    def sometimes(probability: float, low: float, high: float) -> Tensor:
+        return happens(count, probability * strength) * uniform(count, low, high)
+
+    grey = (grey.clamp(1, 255) / 255) ** each(normal(count, 0.3).exp())
+    grey = grey * _field(grey, 3, sometimes(0.5, 0.1, 0.4)).exp() * each(uniform(count, 90, 290))
+    blur_px = 0.2 + sometimes(0.3, 0.2, 1.5)
+    # The training photos are softer than a good camera's.
+    soft = functional.avg_pool2d(grey, 3, 1, 1, count_include_pad=False)
+    grey = grey + (grey - soft) * each(sometimes(0.3, 0.3, 1.5))
+    grey = grey + torch.randn_like(grey) * each(sometimes(0.3, 0, 6) * blur_px)
+    grey = _blurred(grey, blur_px + sometimes(0.1, 0.5, 2), blur_px)
+    grey = grey + torch.randn_like(grey) * each(sometimes(0.4, 0, 4))
+    return _compressed(grey, 0.3 + sometimes(0.2, 3, 14)).clamp(0, 255)
+
+
+def spoil_colours(colours: Tensor, strength: float = 1.0, hue_deg: float = 12) -> Tensor:
+    """Grey film, odd light, weak colour and a codec's smear. Cb and Cr come out at half size."""
+    count = len(colours)
+    colours = (functional.avg_pool2d(colours, 2) - 128) * each(happens(count, 0.86))
+    degrees = hue_deg * torch.where(happens(count, 0.95), 1.0, 7.0)
+    turn = 0.85 * jitter(count, 0, degrees, 0.35)[:, :2, :2]
+    colours = (turn[..., None, None] * colours[:, None]).sum(2)
+    colours = colours + _field(colours, 4, 2.5 * happens(count, 0.3 * strength))
+    noise = happens(count, 0.3 * strength) * uniform(count, 0, 2)
+    blur_px = 0.2 + happens(count, 0.4 * strength) * uniform(count, 0.2, 1.8)
+    return _blurred(
+        colours + torch.randn_like(colours) * each(noise), blur_px, blur_px
+    ).contiguous()

@@ -7,7 +7,8 @@ import onnx
 from onnxruntime import quantization
 
 from liptrace.core.arrays import Floats
-from liptrace.core.weights import WEIGHTS_FOLDER, network
+from liptrace.core.weights import network
+from training.release import staged
 
 FEWEST_WEIGHTS = 1000
 FEWEST_DENSE_WEIGHTS = 100_000
@@ -26,7 +27,7 @@ class _Samples(quantization.CalibrationDataReader):
 
 def quantise(name: str, samples: Iterable[Sequence[Floats]]) -> None:
     """`samples` are typical inputs. The first and the last layers stay as they are."""
-    path = WEIGHTS_FOLDER / f"{name}.onnx"
+    path = staged(f"{name}.onnx")
     graph = onnx.load(path).graph
     sizes = {weights.name: np.prod(weights.dims) for weights in graph.initializer}
     chosen, made = [], set()

@@ -1,34 +1,33 @@
-"""Trains the net that places a face's 68 points and says whether it is a face at all.
+"""Trains the net that places a face's 68 points and says whether it is an upright face at all."""
 
-Train the detector first: its false alarms on the backgrounds are this net's hard examples.
-"""
-
-import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from liptrace.core.arrays import Floats
-from liptrace.core.frame import Frame
-from liptrace.faces.crops import FACE_CROP_PX, Pose, face_crop_matrix, mouth_centre, pose_of
-from liptrace.faces.detector import detect
+from liptrace.faces.crops import FACE_CROP_EYE_DISTANCES, FACE_CROP_PX
+from liptrace.faces.mean_face import MEAN_FACE
 from training import augment
-from training.fitting import crop_reader, export, fit, parse_arguments, stack
-from training.labels import Material
-from training.quantise import quantise
+from training.augment import each, happens, normal, uniform
+from training.face_training import parse_arguments, train
+from training.fitting import DEVICE, crop_reader
+from training.material import Material
 
-BATCH = 64
 OUTPUT_SCALE_PX = 5.0
-POINT_WEIGHTS = torch.tensor([0.5] * 17 + [0.7] * 10 + [1.2] * 9 + [1.6] * 12 + [1.0] * 20)
-NO_POINTS = np.zeros((68, 2))
+UNIT_PX = FACE_CROP_PX[0] / FACE_CROP_EYE_DISTANCES
+POINT_WEIGHTS = [0.5] * 17 + [0.7] * 10 + [1.2] * 9 + [1.6] * 12 + [1.0] * 20
+SHARES = {"fairface": 0.42, "clips": 0.12, "london": 0.04, "cfp": 0.04, "lfw": 0.06}
+SHARES |= {"cfp-side": 0.13, "london-side": 0.02, "turned": 0.17}
+# The shares of the samples that are a face misplaced, a face not upright, and a hard background.
+MISPLACED, NOT_UPRIGHT, HARD = 0.05, 0.04, 0.17
+SEARCH_RESTARTS = 0.03
 
 
 class FaceNet(nn.Module):
-    def __init__(self, mean_points: Tensor) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.body = crop_reader(FACE_CROP_PX, (16, 24, 48, 160), 137)
-        self.register_buffer("mean_points", mean_points)
+        self.body = crop_reader(FACE_CROP_PX, (16, 32, 64, 192), 137)
+        mean_points = MEAN_FACE[:, :2] * UNIT_PX + (FACE_CROP_PX[0] - 1) / 2
+        self.register_buffer("mean_points", torch.from_numpy(mean_points).float())
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 68, 2) crop pixels, and (n,) logits of being a face."""
@@ -37,86 +36,89 @@ class FaceNet(nn.Module):
         return points, values[:, 136] * 2
 
 
-def false_alarms(rng: Generator, material: Material) -> list[tuple[Frame, Pose]]:
-    """Where the detector fires in backgrounds, and in turned and inverted parts of them."""
-    side = (256, 256)
-    parts = [augment.random_patch(rng, scene, side) for scene in 12 * material.backgrounds]
-    frames = [
-        Frame.from_grey((p if i % 4 else 255 - p).astype(np.uint8)) for i, p in enumerate(parts)
-    ]
-    return [(frame, pose) for frame in material.backgrounds + frames for pose in detect(frame)]
+class FalseFaces:
+    """Places in the backgrounds, each of which climbs toward what the net takes for a face."""
+
+    def __init__(self, material: Material, net: FaceNet, count: int) -> None:
+        self._material, self._net = material, net
+        self._scenes, self._places = augment.random_places(material, count, FACE_CROP_PX)
+        self._is_negative = each(happens(count, 0.2))
+
+    def draw(self) -> Tensor:
+        count = len(self._scenes)
+        scenes, places = augment.random_places(self._material, count, FACE_CROP_PX)
+        restarts = happens(count, SEARCH_RESTARTS)
+        self._scenes = torch.where(restarts, scenes, self._scenes)
+        held = torch.where(restarts[:, None, None], places, self._places)
+        near = held @ augment.jitter(count, 0.05, 8, 0.08)
+        size_px = near[:, :2, 0].norm(dim=1)
+        stays = happens(count, 0.6) & (size_px > 24) & (size_px < 300)
+        # A leap stays within the same background, so no one picture can take over.
+        tried = torch.where(stays[:, None, None], near, places)
+        both = torch.cat([self._crops(held), self._crops(tried)])
+        before, after = self._net.eval()(both)[1].chunk(2)
+        self._net.train()
+        self._places = torch.where((after > before)[:, None, None], tried, held)
+        return self._crops(self._places @ augment.jitter(count, 0.01, 2, 0.02))
+
+    def _crops(self, places: Tensor) -> Tensor:
+        matrices = places @ augment.crop_to_units(FACE_CROP_PX, 1)
+        crops = self._material.scenery(self._scenes, matrices, FACE_CROP_PX, grey=True)
+        return torch.where(self._is_negative, 255 - crops, crops)
 
 
-def jittered(rng: Generator, pose: Pose, is_rough: bool) -> Pose:
-    """As far off as a detection is, or as the frame before."""
-    shift, degrees, zoom = (0.15, 13, 0.15) if is_rough else (0.05, 4, 0.05)
-    centre = pose.centre + pose.across * augment.nudge(rng, shift)
-    return Pose(centre, pose.across * augment.turn(rng, degrees, zoom))
+def misplacings(count: int) -> tuple[Tensor, Tensor]:
+    """Placings beside a face, on a small part of it, or not upright; and which are none of them."""
+    kind = uniform(count)
+    is_beside, is_off = kind < MISPLACED / 2, kind < MISPLACED
+    is_turned = kind > 1 - NOT_UPRIGHT
+    reach = torch.where(is_beside, uniform(count, 1.1, 2), uniform(count, 0, 0.7) * is_off)
+    way = uniform(count, 0, 2 * torch.pi)
+    scale = torch.where(is_off & ~is_beside, uniform(count, 0.15, 0.4), 1.0)
+    degrees = uniform(count, 80, 280) * is_turned
+    placings = augment.placing(scale, degrees, reach * way.cos(), reach * way.sin())
+    return placings, ~is_off & ~is_turned
 
 
-def non_face(rng: Generator, material: Material, alarms: list[tuple[Frame, Pose]]) -> Floats:
-    kind = rng.random()
-    if kind < 0.2:
-        return augment.random_patch(rng, material.background(rng), FACE_CROP_PX)
-    if kind < 0.75:
-        frame, pose = alarms[rng.integers(len(alarms))]
-    else:  # beside a face, or a small part of one
-        face = material.face(rng, 0.6)
-        frame, (centre, across) = face.frame, pose_of(face.points)
-        if kind < 0.87:
-            pose = Pose(centre + across * rng.uniform(1, 2) * augment.turn(rng, 360, 0), across)
-        else:
-            pose = Pose(complex(*face.points[rng.integers(68)]), across * rng.uniform(0.15, 0.42))
-    crop = frame.crop(face_crop_matrix(jittered(rng, pose, rng.random() < 0.6)), FACE_CROP_PX)
-    return crop[:, ::-1] if rng.random() < 0.5 else crop
-
-
-def face_sample(rng: Generator, material: Material) -> tuple[Floats, Floats]:
-    face = material.face(rng, 0.22)
-    pose = jittered(rng, pose_of(face.points), rng.random() < 0.4)
-    matrix, points = augment.view(rng, face, face_crop_matrix(pose), FACE_CROP_PX)
-    crop = face.frame.crop(matrix, FACE_CROP_PX)
-    if rng.random() < 0.6:
-        behind = augment.random_patch(rng, material.background(rng), FACE_CROP_PX)
-        crop = behind + augment.inside_mask(face.frame, matrix, FACE_CROP_PX) * (crop - behind)
-    if rng.random() < 0.25:
-        texture = augment.random_patch(rng, material.background(rng), FACE_CROP_PX)
-        place = mouth_centre(points) + augment.nudge(rng, rng.choice([3, 16]))
-        augment.cover(rng, crop, texture, place, rng.uniform(4, 14))
-    return crop, points
+def draw_faces(material: Material, count: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Unspoilt crops, their points and weights, and whether each counts as a face."""
+    faces = torch.multinomial(material.probabilities(SHARES), count, replacement=True)
+    # As far off as a detection is, or as the frame before.
+    rough = torch.where(happens(count, 0.35), 3.0, 1.0)
+    placings, is_face = misplacings(count)
+    placings = placings @ augment.jitter(count, 0.05 * rough, 4.2 * rough, 0.05 * rough)
+    to_units = augment.crop_to_units(FACE_CROP_PX, FACE_CROP_EYE_DISTANCES)
+    matrices = material.frames[faces] @ placings @ augment.bend(count) @ to_units
+    behind = augment.patches(material, count, FACE_CROP_PX, grey=True)
+    crops = augment.over(material.crops(faces, matrices, FACE_CROP_PX, grey=True), behind, 0.6)
+    points, weights = material.labels(faces, matrices)
+    kind, reach_px = uniform(count), torch.where(happens(count, 0.4), 3.0, 16.0)
+    place = points[:, 51] + normal(2 * count).view(-1, 2) * reach_px[:, None]
+    hidden = augment.obstacles(crops, place, uniform(count, 4, 14)) * each(kind < 0.2)
+    hidden += augment.face_masks(crops, points) * each(kind > 0.93)
+    return augment.cover(crops, behind.flip(0), hidden, UNIT_PX), points, weights, is_face
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, 13_000)
-    rng = np.random.default_rng(arguments.seed)
-    material = Material(arguments.data, arguments.work)
-    alarms = false_alarms(rng, material)
-    print(f"{len(alarms)} false alarms to learn from", flush=True)
+    arguments = parse_arguments(__doc__, 30_000, 384)
+    material, net = Material(arguments.work), FaceNet()
+    point_weights = torch.tensor(POINT_WEIGHTS, device=DEVICE)
+    searches: dict[int, FalseFaces] = {}
 
-    def sample() -> tuple[Floats, Floats, bool]:
-        is_face = rng.random() < 0.78
-        crop, points = (
-            face_sample(rng, material) if is_face else (non_face(rng, material, alarms), NO_POINTS)
-        )
-        return augment.spoil(rng, crop, 0.8)[None], points, is_face
+    def draw_with_false_faces(count: int) -> list[Tensor]:
+        crops, points, weights, is_face = draw_faces(material, count)
+        every = round(1 / HARD)
+        if count not in searches:
+            searches[count] = FalseFaces(material, net, len(crops[::every]))
+        crops[::every], is_face[::every] = searches[count].draw(), False
+        return [augment.spoil(crops, 0.8), points, weights * is_face[:, None], is_face.float()]
 
-    _, some_points = stack(face_sample(rng, material) for _ in range(500))
-    net = FaceNet(some_points.mean(0)).to(memory_format=torch.channels_last)
-    checkpoint = arguments.work / "face.pt"
-    if arguments.resume:
-        net.load_state_dict(torch.load(checkpoint))
-
-    def batch_loss() -> Tensor:
-        crops, points, is_face = stack(sample() for _ in range(BATCH))
+    def loss(crops: Tensor, points: Tensor, weights: Tensor, is_face: Tensor) -> Tensor:
         predicted, logits = net(crops)
-        errors = ((predicted - points).norm(dim=2) * POINT_WEIGHTS).mean(1)
-        return (errors * is_face).mean() + 2 * functional.binary_cross_entropy_with_logits(
-            logits, is_face
-        )
+        errors = (predicted - points).norm(dim=2) * weights * point_weights
+        return errors.mean() + 2 * functional.binary_cross_entropy_with_logits(logits, is_face)
 
-    fit(net, batch_loss, checkpoint, arguments.steps)
-    export(net, "face", torch.zeros(1, 1, *FACE_CROP_PX[::-1]))
-    quantise("face", (sample()[:1] for _ in range(500)))
+    train("face", net, draw_with_false_faces, loss, arguments)
 
 
 if __name__ == "__main__":

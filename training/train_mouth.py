@@ -1,147 +1,95 @@
-"""Trains the net that reads the mouth: 20 points, their expected error, and whether it is seen."""
+"""Trains the net that reads the mouth: 20 points, their expected error, and which are seen."""
 
-import numpy as np
+from functools import partial
+
 import torch
-from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from liptrace.core.arrays import Floats
-from liptrace.core.geometry import similarity, transform
-from liptrace.faces.crops import (
-    LIPS,
-    MOUTH_CROP_PX,
-    mouth_centre,
-    mouth_crop_matrix,
-    pose_of,
-)
-from testkit.lip_error import INNER, OUTER, lip_error, read_pts
+from liptrace.faces.crops import LIPS, MOUTH_CROP_EYE_DISTANCES, MOUTH_CROP_PX
 from training import augment
-from training.fitting import fit, parse_arguments, stack
-from training.labels import Face, Material, fairface_groups, load_faces
-from training.mouth_net import MouthNet
+from training.augment import each, happens, normal, uniform
+from training.face_training import parse_arguments, train
+from training.material import Material
+from training.mouth_net import MouthNet, features_at
 
-BATCH = 64
-# The groups whose lips are read worst are drawn more often.
-EXTRA_DRAWS = {"Black": 3, "50+": 1}
-
-
-def plain_matrix(face: Face) -> Floats:
-    return mouth_crop_matrix(mouth_centre(face.points), pose_of(face.points).across)
+SHARES = {"fairface": 0.55, "clips": 0.14, "london": 0.03, "cfp": 0.04}
+SHARES |= {"cfp-side": 0.08, "london-side": 0.01, "turned": 0.15}
+UNIT_PX = MOUTH_CROP_PX[0] / MOUTH_CROP_EYE_DISTANCES
+HARSHNESS = 0.7
 
 
-def openness(face: Face) -> float:
-    (_, top), (_, bottom), (left, _), (right, _) = face.points[[62, 66, 48, 54]].tolist()
-    return (bottom - top) / (abs(right - left) + 1)
+def views(material: Material, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Faces, the matrices of their crops, and which of those miss the mouth."""
+    points, sizes = material.points, material.frames[:, :2, 0].norm(dim=1)
+    openings = (points[:, 62] - points[:, 66]).norm(dim=1) / sizes
+    # Wide-open mouths are rare, and the hardest.
+    emphasis = material.draws * (1 + 3 * ((openings - 0.13) / 0.1).clamp(0, 1.5))
+    faces = torch.multinomial(material.probabilities(SHARES, emphasis), count, replacement=True)
+    frames = material.frames[faces]
+    frames[:, :2, 2] = points[faces, 48:60].mean(1)
+    is_elsewhere, way = happens(count, 0.025), uniform(count, 0, 2 * torch.pi)
+    reach = uniform(count, 0.55, 1) * is_elsewhere
+    aside = augment.placing(0 * way + 0.97, 0 * way, reach * way.cos(), reach * way.sin())
+    rough = augment.jitter(count, torch.where(happens(count, 0.25), 0.07, 0.03), 5, 0.08)
+    bend = augment.bend(count)
+    bend[:, 1, 1] /= 1 + (openings[faces] > 0.17) * uniform(count, -0.35, 0.35).relu()
+    to_units = augment.crop_to_units(MOUTH_CROP_PX, MOUTH_CROP_EYE_DISTANCES)
+    return faces, frames @ aside @ rough @ bend @ to_units, is_elsewhere
 
 
-def sample(
-    rng: Generator, material: Material, harshness: float
-) -> tuple[Floats, Floats, Floats, float]:
-    """A crop, its colours, its points, and the share of them that shows."""
-    face = material.face(rng, 0.22)
-    stretch = 1.0
-    if rng.random() < 0.13:  # wide-open mouths are rare, and the hardest
-        face = max((material.face(rng, 0.3) for _ in range(20)), key=openness)
-        stretch = max(rng.uniform(0.7, 1.35), 1)
-    across = pose_of(face.points).across
-    centre = mouth_centre(face.points)
-    kind = rng.random()
-    is_elsewhere = kind < 0.025
-    if is_elsewhere:
-        centre += across * rng.uniform(0.55, 1) * augment.turn(rng, 360, 0)
-    centre += across * augment.nudge(rng, 0.07 if rng.random() < 0.25 else 0.03)
-    to_picture = mouth_crop_matrix(centre, across * 0.96 * augment.turn(rng, 5, 0.08))
-    middle_y = (MOUTH_CROP_PX[1] - 1) / 2
-    to_picture = to_picture @ [[1, 0, 0], [0, 1 / stretch, middle_y * (1 - 1 / stretch)], [0, 0, 1]]
-    matrix, points = augment.view(rng, face, to_picture, MOUTH_CROP_PX)
-    crop = face.frame.crop(matrix, MOUTH_CROP_PX)
-    # Codecs differ in where a colour sample lies.
-    shifted = matrix @ similarity(1 + 0j, augment.nudge(rng, 0.2))
-    colours = face.frame.colours(shifted, MOUTH_CROP_PX)
-    shown = 1.0
-    if is_elsewhere:
-        shown = 0.0
-        if kind < 0.01:
-            crop = augment.random_patch(rng, material.background(rng), MOUTH_CROP_PX)
-            colours = crop[::2, ::2] * rng.normal(0, 0.15, (2, 1, 1)).astype(np.float32)
-    elif kind < 0.17:
-        texture = augment.random_patch(rng, material.background(rng), MOUTH_CROP_PX)
-        reach, radius = (5, rng.uniform(14, 30)) if kind < 0.075 else (18, rng.uniform(4, 16))
-        place = mouth_centre(points) + augment.nudge(rng, reach)
-        mask = augment.cover(rng, crop, texture, place, radius)
-        skin = colours[:, :4].mean((1, 2), keepdims=True)
-        tint = skin + rng.normal(0, rng.choice([3, 15]), (2, 1, 1))
-        colours += mask[::2, ::2] * (tint - colours)
-        x, y = np.clip(points[LIPS].round().astype(int), 0, np.array(MOUTH_CROP_PX) - 1).T
-        shown = 1 - float(mask[y, x].mean())
-    grey = augment.spoil(rng, crop, harshness)[None]
-    return grey, augment.spoil_colours(rng, colours, harshness), points[LIPS], shown
+def draw(material: Material, count: int) -> tuple[Tensor, ...]:
+    """Crops, their colours, their lip points and weights, and how much of each point shows."""
+    faces, matrices, is_elsewhere = views(material, count)
+    behind = augment.patches(material, count, MOUTH_CROP_PX, grey=False)
+    crops = augment.over(material.crops(faces, matrices, MOUTH_CROP_PX), behind, 0.5)
+    crops = torch.where(each(is_elsewhere & happens(count, 0.4)), behind, crops)
+    points, weights = material.labels(faces, matrices)
+    lips, kind = points[:, LIPS], uniform(count)
+    is_large = kind < 0.045
+    place = lips.mean(1) + normal(2 * count).view(-1, 2) * torch.where(is_large, 5.0, 18.0)[:, None]
+    radius_px = torch.where(is_large, uniform(count, 14, 30), uniform(count, 4, 16))
+    hidden = augment.obstacles(crops, place, radius_px) * each(kind < 0.14)
+    hidden += augment.face_masks(crops, points) * each(kind > 0.985)
+    crops = augment.cover(crops, behind.flip(0), hidden, UNIT_PX)
+    shown = (1 - features_at(hidden, lips[:, :, None], 1).flatten(1)) * ~is_elsewhere[:, None]
+    grey, colours = augment.spoil(crops[:, :1], HARSHNESS), crops[:, 1:]
+    return (
+        grey,
+        augment.spoil_colours(colours, HARSHNESS),
+        lips,
+        weights[:, LIPS],
+        shown.clamp(0, 1),
+    )
 
 
-def lip_loss(predicted: Tensor, points: Tensor) -> Tensor:
+def lip_loss(predicted: Tensor, points: Tensor, weights: Tensor) -> Tensor:
     """Per sample. Errors across the contour, and in the opening, count more than those along it."""
     miss, outer = predicted - points, points[:, :12]
+    gaps = (miss[:, 13:16, 1] - miss[:, 17:20, 1].flip(1)).abs() * weights[:, 13:16]
+    miss = miss * weights[..., None]
     tangents = functional.normalize(outer.roll(-1, 1) - outer.roll(1, 1), dim=2)
     across = (miss[:, :12, 0] * tangents[..., 1] - miss[:, :12, 1] * tangents[..., 0]).abs().mean(1)
     inner = miss[:, 12:, 1].abs().mean(1)
-    opening = (miss[:, 13:16, 1] - miss[:, 17:20, 1].flip(1)).abs().mean(1)
-    return 0.5 * miss.abs().mean((1, 2)) + 0.5 * across + 0.3 * inner + 0.3 * opening
+    return 0.5 * miss.abs().mean((1, 2)) + 0.5 * across + 0.3 * inner + 0.3 * gaps.mean(1)
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, 22_000)
-    rng = np.random.default_rng(arguments.seed)
-    material = Material(arguments.data, arguments.work)
-    groups = fairface_groups(arguments.data)
-    material.tight += [
-        face
-        for face in material.tight
-        for group in groups[face.picture_index].values()
-        for _ in range(EXTRA_DRAWS.get(group, 0))
-    ]
-    # A second run goes on from the first with smaller steps and cleaner pictures.
-    rate, harshness = (0.0025, 0.55) if arguments.resume else (0.012, 1.0)
-    _, _, some_points, _ = stack(sample(rng, material, harshness) for _ in range(500))
-    net = MouthNet(some_points.median(0).values).to(memory_format=torch.channels_last)
-    checkpoint = arguments.work / "mouth.pt"
-    if arguments.resume:
-        net.load_state_dict(torch.load(checkpoint))
+    arguments = parse_arguments(__doc__, 40_000, 512)
+    net = MouthNet()
 
-    def batch_loss() -> Tensor:
-        grey, colours, points, shown = stack(sample(rng, material, harshness) for _ in range(BATCH))
+    def loss(grey: Tensor, colours: Tensor, lips: Tensor, weights: Tensor, shown: Tensor) -> Tensor:
         predicted, quality, first = net(grey, colours)
-        errors = lip_loss(predicted, points)
-        first_loss = 0.3 * lip_loss(first, points)
-        seen = ((shown - 0.35) / 0.35).clamp(0, 1)
-        error_loss = (quality[:, 0] - errors.detach().clamp(0.1, 8).log()).square()
-        seen_loss = functional.binary_cross_entropy_with_logits(quality[:, 1], seen)
-        return (seen * (errors + 0.15 * error_loss + first_loss)).mean() + 0.5 * seen_loss
+        errors = lip_loss(predicted, lips, weights)
+        seen = ((shown.mean(1) - 0.35) / 0.35).clamp(0, 1)
+        expected = (errors.detach() / weights.mean(1)).clamp(0.1, 8).log()
+        placing = errors + 0.3 * lip_loss(first, lips, weights)
+        placing = placing + 0.15 * (quality[:, 0] - expected).square()
+        surprise = functional.binary_cross_entropy_with_logits
+        seeing = 0.5 * surprise(quality[:, 1], seen) + 0.15 * surprise(quality[:, 2:], shown)
+        return (seen * placing).mean() + seeing
 
-    dev_faces = load_faces(arguments.data, arguments.work, "helen-dev")
-    labels = [read_pts(p) for p in sorted(arguments.data.glob("faces/dev/helen/*.pts"))]
-
-    def report() -> str:
-        errors = []
-        for face in dev_faces:
-            matrix = plain_matrix(face)
-            crops = (
-                face.frame.crop(matrix, MOUTH_CROP_PX)[None],
-                face.frame.colours(matrix, MOUTH_CROP_PX),
-            )
-            lips = net(*stack([crops]))[0][0].numpy()
-            points = np.vstack([face.points[:48], transform(matrix, lips)])
-            label = labels[face.picture_index]
-            errors.append(
-                [
-                    lip_error(points, truth, part)
-                    for truth in (label, face.points)
-                    for part in (OUTER, INNER)
-                ]
-            )
-        return f"dev outer and inner, to people and the teacher: {np.median(errors, 0).round(3)}"
-
-    fit(net, batch_loss, checkpoint, arguments.steps, rate=rate, report=report)
+    train("mouth", net, partial(draw, Material(arguments.work, fine=True)), loss, arguments)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """One picture, and the one way to read pixels from it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.core.geometry import crop_matrix
 
 MOST_SAMPLES_PER_SIDE = 4
 
@@ -35,6 +36,24 @@ class Frame:
     def from_rgb(cls, rgb: Array) -> "Frame":
         luma, red, blue = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
         return cls(0.0, luma, (rgb.shape[1], rgb.shape[0]), chroma=(blue, red))
+
+    @property
+    def detail(self) -> float:
+        """Stored pixels for each displayed one, along a side, and at least 1."""
+        (xx, xy, _), (yx, yy, _), _ = self.to_stored.tolist()
+        return max(math.sqrt(abs(xx * yy - xy * yx)), 1.0)
+
+    def is_reshaped_from(self, other: "Frame") -> bool:
+        """Whether the stored picture has changed its size or shape, as when a phone is turned."""
+        return self.luma.shape != other.luma.shape or self.size != other.size
+
+    def rotated(self, degrees: int) -> tuple["Frame", Floats]:
+        """The picture turned clockwise by quarter turns, and the 3x3 map from it to this one."""
+        size = self.size[::-1] if degrees % 180 else self.size
+        factor = (-1j) ** (degrees // 90)
+        middle = complex(self.size[0] - 1, self.size[1] - 1) / 2
+        back = crop_matrix(middle, factor * size[0], size)
+        return replace(self, size=size, to_stored=self.to_stored @ back), back
 
     def holds(self, point: complex) -> bool:
         return 0 <= point.real < self.size[0] and 0 <= point.imag < self.size[1]

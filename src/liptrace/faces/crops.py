@@ -1,8 +1,6 @@
 """Where the nets look. Training cuts its crops by the same rules."""
 
-import cmath
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +10,11 @@ from liptrace.faces.mean_face import MEAN_FACE
 
 FACE_CROP_PX = (64, 64)
 MOUTH_CROP_PX = (64, 48)
+HEAD_CROP_PX = (64, 64)
 FACE_CROP_EYE_DISTANCES = 2.2
 MOUTH_CROP_EYE_DISTANCES = 1.3
+# The crop that tells people apart takes in the hair.
+HEAD_CROP_EYE_DISTANCES, HEAD_CENTRE = 2.7, -0.2j
 LIPS = slice(48, 68)
 # A pose rests on what speech does not move: mostly the eyes and nose, and never the lips.
 _TRUST = np.r_[[0.3] * 4, [0.1] * 9, [0.3] * 4, [0.4] * 10, [1.0] * 9, [1.0] * 12]
@@ -31,15 +32,24 @@ class Pose(NamedTuple):
     across: complex
 
 
+def _orientation(points: Array) -> tuple[Any, Any]:
+    """`across` and the yaw in degrees, of (..., 68) points as x + iy."""
+    # Where the mean face's own axes point in the picture, by least squares.
+    right, down, forward = _TO_AXES @ points[..., : LIPS.start].T
+    # However a head is turned, the squared lengths of its three axes in the picture sum to two.
+    size = ((abs(right) ** 2 + abs(down) ** 2 + abs(forward) ** 2) / 2) ** 0.5
+    direction = (right - 1j * down) / (abs(right - 1j * down) + 1e-12)
+    sideways, toward = (
+        (forward * direction.conjugate()).real * size,
+        (right.conjugate() * down).imag,
+    )
+    return direction * size, np.arctan2(sideways, toward) * (180 / np.pi)
+
+
 def pose_and_yaw(points: Array) -> tuple[Pose, float]:
     """The pose of (68,) points as x + iy, and the degrees that the head is turned to the right."""
-    # Where the mean face's own axes point in the picture, by least squares.
-    right, down, forward = _TO_AXES.dot(points[: LIPS.start]).tolist()
-    # However a head is turned, the squared lengths of its three axes in the picture sum to two.
-    size = math.sqrt((abs(right) ** 2 + abs(down) ** 2 + abs(forward) ** 2) / 2)
-    direction = cmath.rect(1, cmath.phase(right - 1j * down))
-    yaw = math.atan2((forward / direction).real * size, (right.conjugate() * down).imag)
-    return Pose(complex(points.sum()) / len(points), direction * size), math.degrees(yaw)
+    across, yaw_deg = _orientation(points)
+    return Pose(complex(points.sum()) / len(points), complex(across)), float(yaw_deg)
 
 
 def pose_of(points: Floats) -> Pose:
@@ -47,14 +57,19 @@ def pose_of(points: Floats) -> Pose:
     return pose_and_yaw(as_complex(points))[0]
 
 
-def yaw_deg_of(points: Floats) -> float:
-    return pose_and_yaw(as_complex(points))[1]
+def yaw_deg_of(landmarks: Floats) -> Any:
+    """How far the head is turned to the right, for (68, 2) points or each of (n, 68, 2)."""
+    return _orientation(as_complex(landmarks))[1]
 
 
-def face_sizes_px(landmarks: Floats) -> Floats:
-    """(n,) of (n, 68, 2): the eye distance that each face would have if seen from the front."""
-    axes = as_complex(landmarks[..., : LIPS.start, :]) @ _TO_AXES.T
-    return np.sqrt((np.abs(axes) ** 2).sum(-1) / 2)
+def face_sizes_px(landmarks: Floats) -> Any:
+    """The eye distance as if seen from the front, for (68, 2) points or each of (n, 68, 2)."""
+    return abs(_orientation(as_complex(landmarks))[0])
+
+
+def head_crop_matrix(pose: Pose) -> Floats:
+    centre = pose.centre + HEAD_CENTRE * pose.across
+    return crop_matrix(centre, pose.across * HEAD_CROP_EYE_DISTANCES, HEAD_CROP_PX)
 
 
 def face_crop_matrix(pose: Pose) -> Floats:

@@ -3,8 +3,10 @@
 import math
 
 import cv2
+import numpy as np
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.core.frame import Frame
 
 # A change counts as sudden when it is this many times the usual one.
 SUDDEN = 4.0
@@ -12,6 +14,9 @@ UNRELATED = 0.45
 MEMORY = 0.8
 # Grey levels. Keeps a blank picture's noise from counting as a pattern.
 LEAST_CONTRAST = 3.0
+# The picture is compared in cells. One is unchanged if it differs by this share of its contrast.
+CELLS, CELL_PX, UNCHANGED = 8, 6, 0.3
+LEAST_UNCHANGED_SHARE = 0.4
 
 
 def pattern_of(thumbnail: Floats) -> Array:
@@ -48,6 +53,18 @@ class ChangeWatch:
         if not is_sudden:
             self._usual += (1 - MEMORY) * (self.change - self._usual)
         return is_sudden
+
+
+def is_mostly_unchanged(last: Frame, frame: Frame) -> bool:
+    """Whether much of the picture's detail is just where it was. Blank parts tell nothing."""
+    before, after = (
+        one.thumbnail((CELLS * CELL_PX,) * 2).reshape(CELLS, CELL_PX, CELLS, CELL_PX)
+        for one in (last, frame)
+    )
+    contrast = np.maximum(before.std((1, 3)), after.std((1, 3)))
+    is_unchanged = np.abs(before - after).mean((1, 3)) < UNCHANGED * contrast
+    has_detail = contrast > LEAST_CONTRAST
+    return bool((is_unchanged & has_detail).sum() > LEAST_UNCHANGED_SHARE * has_detail.sum())
 
 
 def _change_but_for_motion(pattern: Floats, last: Floats) -> float:

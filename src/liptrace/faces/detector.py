@@ -14,7 +14,8 @@ STRIDE_PX = 8
 # The net knows eye distances from 10 to 22 px, so that halving the picture leaves no gap.
 MIDDLE_EYE_DISTANCE_PX = 15.0
 LEAST_EYE_DISTANCE_PX = 10.5
-# The smallest face looked for, by its eye distance: in pixels, and as a share of the shorter side.
+# The smallest face looked for, by its eye distance: in stored pixels, and as a share of the
+# shorter side.
 SMALLEST_FACE_PX = 15.0
 SMALLEST_FACE_SHARE = 1 / 50
 LEAST_LOGIT, LEAST_STILL_LOGIT = -1.0, -3.5
@@ -25,9 +26,9 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> list[Pose]:
     """Likely faces, best first. Each skipped level doubles the smallest size, at 1/4 the cost.
 
-    A still picture gets one chance: it is also searched between levels, and for fainter faces.
+    A still picture is seen only once: it is also searched between levels, and for fainter faces.
     """
-    smallest_px = max(SMALLEST_FACE_PX, SMALLEST_FACE_SHARE * min(frame.size))
+    smallest_px = max(SMALLEST_FACE_PX / frame.detail, SMALLEST_FACE_SHARE * min(frame.size))
     smallest_px = min(smallest_px * 2**skipped_levels, max(min(frame.size) / 8, smallest_px))
     least_logit = LEAST_STILL_LOGIT if is_still else LEAST_LOGIT
     found: list[tuple[float, Pose]] = []

@@ -20,15 +20,16 @@ from liptrace.faces.crops import (
     Pose,
     face_crop_matrix,
     mouth_centre,
-    pose_of,
+    pose_and_yaw,
 )
 from liptrace.faces.detector import detect, same_face
 from liptrace.faces.head import Head
+from liptrace.faces.mean_face import facing_camera
 from liptrace.faces.model import Fit
 from liptrace.faces.mouth import Mouth, read_mouth, read_mouth_carefully
 
 # It takes more to believe in a new face than to keep one. A mouth that is seen adds to the belief.
-START_LOGIT = 4.5
+START_LOGIT, MOST_MOUTH_LOGIT = 8.0, 4.0
 KEEP_LOGIT = -1.5
 # A crop that was further off than this, in eye distances, is cut again around the answer.
 SETTLED = 0.1
@@ -45,6 +46,7 @@ class _Placed(NamedTuple):
 
     points: Array
     pose: Pose
+    yaw_deg: float
     logit: float
 
     @property
@@ -59,6 +61,12 @@ class _Key(NamedTuple):
     placed: _Placed
     mouth: Mouth
     head: Head
+    facing: Array
+
+    def visible(self, mouth: Mouth) -> Array:
+        visible = self.facing.copy()
+        visible[LIPS] &= mouth.is_seen and mouth.shown_logits > 0
+        return visible
 
     def carried(self, pose: Pose, mouth: Mouth) -> Array:
         """(68,) points, with the head at another pose and the lips as they are now."""
@@ -78,12 +86,16 @@ class _LearnedFit(Fit):
 
 
 class LearnedModel:
-    """A photo has no other frame to make up for a miss, so `is_still` spends more on it."""
+    """A photo has no other frame to make up for a miss, so `is_still` spends more on it.
+
+    `every_frame` places the parts in each frame, for those who measure the jaw.
+    """
 
     scheme = IBUG_68
 
-    def __init__(self, *, is_still: bool = False) -> None:
+    def __init__(self, *, is_still: bool = False, every_frame: bool = False) -> None:
         self._is_still = is_still
+        self._placing_interval_s = 0 if every_frame else PLACING_INTERVAL_S
 
     def find(self, frame: Frame, known: list[Pose], *, thorough: bool) -> list[Fit]:
         fits: list[Fit] = []
@@ -99,7 +111,7 @@ class LearnedModel:
             if mouth.is_seen or self._is_still:
                 read = read_mouth_carefully if self._is_still else read_mouth
                 mouth = read(frame, mouth.centre, placed.pose.across)
-            if placed.logit + max(mouth.seen_logit, 0) >= START_LOGIT:
+            if placed.logit + min(max(mouth.seen_logit, 0), MOST_MOUTH_LOGIT) >= START_LOGIT:
                 fits.append(_key_fit(frame, placed, mouth))
                 taken.append(placed.pose)
         return fits
@@ -107,7 +119,7 @@ class LearnedModel:
     def follow(self, frame: Frame, previous: Fit) -> Fit | None:
         before = previous if isinstance(previous, _LearnedFit) and previous.mouth.is_seen else None
         carried = before and _carried_on(frame, before)
-        if carried and frame.time_s - carried.key.time_s < PLACING_INTERVAL_S:
+        if carried and frame.time_s - carried.key.time_s < self._placing_interval_s:
             return carried
         if not (placed := _place_parts(frame, (carried or previous).pose)):
             return None
@@ -140,6 +152,8 @@ def _carried_on(frame: Frame, before: _LearnedFit) -> _LearnedFit | None:
         mouth.confidence,
         pose,
         is_matched=True,
+        yaw_deg=key.placed.yaw_deg,
+        visible=key.visible(mouth),
         mouth=mouth,
         key=key,
         carried_times_s=(*before.carried_times_s, frame.time_s),
@@ -152,13 +166,14 @@ def _place_parts(frame: Frame, pose: Pose) -> _Placed | None:
         in_crop, logits = network("face")(frame.crop(matrix, FACE_CROP_PX)[None, None])
         if logits[0] < KEEP_LOGIT:
             return None
-        points = transform(matrix, in_crop[0])
-        before, pose = pose, pose_of(points)
+        points, before = as_complex(transform(matrix, in_crop[0])), pose
+        pose, yaw_deg = pose_and_yaw(points)
         moved = abs(pose.centre - before.centre) + abs(pose.across - before.across) / 2
         if moved < SETTLED * abs(pose.across):
             break
-    is_sound = abs(pose.across) >= SMALLEST_EYE_DISTANCE_PX and frame.holds(pose.centre)
-    return _Placed(as_complex(points), pose, float(logits[0])) if is_sound else None
+    if abs(pose.across) * frame.detail < SMALLEST_EYE_DISTANCE_PX or not frame.holds(pose.centre):
+        return None
+    return _Placed(points, pose, yaw_deg, float(logits[0]))
 
 
 def _mouth_of(frame: Frame, placed: _Placed) -> Mouth:
@@ -171,6 +186,14 @@ def _with_lips(points: Array, mouth: Mouth) -> Array:
 
 
 def _key_fit(frame: Frame, placed: _Placed, mouth: Mouth, revisions: Array | None = None) -> Fit:
-    key = _Key(frame.time_s, placed, mouth, Head(frame, placed.pose))
-    points = _with_lips(placed.points, mouth)
-    return _LearnedFit(points, mouth.confidence, placed.pose, revisions, mouth=mouth, key=key)
+    key = _Key(frame.time_s, placed, mouth, Head(frame, placed.pose), facing_camera(placed.yaw_deg))
+    return _LearnedFit(
+        _with_lips(placed.points, mouth),
+        mouth.confidence,
+        placed.pose,
+        revisions,
+        yaw_deg=placed.yaw_deg,
+        visible=key.visible(mouth),
+        mouth=mouth,
+        key=key,
+    )

@@ -8,23 +8,25 @@ import numpy as np
 from liptrace.core.arrays import Array, sigmoid
 from liptrace.core.frame import Frame
 from liptrace.core.weights import calibration, network
-from liptrace.faces.crops import MOUTH_CROP_PX, mouth_crop_matrix
+from liptrace.faces.crops import LIPS, MOUTH_CROP_PX, mouth_crop_matrix
+from liptrace.faces.mean_face import MIRROR_68
 
 SEEN_LOGIT = -0.5
 # For each side of a pixel. More of them read a large face no better, and are paid for every frame.
 MOST_SAMPLES = 2
 _MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
-MIRRORED_ORDER = [6, 5, 4, 3, 2, 1, 0, 11, 10, 9, 8, 7, 16, 15, 14, 13, 12, 19, 18, 17]
+MIRRORED_ORDER = MIRROR_68[LIPS] - LIPS.start
 # The turns and scales of the crops that a careful reading averages, each also mirrored.
 CAREFUL_VIEWS = (0.88 + 0.05j, 0.96 - 0.05j)
 
 
 class Mouth(NamedTuple):
-    """`points` is (20,) of x + iy."""
+    """`points` is (20,) of x + iy, and `shown_logits` (20,) that nothing covers each."""
 
     points: Array
     log_error: float
     seen_logit: float
+    shown_logits: Array
 
     @property
     def centre(self) -> complex:
@@ -48,10 +50,11 @@ def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool
     colours = frame.colours(matrix, MOUTH_CROP_PX, MOST_SAMPLES)
     in_crop, quality = network("mouth")(grey[None, None], colours[None])
     points = cv2.transform(in_crop, matrix[:2]).view(np.complex64).ravel()
-    log_error, seen_logit = quality[0].tolist()
+    log_error, seen_logit = quality[0, :2].tolist()
     if not frame.holds(centre):
         seen_logit = -20.0
-    return Mouth(points[MIRRORED_ORDER] if mirrored else points, log_error, seen_logit)
+    order = MIRRORED_ORDER if mirrored else slice(None)
+    return Mouth(points[order], log_error, seen_logit, quality[0, 2:][order])
 
 
 def read_mouth_carefully(frame: Frame, centre: complex, across: complex) -> Mouth:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import usual_period_s
-from liptrace.core.scheme import LIP_ROLES
+from liptrace.core.scheme import IBUG_68, LIP_ROLES
 from liptrace.core.track import Track
+from liptrace.faces.crops import face_sizes_px
+from liptrace.faces.mouth_alone import MOUTH_WIDTH_EYE_DISTANCES
 
 WINDOW_S = 0.07
 # Movement from the local mean that noise alone explains, as a share of the lips' width.
@@ -22,13 +24,21 @@ def smooth(track: Track) -> Track:
     scheme = track.scheme
     is_lip = np.zeros(scheme.point_count, bool)
     is_lip[[index for role in LIP_ROLES for index in scheme.roles.get(role, ())]] = True
-    sized_by = track.landmarks[:, is_lip] if is_lip.any() else track.landmarks
-    width_px = np.nanmedian(np.ptp(sized_by, axis=1).max(axis=1))
+    width_px = _lip_width_px(track, is_lip)
     landmarks = np.empty_like(track.landmarks)
     for part, noise in ((is_lip, LIP_NOISE), (~is_lip, OTHER_NOISE)):
         if part.any():
             landmarks[:, part] = _steady(track.times, track.landmarks[:, part], noise * width_px)
     return replace(track, landmarks=landmarks)
+
+
+def _lip_width_px(track: Track, is_lip: Array) -> float:
+    """As seen from the front, where the scheme can tell."""
+    if track.scheme == IBUG_68:
+        return MOUTH_WIDTH_EYE_DISTANCES * float(np.nanmedian(face_sizes_px(track.landmarks)))
+    has_lips = is_lip.any() and not track.is_mouth_hidden
+    points = track.landmarks[:, is_lip] if has_lips else track.landmarks
+    return float(np.nanmedian((np.fmax.reduce(points, 1) - np.fmin.reduce(points, 1)).max(1)))
 
 
 def _steady(times: Floats, points: Floats, noise_px: float) -> Floats:

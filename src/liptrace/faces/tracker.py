@@ -1,4 +1,4 @@
-"""Follows every face from frame to frame, and looks for new ones now and then."""
+"""Follows every face from frame to frame, and ends its track where the shot changes."""
 
 import math
 from collections.abc import Callable
@@ -11,21 +11,22 @@ from liptrace.core.arrays import Floats, Rows
 from liptrace.core.clock import usual_period_s
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import crop_matrix
+from liptrace.core.scheme import IBUG_68, PointScheme
 from liptrace.core.track import Track
-from liptrace.faces.cuts import UNRELATED, ChangeWatch
+from liptrace.faces.continuity import Sighting, is_continued
+from liptrace.faces.crops import yaw_deg_of
+from liptrace.faces.cuts import UNRELATED, ChangeWatch, is_mostly_unchanged
 from liptrace.faces.detector import same_face
 from liptrace.faces.model import FaceModel, Fit
+from liptrace.faces.people import PersonSampler, group_people
+from liptrace.faces.search import FaceSearch, rotation_deg_of
 
 SCENE_THUMBNAIL_PX = (24, 16)
 FACE_THUMBNAIL_PX = (16, 16)
 FACE_THUMBNAIL_EYE_DISTANCES = 2.0
 LEAST_CHANGE = 0.12
-# Seconds between searches, quick and thorough.
-SEARCH_INTERVALS_S = (0.5, 3.0)
-EAGER_SEARCH_INTERVALS_S = (0.15, 1.0)
-EAGER_AFTER_LOSS_S = 1.0
-# Faces that only flash up in a video are false more often than not.
-SHORTEST_TRACK_S = 0.1
+# Faces that only flash up in a video are false more often than not, the more so with no mouth.
+SHORTEST_TRACK_S, SHORTEST_MOUTHLESS_TRACK_S = 0.1, 0.5
 
 
 class FaceReader(Protocol):
@@ -37,37 +38,54 @@ class FaceReader(Protocol):
 Reader = TypeVar("Reader", bound=FaceReader)
 
 
-class _Face(Generic[Reader]):
-    def __init__(
-        self, frame: Frame, frame_index: int, fit: Fit, reader: Reader, looks: ChangeWatch
-    ) -> None:
-        self.first_frame = frame_index
-        self.fit = fit
-        self.reader = reader
-        self.landmarks = Rows(fit.points.shape)
-        self.confidence = Rows()
-        self.looks = looks
-        self._unwatched: Frame | None = frame
+class _GrowingTrack(Generic[Reader]):
+    """`fit` is the face in the newest frame, and `velocity` its centre's, in pixels a second."""
 
-    def accepts(self, frame: Frame, fit: Fit | None) -> bool:
-        """Takes the fit unless the face is lost, or is suddenly somebody else's."""
-        if fit is None:
-            return False
-        before, self.fit = self.fit, fit
+    def __init__(self, first_frame: int, fit: Fit, reader: Reader, change: ChangeWatch) -> None:
+        self.first_frame, self.rotation_deg = first_frame, rotation_deg_of(fit.pose)
+        self.fit, self.velocity = fit, 0j
+        self.reader = reader
+        self.change = change
+        self.person = PersonSampler()
+        self._landmarks, self._confidence = Rows(fit.points.shape), Rows()
+        self._visible = Rows(fit.points.shape[:1], bool)
+        self._is_watched = False
+
+    def changes_suddenly(self, last_frame: Frame, frame: Frame, fit: Fit) -> bool:
+        was_watched, self._is_watched = self._is_watched, not fit.is_matched
         if fit.is_matched:
-            self._unwatched = frame
-            return True
-        if self._unwatched:
-            self.looks.skip_to(_thumbnail(self._unwatched, before))
-            self._unwatched = None
-        return not self.looks.is_sudden(_thumbnail(frame, fit))
+            return False
+        if not was_watched:
+            self.change.skip_to(_thumbnail(last_frame, self.fit))
+        return self.change.is_sudden(_thumbnail(frame, fit))
+
+    def move_to(self, fit: Fit, elapsed_s: float) -> None:
+        self.velocity = (fit.pose.centre - self.fit.pose.centre) / (elapsed_s or math.inf)
+        self.fit = fit
 
     def record(self, frame: Frame) -> None:
-        if (revisions := self.fit.revisions) is not None and len(revisions):
-            self.landmarks.array()[-len(revisions) :] += revisions
-        self.landmarks.append(self.fit.points)
-        self.confidence.append(self.fit.confidence)
-        self.reader.push(frame, self.fit)
+        fit = self.fit
+        if fit.revisions is not None and len(fit.revisions):
+            self._landmarks.array()[-len(fit.revisions) :] += fit.revisions
+        self._landmarks.append(fit.points)
+        self._confidence.append(fit.confidence)
+        self._visible.append(np.isfinite(fit.points[:, 0]) if fit.visible is None else fit.visible)
+        self.person.push(frame, fit.pose)
+        self.reader.push(frame, fit)
+
+    def finish(self, frame_times: Floats, scheme: PointScheme) -> Track:
+        landmarks = self._landmarks.array()
+        track = Track(
+            0,
+            frame_times[self.first_frame :][: len(landmarks)],
+            landmarks,
+            self._confidence.array(),
+            scheme,
+            self.first_frame,
+            visible=self._visible.array(),
+            rotation_deg=self.rotation_deg,
+        )
+        return replace(track, yaw_deg=yaw_deg_of(landmarks)) if scheme == IBUG_68 else track
 
 
 def _thumbnail(frame: Frame, fit: Fit) -> Floats:
@@ -76,33 +94,52 @@ def _thumbnail(frame: Frame, fit: Fit) -> Floats:
 
 
 class Tracker(Generic[Reader]):
-    """Takes a recording's frames in order. Each new face gets a reader of its own."""
+    """Takes a recording's frames in order. Each new face gets a reader of its own.
+
+    A sudden change, of the picture or of one face, is only a suspicion. The track goes on, and
+    there is no cut, if the same person is where their movement was taking them.
+    """
 
     def __init__(self, model: FaceModel, new_reader: Callable[[], Reader]) -> None:
         self._model = model
         self._new_reader = new_reader
+        self._search = FaceSearch(model)
+        self._sees_heads = model.scheme.has("eye_corners")
         # In a close-up of lips, speech alone changes much of the picture.
-        self._least_change = LEAST_CHANGE if model.scheme.has("eye_corners") else UNRELATED
+        self._least_change = LEAST_CHANGE if self._sees_heads else UNRELATED
         self._scene = ChangeWatch(self._least_change)
-        self._all: list[_Face[Reader]] = []
-        self._live: list[_Face[Reader]] = []
-        self._searched_s = self._searched_thoroughly_s = self._lost_s = -math.inf
+        self._all: list[_GrowingTrack[Reader]] = []
+        self._live: list[_GrowingTrack[Reader]] = []
+        self._last_frame: Frame | None = None
         self.frame_times: list[float] = []
         self.cuts: list[int] = []  # the frames that begin a new shot
 
     def push(self, frame: Frame) -> None:
-        is_cut = self._scene.is_sudden(frame.thumbnail(SCENE_THUMBNAIL_PX))
-        if is_cut:
+        last = self._last_frame or frame
+        is_sudden = self._scene.is_sudden(frame.thumbnail(SCENE_THUMBNAIL_PX))
+        is_suspect = is_sudden or frame.is_reshaped_from(last)
+        followed = [face for face in self._live if self._follow(face, last, frame, is_suspect)]
+        followed = _without_doubles(followed)
+        lost = [face for face in self._live if face not in followed]
+        if lost or is_sudden:
+            self._search.note_loss(frame.time_s)
+        started = []
+        for fit in self._search.new_faces(frame, [f.fit.pose for f in followed]):
+            if face := next((f for f in lost if self._rejoins(f, last, frame, fit)), None):
+                lost.remove(face)
+                followed.append(face)
+            else:
+                started.append(self._start(fit))
+        # With nobody new in it, a picture that is mostly as it was has had something pass by.
+        if is_sudden and not followed and (started or not is_mostly_unchanged(last, frame)):
             self.cuts.append(len(self.frame_times))
-        followed = [] if is_cut else self._follow(frame)
-        if is_cut or len(followed) < len(self._live):
-            self._lost_s = frame.time_s
-            self._searched_s = self._searched_thoroughly_s = -math.inf
-        self._live = followed
-        self._search_if_due(frame)
+        for face in lost:
+            face.person.embedding()  # far smaller than its crops
+        self._live = followed + started
         for face in self._live:
             face.record(frame)
         self.frame_times.append(frame.time_s)
+        self._last_frame = frame
 
     @property
     def fits(self) -> list[Fit]:
@@ -110,40 +147,60 @@ class Tracker(Generic[Reader]):
         return [face.fit for face in self._live]
 
     def finish(self) -> list[tuple[Track, Reader]]:
-        """Unsmoothed tracks, longest first and then largest first, each with its reader."""
+        """Unsmoothed tracks, each with its reader: longest first, and then largest first.
+
+        Those whose mouth is never seen come last.
+        """
         times = np.array(self.frame_times)
         period_s = usual_period_s(times) or math.inf
-        fewest_frames = min(SHORTEST_TRACK_S / period_s, len(times))
         found = []
         for face in sorted(self._all, key=lambda face: -abs(face.fit.pose.across)):
-            landmarks, confidence = face.landmarks.array(), face.confidence.array()
-            own_times = times[face.first_frame :][: len(landmarks)]
-            track = Track(0, own_times, landmarks, confidence, self._model.scheme, face.first_frame)
-            if len(track) >= fewest_frames and not np.isnan(landmarks).any(axis=(1, 2)).all():
-                found.append((track, face.reader))
-        found.sort(key=lambda pair: -len(pair[0]))
-        return [(replace(t, id=rank, person=rank), r) for rank, (t, r) in enumerate(found)]
+            track = face.finish(times, self._model.scheme)
+            least_s = SHORTEST_MOUTHLESS_TRACK_S if track.is_mouth_hidden else SHORTEST_TRACK_S
+            if len(track) >= min(least_s / period_s, len(times)) and _shows_anything(track):
+                found.append((track, face))
+        found.sort(key=lambda pair: (pair[0].is_mouth_hidden, -len(pair[0])))
+        people = list(range(len(found)))
+        if self._sees_heads and len(found) > 1 and len(times) > 1:
+            frames = [range(t.first_frame, t.first_frame + len(t)) for t, _ in found]
+            people = group_people(np.array([face.person.embedding() for _, face in found]), frames)
+        return [
+            (replace(track, id=rank, person=people[rank]), face.reader)
+            for rank, (track, face) in enumerate(found)
+        ]
 
-    def _follow(self, frame: Frame) -> list[_Face[Reader]]:
-        moved = [f for f in self._live if f.accepts(frame, self._model.follow(frame, f.fit))]
-        # When one face passes behind another, both tracks land on the one in front.
-        kept: list[_Face[Reader]] = []
-        for face in sorted(moved, key=lambda face: face.looks.change):
-            if not any(same_face(face.fit.pose, other.fit.pose) for other in kept):
-                kept.append(face)
-        return kept
+    def _follow(
+        self, face: _GrowingTrack[Reader], last: Frame, frame: Frame, is_suspect: bool
+    ) -> bool:
+        if not (fit := self._model.follow(frame, face.fit)):
+            return False
+        if face.changes_suddenly(last, frame, fit) or is_suspect:
+            return self._rejoins(face, last, frame, fit)
+        face.move_to(fit, frame.time_s - last.time_s)
+        return True
 
-    def _search_if_due(self, frame: Frame) -> None:
-        is_eager = not self._live or frame.time_s - self._lost_s < EAGER_AFTER_LOSS_S
-        quick_s, thorough_s = EAGER_SEARCH_INTERVALS_S if is_eager else SEARCH_INTERVALS_S
-        if frame.time_s - self._searched_s < quick_s:
-            return
-        self._searched_s = frame.time_s
-        if thorough := frame.time_s - self._searched_thoroughly_s >= thorough_s:
-            self._searched_thoroughly_s = frame.time_s
-        known = [face.fit.pose for face in self._live]
-        for fit in self._model.find(frame, known, thorough=thorough):
-            looks = ChangeWatch(self._least_change)
-            face = _Face(frame, len(self.frame_times), fit, self._new_reader(), looks)
-            self._live.append(face)
-            self._all.append(face)
+    def _rejoins(self, face: _GrowingTrack[Reader], last: Frame, frame: Frame, fit: Fit) -> bool:
+        """Takes the fit if it is plainly the same face, a moment later."""
+        before, now = Sighting(last, face.fit), Sighting(frame, fit)
+        if not self._sees_heads or not is_continued(before, now, face.velocity):
+            return False
+        face.move_to(fit, math.inf if frame.is_reshaped_from(last) else frame.time_s - last.time_s)
+        return True
+
+    def _start(self, fit: Fit) -> _GrowingTrack[Reader]:
+        reader, change = self._new_reader(), ChangeWatch(self._least_change)
+        self._all.append(_GrowingTrack(len(self.frame_times), fit, reader, change))
+        return self._all[-1]
+
+
+def _without_doubles(faces: list[_GrowingTrack[Reader]]) -> list[_GrowingTrack[Reader]]:
+    """When one face passes behind another, both tracks land on the one in front."""
+    kept: list[_GrowingTrack[Reader]] = []
+    for face in sorted(faces, key=lambda face: face.change.change):
+        if not any(same_face(face.fit.pose, other.fit.pose) for other in kept):
+            kept.append(face)
+    return kept
+
+
+def _shows_anything(track: Track) -> bool:
+    return bool(np.isfinite(track.landmarks).any())

@@ -1,0 +1,72 @@
+"""Tells which tracks of one recording show the same person. No embedding outlives the scan."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from liptrace.core.arrays import Array, Floats
+from liptrace.core.frame import Frame
+from liptrace.core.weights import network
+from liptrace.faces.crops import HEAD_CROP_PX, Pose, head_crop_matrix
+
+# A track is sampled at its start, and then at intervals that double from this.
+FIRST_INTERVAL_S = 0.3
+# The mean cosine between two groups' tracks above which they are one person.
+SAME_PERSON = 0.42
+MOST_SAMPLES = 2
+
+
+def head_crop(frame: Frame, pose: Pose) -> tuple[Floats, Floats]:
+    """The network's inputs: grey, and colour at half the size."""
+    view = head_crop_matrix(pose), HEAD_CROP_PX, MOST_SAMPLES
+    return frame.crop(*view)[None, None], frame.colours(*view)[None]
+
+
+def embedding_of(frame: Frame, pose: Pose) -> Floats:
+    """A vector of unit length. The cosine between two says how alike the faces are."""
+    return network("person")(*head_crop(frame, pose))[0][0]
+
+
+class PersonSampler:
+    """Keeps a few crops of one track. A recording with a single track never embeds them."""
+
+    def __init__(self) -> None:
+        self._crops: list[tuple[Floats, Floats]] = []
+        self._total: Array = np.zeros(1, np.float32)
+        self._due_s, self._interval_s = -np.inf, FIRST_INTERVAL_S
+
+    def push(self, frame: Frame, pose: Pose) -> None:
+        if frame.time_s >= self._due_s:
+            self._crops.append(head_crop(frame, pose))
+            self._due_s, self._interval_s = frame.time_s + self._interval_s, 2 * self._interval_s
+
+    def embedding(self) -> Floats:
+        """Of unit length, from all the crops so far, which are then dropped."""
+        self._total = self._total + sum(network("person")(*crop)[0][0] for crop in self._crops)
+        self._crops.clear()
+        return self._total / np.linalg.norm(self._total)
+
+
+def group_people(embeddings: Floats, frames: Sequence[range]) -> list[int]:
+    """Each track's person, numbered in order of first mention. `frames` are those it is shown in.
+
+    The two most alike groups merge again and again (average linkage), unless they share a frame.
+    """
+    starts, stops = np.array([(span.start, span.stop) for span in frames]).T
+    is_together = (starts[:, None] < stops) & (starts < stops[:, None])
+    alike = np.where(is_together, -np.inf, embeddings @ embeddings.T)
+    groups, sizes = np.arange(len(alike)), np.ones(len(alike))
+    # A merge only lowers a row's best, so these stay upper bounds, and are renewed when drawn.
+    best = alike.max(1)
+    while best[first := best.argmax()] > SAME_PERSON:
+        second = alike[first].argmax()
+        if alike[first, second] < best[first]:
+            best[first] = alike[first, second]
+            continue
+        mean = np.average(alike[[first, second]], 0, sizes[[first, second]])
+        alike[first], alike[:, first] = mean, mean
+        alike[second] = alike[:, second] = best[second] = -np.inf
+        sizes[first] += sizes[second]
+        groups[groups == second] = first
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups.tolist()))}
+    return [numbers[group] for group in groups.tolist()]

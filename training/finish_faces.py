@@ -1,0 +1,152 @@
+"""Exports the four face networks in 8 bits, and calibrates the mouth on the dev photos' labels.
+
+python -m training.finish_faces DATA WORK [NAME...] writes to the staged weights (see `release`).
+"""
+
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+
+from liptrace.core.arrays import Floats
+from liptrace.core.frame import Frame
+from liptrace.core.geometry import as_complex, as_xy
+from liptrace.core.weights import network
+from liptrace.faces.crops import LIPS, mouth_centre, pose_of
+from liptrace.faces.mouth import MIRRORED_ORDER, read_mouth, read_mouth_carefully
+from liptrace.media.photo import read_photo
+from testkit.lip_error import lip_error, read_pts
+from training import augment, train_detector, train_face, train_mouth, train_person
+from training.fitting import DEVICE, export
+from training.material import Material
+from training.mouth_net import COUNT, MouthNet
+from training.quantise import quantise
+from training.release import keep_checkpoint, load_weights, staged
+
+NAMES = ("detector", "face", "mouth", "person")
+DATA = ["FairFace", "London Set", "CFP", "the training clips", "ImageNet samples", "LFW"]
+SAMPLES = 300
+ACCURATE_PERCENT = 3.0
+VERSIONS = 9
+
+Photos = list[tuple[Frame, Floats]]
+
+
+class ShippedMouth(nn.Module):
+    def __init__(self, net: nn.Module, bias_px: Floats) -> None:
+        super().__init__()
+        self.net, self.bias_px = net, torch.from_numpy(bias_px).float()
+
+    def forward(self, grey: Tensor, colours: Tensor) -> tuple[Tensor, Tensor]:
+        points, quality, _ = self.net(grey, colours)
+        return points + self.bias_px, quality
+
+
+def trained(name: str, work: Path) -> tuple[nn.Module, list[Tensor]]:
+    """The network, and typical inputs."""
+    material = Material(work, fine=name == "mouth")
+    net, inputs = {
+        "detector": (train_detector.Detector, lambda: train_detector.draw(material, SAMPLES)[:1]),
+        "face": (train_face.FaceNet, lambda: train_face.draw_faces(material, SAMPLES)[:1]),
+        "mouth": (MouthNet, lambda: train_mouth.draw(material, SAMPLES)[:2]),
+        "person": (train_person.PersonNet, lambda: train_person.draw(material, SAMPLES)[:2]),
+    }[name]
+    net, weights = net(), load_weights(work / f"{name}.pt")
+    weights.pop("centres", None)
+    net.load_state_dict(weights)
+    return net, [values.cpu().contiguous() for values in inputs()]
+
+
+def ship(name: str, net: nn.Module, inputs: list[Tensor]) -> None:
+    free_axes = (2, 3) if name == "detector" else ()
+    export(net, staged(f"{name}.onnx"), *(values[:1] for values in inputs), free_axes=free_axes)
+    network.cache_clear()
+
+
+def labelled_photos(data: Path) -> Photos:
+    paths = sorted(data.glob("faces/dev/helen/*.pts"))
+    return [(Frame.from_rgb(read_photo(p.with_suffix(".jpg"), "RGB")), read_pts(p)) for p in paths]
+
+
+def lip_bias_px(photos: Photos) -> Floats:
+    """(COUNT, 2): where people put the lips' points, from the net's.
+
+    It is the same for a mirrored face, and for the two inner lips, so that shut lips stay shut.
+    """
+    misses = []
+    for frame, label in photos:
+        across = pose_of(label).across
+        mouth = read_mouth_carefully(frame, mouth_centre(label), across)
+        misses.append((as_complex(label[LIPS]) - mouth.points) / across)
+    bias = as_complex(np.median(as_xy(np.array(misses)), axis=0))
+    bias[13:16] = bias[19:16:-1] = 0.5j * (bias[13:16] + bias[19:16:-1]).imag
+    return as_xy((bias - bias[MIRRORED_ORDER].conj()) / 2 * train_mouth.UNIT_PX)
+
+
+def spoilt(frame: Frame, label: Floats, version: int, rng: np.random.Generator) -> Frame:
+    """The photo as it is, partly covered, or blurred and noisy."""
+    if version % 3 == 0:
+        return frame
+    size_px, (height, width) = abs(pose_of(label).across), frame.luma.shape
+    grey = (
+        frame.luma if version % 3 == 1 else cv2.GaussianBlur(frame.luma, (0, 0), rng.uniform(1, 6))
+    )
+    grey = torch.tensor(
+        grey[None, None, : height // 8 * 8, : width // 8 * 8], device=DEVICE
+    ).float()
+    if version % 3 == 1:
+        place = grey.new_tensor(label[48:60].mean(0) + size_px * rng.normal(0, 0.3, (1, 2)))
+        mask = augment.obstacles(grey, place, size_px * augment.uniform(1, 0.1, 0.3))
+        grey = augment.cover(grey, grey.flip(2), mask, size_px)
+    else:
+        grey = augment.spoil(grey, 2)
+    return replace(frame, luma=grey[0, 0].cpu().contiguous().numpy(), chroma=())
+
+
+def accurate_logit(photos: Photos) -> list[float]:
+    """From the log of the expected error to the log odds of lips within 3% of the label."""
+    rng, log_errors, is_accurate = np.random.default_rng(0), [], []
+    for frame, label in photos:
+        across = pose_of(label).across
+        for version in range(VERSIONS):
+            centre = mouth_centre(label) + across * complex(*rng.normal(0, 0.02, 2))
+            mouth = read_mouth(spoilt(frame, label, version, rng), centre, across)
+            if mouth.is_seen:
+                points = np.vstack([label[: LIPS.start], as_xy(mouth.points)])
+                log_errors.append(mouth.log_error)
+                is_accurate.append(lip_error(points, label) <= ACCURATE_PERCENT)
+    model = LogisticRegression(C=100).fit(np.c_[log_errors], is_accurate)
+    return [round(model.coef_.item(), 3), round(model.intercept_.item(), 3)]
+
+
+def finish(name: str, data: Path, work: Path) -> None:
+    torch.manual_seed(0)
+    net, inputs = trained(name, work)
+    photos = labelled_photos(data) if name == "mouth" else []
+    kept = torch.load(work / f"{name}.pt", map_location="cpu") | {"net": net.state_dict()}
+    if photos:
+        ship(name, ShippedMouth(net, np.zeros((COUNT, 2))), inputs)
+        net = ShippedMouth(net, lip_bias_px(photos))
+    ship(name, net, inputs)
+    quantise(name, zip(*(values.numpy() for values in inputs), strict=True))
+    if photos:
+        constants = json.dumps({"accurate_logit": accurate_logit(photos)})
+        staged("mouth.json").write_text(constants + "\n")
+    torch.save(kept, work / f"{name}-finished.pt")
+    keep_checkpoint(name, work / f"{name}-finished.pt", DATA[:-1] if photos else DATA)
+
+
+def main() -> None:
+    data, work = map(Path, sys.argv[1:3])
+    for name in sys.argv[3:] or NAMES:
+        finish(name, data, work)
+
+
+if __name__ == "__main__":
+    main()
