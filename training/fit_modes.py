@@ -19,8 +19,7 @@ from liptrace.faces.shape.spacing import respaced
 from liptrace.features.frontal import MOST_YAW_FOR_WIDTHS_DEG
 from liptrace.features.modes import PartModes
 from liptrace.features.pose import head_pose_deg
-
-SETS = ("fairface", "clips", "london", "cfp")
+from training.scheme import SETS
 
 
 def fit_modes(landmarks: Floats) -> PartModes:
