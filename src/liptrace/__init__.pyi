@@ -13,6 +13,10 @@ from .cues.job import estimate_lips as estimate_lips
 from .cues.result import LipEstimate as LipEstimate
 from .faces.shape.model import ShapeModel as ShapeModel
 from .features.result import Features as Features
+from .gestures.feature_table import tabulate_features as tabulate_features
+from .gestures.job import find_gestures as find_gestures
+from .gestures.result import Gestures as Gestures
+from .gestures.table import Table as Table
 from .jobs.analyze import Analysis as Analysis
 from .jobs.analyze import analyze as analyze
 from .jobs.features import extract_features as extract_features
@@ -24,9 +28,11 @@ from .jobs.speakers import find_speakers as find_speakers
 from .jobs.sync import measure_sync as measure_sync
 from .jobs.track import Tracks as Tracks
 from .jobs.track import track_faces as track_faces
-from .studies.job import Study as Study
+from .studies.files import Study as Study
 from .studies.job import study as study
 from .sync.result import SyncResult as SyncResult
+from .sync.spans import FaceOffset as FaceOffset
+from .sync.spans import Span as Span
 from .sync.speakers import Speaker as Speaker
 from .sync.speakers import Speakers as Speakers
 

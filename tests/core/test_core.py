@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import liptrace
 from liptrace.core.archive import Archive, write_archive
 from liptrace.core.arrays import runs_of
-from liptrace.core.files import atomic_output, check_output
+from liptrace.core.files import OutputFile, atomic_output
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import crop_matrix, transform
 from liptrace.core.offsets import OffsetCurve, Segment
@@ -61,7 +61,7 @@ def test_an_input_is_not_overwritten_under_another_name(tmp_path):
     (tmp_path / "talk.mp4").touch()
     (tmp_path / "link.mp4").symlink_to("talk.mp4")
     with pytest.raises(liptrace.OutputError, match="is an input"):
-        check_output(tmp_path / "link.mp4", inputs=[tmp_path / "talk.mp4"])
+        OutputFile(tmp_path / "link.mp4", None, inputs=[tmp_path / "talk.mp4"])
 
 
 def test_load_refuses_pickles_foreign_files_and_newer_formats(tmp_path, monkeypatch):

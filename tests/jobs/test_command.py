@@ -54,7 +54,7 @@ def test_the_report_stands_alone_and_keeps_a_name_as_text(run, video, tmp_path):
     run("analyze", video.rename(tmp_path / name), "-o", "out")
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert name not in page
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 7
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 6
     if not (chromium := shutil.which("chromium")):
         pytest.skip("the rest needs Chromium")
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
@@ -64,7 +64,7 @@ def test_the_report_stands_alone_and_keeps_a_name_as_text(run, video, tmp_path):
     command = [chromium, *flags, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", url]
     shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert re.search(r"<h1>audio is \d+ ms early", shown)
-    assert shown.count("<img ") == 7
+    assert shown.count("<img ") == 6
 
 
 @pytest.mark.parametrize("lack", ["face", "sound", "time"])
@@ -189,7 +189,7 @@ def test_the_speaker_is_found_out_of_sync_and_exported(run, two_faces, tmp_path)
     assert not other["speaking"]
     turns = [line.split() for line in (tmp_path / "s.rttm").read_text().splitlines()]
     assert {(turn[1], turn[7], len(turn)) for turn in turns} == {
-        ("two_people", f"face_{speaker['id']}", 10)
+        ("two_people", f"person_{speaker['person']}", 10)
     }
     assert float(turns[0][3]) == speaker["speaking"][0][0] == pytest.approx(0.5, abs=0.3)
     run("speakers", two_faces, "-o", "s.csv")

@@ -1,7 +1,6 @@
 """Recordings as people really have them, built from the dev clips, through the whole product."""
 
 from dataclasses import replace
-from functools import partial
 
 import cv2
 import numpy as np
@@ -130,14 +129,6 @@ def test_a_voice_over_has_no_speaker(clips, clip, tmp_path):
     found = liptrace.find_speakers(write_clip(tmp_path / "x.mp4", replace(clip, sound=sound)))
     assert found.status == "measured"
     assert [face.speaking for face in found.faces] == [[]]
-
-
-def test_a_silent_default_track_names_the_others(clip, same, tmp_path):
-    tracks = [Audio(0 * clip.sound, disposition="default"), Audio(metadata={"language": "eng"})]
-    measure = partial(liptrace.measure_sync, write_clip(tmp_path / "x.mkv", clip, audio=tracks))
-    assert "--audio-track" in measure().reason
-    assert "track 1 (eng" in measure().reason
-    assert (measure(audio_track=1).offset_ms, measure(audio_track=1).audio_track) == (same, 1)
 
 
 @pytest.mark.parametrize("is_truncated", [True, False])

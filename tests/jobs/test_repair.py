@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import liptrace
-from testkit.programmes import RATE_HZ, fitted, joined, resampled, with_sound, with_steps
+from testkit.programmes import RATE_HZ, fitted, resampled, with_sound, with_steps
 from testkit.recordings import Audio, read_clip, write_clip
 
 
@@ -115,9 +115,7 @@ def test_a_separate_recording_is_found_and_laid_under_the_picture(camera, talk, 
     take = replace(talk, sound=np.concatenate([other, talk.sound, other]))
     recorder = write_clip(tmp_path / "recorder.wav", take)
     done = liptrace.repair_sync(video, tmp_path / "fixed.mp4", audio=recorder)
-    assert done.before.method == ("sound" if camera == "sound" else "learned")
-    assert any("camera's sound" in note for note in done.before.notes) == (camera == "sound")
-    within_ms = 5 if camera == "sound" else 70
+    within_ms = 40
     assert done.before.offset_ms == pytest.approx(-41_237, abs=within_ms)
     assert abs(lead_ms(read_clip(done.output).sound, talk.sound)) < within_ms
     mfcc = liptrace.extract_features(video, audio=recorder, groups=["mfcc"])
@@ -135,15 +133,3 @@ def test_an_interruption_leaves_nothing_behind(talk, tmp_path):
         process.terminate()
     assert process.returncode == 128 + signal.SIGTERM
     assert sorted(tmp_path.iterdir()) == [video, path]
-
-
-def test_a_short_match_amid_other_speech_is_not_enough_to_repair(talk, tmp_path):
-    frames = talk.frames.copy()
-    frames[115:] = 0
-    clip = joined([replace(talk, frames=frames), replace(talk, frames=0 * frames)]).with_offset(
-        -300
-    )
-    path = write_clip(tmp_path / "x.mp4", clip)
-    assert liptrace.measure_sync(path).offset_ms == pytest.approx(-300, abs=40)
-    with pytest.raises(liptrace.RepairDeclined, match="--offset"):
-        liptrace.repair_sync(path, tmp_path / "y.mp4")

@@ -1,5 +1,6 @@
 """The commands about the lips themselves: analyze, demo and track."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from liptrace.cli.messages import count, speaker_headline
 from liptrace.cli.running import Printout, outputs_for, run_each, written_printout
 from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
+from liptrace.core.text import printable
 
 
 def analyze(
@@ -22,6 +24,7 @@ def analyze(
     audio: options.Audio = None,
     audio_track: options.AudioTrack = None,
     max_offset_s: options.MaxOffset = DEFAULT_MAX_OFFSET_S,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Track the lips, extract features, measure sync and write a report."""
@@ -36,6 +39,7 @@ def analyze(
             audio=audio,
             audio_track=audio_track,
             max_offset_s=max_offset_s,
+            force=force,
             on_progress=on_progress,
         )
         lines = [
@@ -50,15 +54,19 @@ def analyze(
     run_each([video], job, as_json)
 
 
-def demo(output: options.Folder = "liptrace-demo", as_json: options.Json = False) -> None:
+def demo(
+    output: options.Folder = "liptrace-demo",
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
     """Analyze the synthetic clip that comes with liptrace."""
     from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
-    from liptrace.sync.result import offset_in_words
+    from liptrace.sync.verdict import offset_in_words
 
     if not as_json:
         made = f"its sound put {offset_in_words(DEMO_OFFSET_MS)} on purpose"
         print(f"The demo clip is synthetic: a portrait moved to a synthetic voice, {made}.")
-    analyze(str(DEMO_CLIP), output, as_json=as_json)
+    analyze(str(DEMO_CLIP), output, force=force, as_json=as_json)
 
 
 def track(
@@ -92,31 +100,56 @@ def track(
     from liptrace.formats.folders import media_files
     from liptrace.jobs.track import TRACK_WRITERS, track_with
     from liptrace.labelling.contact_sheet import ContactSheet
-    from liptrace.labelling.export import LabelOutput, label_format
+    from liptrace.labelling.export import COLLECTIONS, LabelOutput, label_format
     from liptrace.pipeline.choose_model import ModelChoice
+    from liptrace.sync.matching import why_no_lips
 
     choice, paths = ModelChoice.of(model, options.parse_box(box)), media_files(media)
     inputs = [*paths, model]
-    worst = ContactSheet(sheet, choice, inputs) if sheet else None
+    worst = ContactSheet(sheet, choice, inputs, force=force) if sheet else None
     labels, outputs = None, {}
+    pending: set[Path] = set()  # label files that are written after the last input
     if kind := label_format(output, output_format):
-        labels = LabelOutput(output, kind, paths, replace=force)
+        labels = LabelOutput(output, kind, paths, force=force)
     else:
         outputs = outputs_for(paths, output, TRACK_WRITERS, output_format, ".npz")
 
     def job(path: str, on_progress: Progress | None) -> Printout:
+        if labels:
+            labels.check(path)
         tracks = track_with(choice, path, outputs.get(path), smoothing, force, on_progress)
         written = labels.add(path, tracks) if labels else outputs[path]
         if worst:
             worst.add(path, tracks)
         faces = [
-            {"id": t.id, "frames": len(t), "start_s": t.times[0], "end_s": t.times[-1]}
+            {
+                "id": t.id,
+                "person": t.person,
+                "rotation_deg": t.rotation_deg,
+                "frames": len(t),
+                "start_s": t.times[0],
+                "end_s": t.times[-1],
+            }
             for t in tracks
         ]
         found = count(len(tracks), "face track") if tracks else "no face"
-        return written_printout(path, written, found, has_face=bool(tracks), faces=faces)
+        printout = written_printout(path, written, found, has_face=bool(tracks), faces=faces)
+        if labels and written and kind in COLLECTIONS:
+            printout = replace(printout, lines=[found])
+            pending.add(written)
+        if obstacle := why_no_lips(tracks):
+            printout.data.update(status=obstacle.status, reason=obstacle.reason)
+            printout = replace(printout, lines=[printout.lines[0], obstacle.reason or ""])
+        return replace(printout, lines=[*printout.lines, *tracks.notes])
 
-    run_each(paths, job, as_json, *(one.finish for one in (labels, worst) if one))
+    def finish() -> None:
+        for one in (labels, worst):
+            if one:
+                one.finish()
+        for file in [*pending, *filter(None, [sheet])] * (not as_json):
+            print(f"wrote {printable(str(file))}")
+
+    run_each(paths, job, as_json, finish)
 
 
 COMMANDS = (analyze, demo, track)

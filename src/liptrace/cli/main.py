@@ -2,16 +2,20 @@
 
 import atexit
 import gc
+import inspect
 import io
+import logging
 import os
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
 import liptrace
-from liptrace.cli import corpus, cues, features, labelling, lips, study, sync
+from liptrace.cli import corpus, cues, features, labelling, lips, monitor, score, study, sync
 from liptrace.cli.running import Exit, complain
 from liptrace.core.errors import LiptraceError, UsageError
 
@@ -23,9 +27,36 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (lips, features, sync, labelling, study, corpus, cues):
+
+
+def _with_verbose(command: Callable[..., None]) -> Callable[..., None]:
+    """The command with one more option, which they all share."""
+
+    @wraps(command)
+    def run(*, verbose: bool = False, **options: Any) -> None:
+        logging.getLogger("liptrace").setLevel(logging.INFO if verbose else logging.WARNING)
+        command(**options)
+
+    option = Annotated[bool, typer.Option("--verbose", help="Say more about the work.")]
+    added = inspect.Parameter(
+        "verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=option
+    )
+    signature = inspect.signature(command)
+    vars(run)["__signature__"] = signature.replace(
+        parameters=[*signature.parameters.values(), added]
+    )
+    run.__annotations__ = {**inspect.get_annotations(command), "verbose": option}
+    return run
+
+
+class _LogLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+for module in (lips, features, sync, score, monitor, labelling, study, corpus, cues):
     for command in module.COMMANDS:
-        app.command()(command)
+        app.command()(_with_verbose(command))
 
 
 def _show_version(is_asked: bool) -> None:
@@ -53,8 +84,18 @@ def main() -> None:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.getLogger("liptrace").addHandler(handler := _LogLines())
     try:
-        app(prog_name="liptrace")
+        try:
+            app(prog_name="liptrace")
+        finally:
+            logging.getLogger("liptrace").removeHandler(handler)
+            sys.stdout.flush()
     except LiptraceError as error:
         complain(error)
         sys.exit(Exit.USAGE if isinstance(error, UsageError) else Exit.FAILED)
+    except OSError as error:
+        # Files report their own errors, which leaves a full or closed standard output.
+        complain(f"{error.filename or 'standard output'}: {error.strerror or error}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(Exit.FAILED)

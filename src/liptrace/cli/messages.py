@@ -2,16 +2,15 @@
 
 from typing import TYPE_CHECKING
 
+from liptrace.core.text import count as count
+from liptrace.core.text import listed
+
 if TYPE_CHECKING:
     from liptrace.jobs.repair import Repair
     from liptrace.sync.result import SyncResult
     from liptrace.sync.speakers import Speakers
 
-MOST_LISTED_SPANS = 6
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+MOST_LISTED = 6
 
 
 def sync_lines(result: "SyncResult") -> list[str]:
@@ -19,25 +18,24 @@ def sync_lines(result: "SyncResult") -> list[str]:
 
 
 def speaker_headline(speakers: "Speakers") -> str:
-    faces = count(len(speakers.faces), "face track")
+    faces, totals = count(len(speakers.faces), "face track"), speakers.speech_by_person_s
     if speakers.reason:
         return f"{faces}; who speaks cannot be told" if speakers.faces else "no face"
-    talking = [face.id for face in speakers.faces if face.speaking]
-    if len(talking) == 1:
-        return f"{faces}; face {talking[0]} speaks"
-    return (
-        f"{faces}; {len(talking)} of them speak" if talking else f"{faces}; nobody on screen speaks"
-    )
+    if len(totals) < len(speakers.faces):
+        faces += f" of {len(totals)} {'person' if len(totals) == 1 else 'people'}"
+    talking = [f"person {one} speaks for {own_s:.1f} s" for one, own_s in totals.items() if own_s]
+    return f"{faces}; {listed(talking, MOST_LISTED) or 'nobody on screen speaks'}"
 
 
 def speaker_lines(speakers: "Speakers") -> list[str]:
     lines = [f"undetermined: {speakers.reason}" if speakers.reason else speaker_headline(speakers)]
     for face in speakers.faces:
-        spans = [f"{start:.1f}-{end:.1f}" for start, end in face.speaking[:MOST_LISTED_SPANS]]
-        more = len(face.speaking) - len(spans)
-        speech = f", speaks {', '.join(spans)} s" * bool(spans) + f" and {more} more" * bool(more)
-        shown = f"{face.track.times[0]:.1f}-{face.track.times[-1]:.1f} s"
-        lines.append(f"face {face.id} at {face.box}, {shown}: score {face.score:.2f}{speech}")
+        spans = listed([f"{start:.1f}-{end:.1f}" for start, end in face.speaking], MOST_LISTED)
+        shown = f"at {face.box}, {face.track.times[0]:.1f}-{face.track.times[-1]:.1f} s"
+        speech = f"score {face.score:.2f}" + (spans and f", speaks {spans}")
+        lines.append(f"face {face.id} (person {face.person}) {shown}: {speech}")
+    if not speakers.reason and speakers.unverified_s >= 1:
+        lines.append(f"who speaks cannot be told for {speakers.unverified_s:.0f} s of the speech")
     return [*lines, *speakers.notes]
 
 

@@ -1,6 +1,7 @@
 """Runs a job on each input: progress, printing, errors and the exit status."""
 
 import json
+import logging
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -15,6 +16,8 @@ import typer
 from liptrace.core.calls import Progress
 from liptrace.core.errors import DamageWarning, LiptraceError, UsageError
 from liptrace.core.text import claim_name, printable
+
+logger = logging.getLogger(__name__)
 
 
 class Exit(IntEnum):
@@ -43,14 +46,15 @@ def run_each(
     job: Callable[[str, Progress | None], Printout],
     as_json: bool,
     *last_steps: Callable[[], None],
+    quiet: bool = False,
 ) -> None:
     """A failed input costs only itself. The exit status is the gravest of all.
 
-    `last_steps` write what was gathered from all inputs.
+    `last_steps` write what was gathered from all inputs. `quiet` hides the progress bar.
     """
     exits = []
     for path in paths:
-        printout = _run_one(path, job)
+        printout = _run_one(path, job, quiet)
         exits.append(printout.exit)
         if as_json:
             print(json.dumps(printout.data, allow_nan=False), flush=True)
@@ -64,9 +68,12 @@ def run_each(
     raise typer.Exit(min(filter(None, exits), default=Exit.DONE))
 
 
-def _run_one(path: str, job: Callable[[str, Progress | None], Printout]) -> Printout:
+def _run_one(path: str, job: Callable[[str, Progress | None], Printout], quiet: bool) -> Printout:
     try:
-        with _progress_bar(path) as on_progress, warnings.catch_warnings(record=True) as caught:
+        with (
+            _progress_bar(path, quiet) as on_progress,
+            warnings.catch_warnings(record=True) as caught,
+        ):
             warnings.simplefilter("always", DamageWarning)
             printout = job(path, on_progress)
     except UsageError:
@@ -79,12 +86,14 @@ def _run_one(path: str, job: Callable[[str, Progress | None], Printout]) -> Prin
         if warning.category is DamageWarning:
             complain(warning.message)
             printout.data.setdefault("notes", []).append(str(warning.message))
+        else:
+            logger.warning("%s: %s: %s", path, warning.category.__name__, warning.message)
     return printout
 
 
 @contextmanager
-def _progress_bar(path: str) -> Iterator[Progress | None]:
-    if not sys.stderr.isatty():
+def _progress_bar(path: str, quiet: bool) -> Iterator[Progress | None]:
+    if quiet or not sys.stderr.isatty():
         yield None
         return
     from rich.console import Console
@@ -101,7 +110,7 @@ def outputs_for(
     paths: Sequence[str], output: str, suffixes: Collection[str], wanted: str | None, default: str
 ) -> dict[str, Path]:
     """One file for one input; or, in a folder, a file for each, with no two the same."""
-    from liptrace.core.files import check_output, check_suffix
+    from liptrace.core.files import Inputs, check_suffix
 
     target = Path(output)
     if target.suffix and not target.is_dir() and not output.endswith(("/", "\\")):
@@ -114,9 +123,9 @@ def outputs_for(
     for path in paths:
         outputs[path] = target / f"{claim_name(Path(path).stem, taken)}{suffix}"
     # One input's result must not take the place of another input.
-    sources = {Path(path).resolve(): path for path in paths}
+    inputs = Inputs(paths)
     for file in outputs.values():
-        check_output(file, inputs=[sources.get(file.resolve())])
+        inputs.protect(file)
     return outputs
 
 

@@ -26,7 +26,8 @@ def sync(
         Option(
             "--tolerance",
             metavar="MS",
-            help="Exit with 3 if the offset is anywhere larger, and with 4 if it is undetermined.",
+            help="Exit with 3 if any stretch is further off or mismatched, and with 4 if nothing"
+            " can be verified.",
         ),
     ] = None,
     quick: Annotated[
@@ -50,10 +51,11 @@ def sync(
             quick=quick,
             on_progress=on_progress,
         )
-        status = Exit.DONE
-        if tolerance_ms is not None and not result.is_within(tolerance_ms):
-            status = Exit.OUT_OF_TOLERANCE if result.curve else Exit.UNDETERMINED
-        return Printout(result.to_json(), sync_lines(result), status)
+        if tolerance_ms is None:
+            return Printout(result.to_json(), sync_lines(result))
+        passed = result.passes(tolerance_ms)
+        status = {True: Exit.DONE, False: Exit.OUT_OF_TOLERANCE, None: Exit.UNDETERMINED}[passed]
+        return Printout(result.to_json() | {"passed": passed}, sync_lines(result), status)
 
     run_each(videos, job, as_json)
 
@@ -66,27 +68,31 @@ def speakers(
             "-o",
             "--output",
             metavar="OUT",
-            help="An AVA-ActiveSpeaker .csv, an .rttm, a video to mark; or a folder.",
+            help="An AVA-ActiveSpeaker .csv, an .rttm, a .json, a video to mark; or a folder.",
         ),
     ] = None,
     output_format: options.OutputFormat = None,
+    audio: options.Audio = None,
     audio_track: options.AudioTrack = None,
     max_offset_s: options.MaxOffset = DEFAULT_MAX_OFFSET_S,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Tell which face speaks when."""
-    from liptrace.jobs.speakers import SPEAKER_SUFFIXES
+    from liptrace.sync.speakers import speaker_writers
 
     if output_format and output is None:
         raise UsageError("--format needs a folder to write in (-o)")
     outputs = (
-        outputs_for(videos, output, SPEAKER_SUFFIXES, output_format, ".rttm") if output else {}
+        outputs_for(videos, output, speaker_writers(), output_format, ".rttm") if output else {}
     )
 
     def job(path: str, on_progress: Progress | None) -> Printout:
         found = liptrace.find_speakers(
             path,
             output=outputs.get(path),
+            audio=audio,
+            force=force,
             audio_track=audio_track,
             max_offset_s=max_offset_s,
             on_progress=on_progress,

@@ -1,8 +1,6 @@
 """liptrace's own files: plain arrays and one JSON header in an `.npz`. Nothing is unpickled."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.core.files import atomic_output
+from liptrace.core.marks import DAMAGED_FILE_ERRORS
 
 FORMAT_VERSION = 1
 
@@ -34,10 +32,14 @@ def stamp(kind: str) -> dict[str, Any]:
     return {"file": kind, "format_version": FORMAT_VERSION, "liptrace": version("liptrace")}
 
 
-def write_archive(path: AnyPath, archive: Archive) -> None:
+def write_archive(path: Path, archive: Archive) -> None:
     header = json.dumps({**stamp(archive.kind), "meta": archive.meta})
-    with atomic_output(path) as scratch, scratch.open("wb") as file:
+    with path.open("wb") as file:
         np.savez(file, allow_pickle=False, header=np.array(header), **archive.arrays)
+
+
+def write_json(path: Path, values: Mapping[str, Any]) -> None:
+    path.write_text(json.dumps(values, indent=1) + "\n", encoding="utf-8")
 
 
 def check_format_version(path: AnyPath, header: Mapping[str, Any]) -> None:
@@ -52,7 +54,7 @@ def reading_saved(path: AnyPath) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror or error}") from error
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except DAMAGED_FILE_ERRORS as error:
         raise InputError(path, "is not a file saved by liptrace, or is damaged") from error
 
 

@@ -36,6 +36,10 @@ class Inputs:
     def __contains__(self, path: AnyPath) -> bool:
         return _identity(path) in self._identities
 
+    def protect(self, output: AnyPath) -> None:
+        if output in self:
+            raise OutputError(output, "is an input, and inputs are never overwritten")
+
 
 def _identity(path: AnyPath) -> tuple[int, int] | str:
     real = os.path.realpath(path)
@@ -62,8 +66,7 @@ class OutputFile:
     ) -> None:
         self.path, self.suffix = path, Path(path).suffix.lower()
         self._kind, self._force = kind, force
-        if path in (inputs if isinstance(inputs, Inputs) else Inputs(inputs)):
-            raise OutputError(path, "is an input, and inputs are never overwritten")
+        (inputs if isinstance(inputs, Inputs) else Inputs(inputs)).protect(path)
         self._check()
 
     @contextmanager
@@ -110,28 +113,6 @@ def writing_together(outputs: Iterable[OutputFile]) -> Iterator[list[Path]]:
     """Yields a scratch path for each output. None gets its name until all are written."""
     with ExitStack() as stack:
         yield [stack.enter_context(output.writing()) for output in outputs]
-
-
-def check_output(
-    path: AnyPath, *, inputs: Iterable[AnyPath | None] = (), replace: bool = True
-) -> None:
-    """Refuses a target that could not or must not be written. Call it before any long work."""
-    target = Path(path).absolute()
-    try:
-        if target.exists():
-            if any(s and Path(s).exists() and target.samefile(s) for s in inputs):
-                raise OutputError(path, "is an input, and inputs are never overwritten")
-            if not target.is_file():
-                raise OutputError(path, "is a folder or a device, not a file")
-            if not replace:
-                raise OutputError(path, "already exists (--force replaces it)")
-        folder = next(parent for parent in target.parents if parent.exists())
-    except OSError as error:
-        raise OutputError(path, f"cannot be written: {error.strerror}") from error
-    if not folder.is_dir():
-        raise OutputError(path, f"cannot be written: {folder} is not a folder")
-    if not os.access(folder, os.W_OK | os.X_OK):
-        raise OutputError(path, f"cannot be written: no permission to write in {folder}")
 
 
 @contextmanager

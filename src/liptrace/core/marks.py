@@ -11,8 +11,18 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
+DAMAGED_FILE_ERRORS = (
+    OSError,
+    ValueError,
+    KeyError,
+    TypeError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 _TAIL_BYTES = 128
 _MARK = re.compile(rb"liptrace ([a-z_]+) [0-9a-f]{8}")
 _STAMP = re.compile(rb'\{\s*"file": "\w+",\s*"format_version": \d+,\s*"liptrace"')
@@ -43,9 +53,12 @@ def add_mark(path: Path, kind: str) -> None:
 
 def own_kind(path: Path) -> str | None:
     """The kind of output that an existing file is, or None if it may be anyone's."""
-    with suppress(OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile, zlib.error):
+    with suppress(ImportError, *DAMAGED_FILE_ERRORS):
         if path.suffix.lower() in _WRAPPERS:
             return _marked_kind(path)
+        if path.suffix.lower() == ".parquet":
+            metadata = import_module("pyarrow.parquet").read_metadata(path).metadata
+            return json.loads(metadata[b"liptrace"])["file"]
         with path.open("rb") as file:
             is_stamped = _STAMP.match(file.read(_TAIL_BYTES))
         if is_stamped:

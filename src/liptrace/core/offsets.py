@@ -15,6 +15,10 @@ class Segment:
     end_s: float
     offset_ms: float
 
+    @property
+    def middle_s(self) -> float:
+        return (self.start_s + self.end_s) / 2
+
 
 @dataclass(frozen=True)
 class OffsetCurve:
@@ -29,6 +33,10 @@ class OffsetCurve:
     @classmethod
     def constant(cls, offset_ms: float) -> "OffsetCurve":
         return cls((Segment(0.0, 0.0, offset_ms),))
+
+    @property
+    def longest(self) -> Segment:
+        return max(self.segments, key=lambda segment: segment.end_s - segment.start_s)
 
     def offset_ms_at(self, times_s: Floats) -> Floats:
         starts, ends, offsets = np.array(

@@ -1,11 +1,22 @@
 """Users' text: showing it safely, and comparing and numbering names."""
 
 import unicodedata
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
     """One line, with control characters and undecodable bytes of file names spelt out."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str], most: int, separator: str = ", ") -> str:
+    """The first few items, and how many more there are."""
+    more = len(items) - most
+    return separator.join(items[:most]) + f" and {more} more" * (more > 0)
 
 
 def folded(name: str) -> str:

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 
 from liptrace.core.arrays import Floats
-from liptrace.core.errors import AnyPath
-from liptrace.core.files import atomic_output
 from liptrace.core.text import printable
 from liptrace.core.track import Track
 from liptrace.formats.table import write_csv
 
 
 def write_ava_csv(
-    path: AnyPath, name: str, size: tuple[int, int], faces: Iterable[tuple[Track, Floats]]
+    path: Path, name: str, size: tuple[int, int], faces: Iterable[tuple[Track, Floats]]
 ) -> None:
     """`faces` are tracks with each frame's probability of speaking.
 
@@ -31,15 +30,14 @@ def write_ava_csv(
             ):
                 yield [name, time_s, *box, "SPEAKING_AUDIBLE", f"{name}:{track.id}", score]
 
-    write_csv(path, None, rows())
+    write_csv(path, None, rows(), exact=True)
 
 
-def write_rttm(path: AnyPath, name: str, turns: Iterable[tuple[float, float, int]]) -> None:
-    """`turns` are (start_s, end_s, face id). Fields are split at spaces, so names hold none."""
+def write_rttm(path: Path, name: str, turns: Iterable[tuple[float, float, int]]) -> None:
+    """`turns` are (start_s, end_s, person). Fields are split at spaces, so names hold none."""
     name = printable(re.sub(r"\s", "_", name))
     lines = [
-        f"SPEAKER {name} 1 {start_s:.3f} {end_s - start_s:.3f} <NA> <NA> face_{face} <NA> <NA>\n"
-        for start_s, end_s, face in sorted(turns)
+        f"SPEAKER {name} 1 {start_s:.3f} {end_s - start_s:.3f} <NA> <NA> person_{who} <NA> <NA>\n"
+        for start_s, end_s, who in sorted(turns)
     ]
-    with atomic_output(path) as scratch:
-        scratch.write_text("".join(lines), encoding="utf-8")
+    path.write_text("".join(lines), encoding="utf-8")

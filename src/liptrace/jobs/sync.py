@@ -8,15 +8,15 @@ from typing import Literal
 import numpy as np
 
 from liptrace.core.arrays import Array
-from liptrace.core.calls import Progress
+from liptrace.core.calls import Progress, entry_point
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, UsageError
 from liptrace.features.settings import FeatureSettings
-from liptrace.jobs.features import features_shown
+from liptrace.pipeline.extraction import features_shown
 from liptrace.pipeline.recording import Recording, check_max_offset, scan_file
 from liptrace.pipeline.scanner import Scan
 from liptrace.sync.by_cca import LIP_GROUPS, offset_by_cca
-from liptrace.sync.matching import NO_FACE, why_unmatchable
+from liptrace.sync.matching import why_no_lips, why_unmatchable
 from liptrace.sync.result import SyncResult
 
 CCA_FEATURES = FeatureSettings(("mfcc", *LIP_GROUPS))
@@ -25,6 +25,7 @@ FIRST_LOOK_S = 20.0
 LOOK_GROWTH = 6
 
 
+@entry_point
 def measure_sync(
     path: AnyPath,
     *,
@@ -35,10 +36,42 @@ def measure_sync(
     quick: bool = False,
     on_progress: Progress | None = None,
 ) -> SyncResult:
-    """How far the sound is from the lips. A positive offset means that the audio is early.
+    """Measure how far a video's sound is from its lips, for every face and every second.
 
-    `audio` is a separately recorded track, sought over its whole length. `quick` stops reading
-    once a constant offset is clear, and so cannot see drift or steps after that.
+    Parameters
+    ----------
+    path : str or path-like
+        A video with a visible speaker.
+    method : {"learned", "cca"}
+        ``"cca"`` is the method of Sargin et al. It needs a long recording, and finds only one
+        constant offset.
+    audio : str or path-like, optional
+        A separately recorded sound, which is searched over its whole length.
+    audio_track : int, optional
+        The audio track to use, counted from 0. Without it the default track is used, and the
+        others are tried if that holds no answer.
+    max_offset_s : float
+        How far to search in each direction, in seconds. Drift and steps are followed beyond it.
+    quick : bool
+        Stop reading once a constant offset is clear. Nothing after that is checked.
+    on_progress : callable, optional
+        Called with the seconds done and the seconds in all, which may be None.
+
+    Returns
+    -------
+    SyncResult
+        ``offset_ms`` is positive when the audio is early, and None if it cannot be told.
+
+    Raises
+    ------
+    InputError
+        If a file cannot be read, or the video holds no picture.
+
+    Examples
+    --------
+    >>> result = liptrace.measure_sync(demo_clip)
+    >>> result.status, round(result.offset_ms, -2)
+    ('measured', -200.0)
     """
     check_max_offset(max_offset_s)
     if method not in ("learned", "cca"):
@@ -57,7 +90,9 @@ def measure_sync(
             until_s=until_s,
             on_progress=on_progress,
         )
-        result = _by_cca(recording, max_offset_s) if by_cca else recording.match(max_offset_s).sync
+        result = (
+            _by_cca(recording, max_offset_s) if by_cca else recording.answer(max_offset_s)[1].sync
+        )
         if not recording.is_partial:
             return result
         if result.kind == "constant" and result.is_confirmed:
@@ -68,10 +103,9 @@ def measure_sync(
 
 
 def _by_cca(recording: Recording, max_offset_s: float) -> SyncResult:
-    reason = why_unmatchable(recording.scan.span_s, recording.sound)
-    if reason or not recording.scan.faces:
-        result = SyncResult(reason or NO_FACE)
-    else:
+    scan = recording.scan
+    result = why_unmatchable(scan.span_s, recording.sound) or why_no_lips(scan.tracks)
+    if result is None:
         faces = (features_shown(recording, seat, CCA_FEATURES) for seat in _seats(recording.scan))
         result = offset_by_cca(faces, max_offset_s)
     return recording.labelled(replace(result, method="cca"))

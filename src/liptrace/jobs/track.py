@@ -9,13 +9,13 @@ from liptrace.core.errors import AnyPath
 from liptrace.core.files import OutputFile, Writer, check_suffix
 from liptrace.core.track import Track, tracks_to_archive
 from liptrace.faces.boxes import Box
+from liptrace.formats.drawing import landmark_painter, write_painted
 from liptrace.formats.openface import write_openface_csv
 from liptrace.media.info import MediaInfo
 from liptrace.media.overlay import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from liptrace.media.probe import probe
 from liptrace.pipeline.choose_model import Model, ModelChoice
 from liptrace.pipeline.recording import Recording, scan_file
-from liptrace.report.drawing import landmark_painter
 
 KIND = "tracks"
 
@@ -26,6 +26,7 @@ class Tracks(list[Track]):
     def __init__(self, recording: Recording, on_progress: Progress | None = None) -> None:
         super().__init__(recording.scan.tracks)
         self._recording, self._on_progress = recording, on_progress
+        self.notes = tuple(note for note in recording.notes if note != recording.damage)
 
     @entry_point
     def save(self, path: AnyPath, *, force: bool = False) -> None:
@@ -63,7 +64,7 @@ class Tracks(list[Track]):
         write_openface_csv(path, self, times, count, is_photo=recording.info.is_photo)
 
     def _write_overlay(self, path: Path) -> None:
-        self._recording.write_overlay(path, landmark_painter(self), self._on_progress)
+        write_painted(self._recording.info, path, landmark_painter(self), self._on_progress)
 
 
 TRACK_WRITERS: dict[str, Writer[Tracks]] = {

@@ -13,7 +13,7 @@ from liptrace.core.geometry import as_xy, crop_matrix, transform
 from liptrace.faces.shape.layers import Layers, bounds
 from liptrace.faces.shape.layout import Part, PartLayout
 from liptrace.faces.shape.model import ShapeModel
-from liptrace.report.drawing import GREEN, draw_lines
+from liptrace.formats.drawing import GREEN, draw_lines
 from liptrace.report.figures import picture_uri
 from liptrace.report.html import render
 

@@ -11,7 +11,7 @@ from liptrace.faces.boxes import Box
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.model import FaceModel
 from liptrace.faces.mouth_alone import MouthAloneModel
-from liptrace.faces.shape.layout import BUILT_IN, Layout
+from liptrace.faces.shape.layout import BUILT_IN, PartLayout
 from liptrace.media.info import MediaInfo
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class ModelChoice:
         return cls(ShapeModel.load(model), os.fspath(model), box)
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> PartLayout:
         if self.shape_model:
             return self.shape_model.layers.layout
         return BUILT_IN[(MouthAloneModel if self.box else LearnedModel).scheme.name]

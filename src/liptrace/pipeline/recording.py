@@ -1,28 +1,34 @@
 """A scanned file, and the match of its lips and sound."""
 
+import logging
 import math
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+
+import numpy as np
 
 from liptrace.core.calls import Progress
 from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
-from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, DamageWarning, InputError, UsageError
 from liptrace.core.threads import single_threaded
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.features.settings import FeatureSettings
 from liptrace.media.decode import Decoder
 from liptrace.media.info import MediaInfo
-from liptrace.media.overlay import Draw, write_overlay
 from liptrace.media.probe import probe
 from liptrace.pipeline.choose_model import DEFAULT_CHOICE, ModelChoice
 from liptrace.pipeline.scanner import Scan, Scanner, unless_empty
-from liptrace.sync.matching import Match, match_lips, match_sounds, why_unmatchable
+from liptrace.sync.matching import Match, match_lips
 from liptrace.sync.result import SyncResult
+from liptrace.sync.separate import match_separate
+
+logger = logging.getLogger(__name__)
 
 MOST_MAX_OFFSET_S = 600
+# The reasons for no answer that another audio track may not share.
+SOUND_REASONS = ("no_sound", "no_speech", "dubbed", "too_little_evidence", "not_located")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,65 +46,67 @@ class Recording:
     separate: MelSpectrogram | None = None
     damage: str | None = None
     is_partial: bool = False
+    is_track_chosen: bool = False
+    track_note: str = ""
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (self.damage,) if self.damage else ()
+        turns = {track.rotation_deg for track in self.scan.tracks} - {0}
+        turned = [
+            f"the picture was turned {turn}° clockwise to find a face" for turn in sorted(turns)
+        ]
+        return (*filter(None, [self.damage]), *self.info.notes, *turned)
 
     def warn_of_damage(self) -> None:
         """For results that are plain arrays, and have no place for a note."""
         _warn_of_damage(self.info, self.damage)
-
-    def write_overlay(self, path: Path, paint: Draw, on_progress: Progress | None) -> None:
-        """The second pass, for outputs with pictures in them."""
-        total_s = self.info.duration_s
-        report = (lambda done_s: on_progress(done_s, total_s)) if on_progress else None
-        write_overlay(self.info, path, paint, report)
 
     @property
     def sound(self) -> MelSpectrogram | None:
         return self.separate or self.scan.spectrogram
 
     def match(self, max_offset_s: float) -> Match:
-        camera, span_s = self.scan.spectrogram, self.scan.span_s
-        by_sound = None
-        if self.separate and camera and not why_unmatchable(span_s, camera):
-            by_sound = match_sounds(camera, self.separate, span_s, anywhere=True)
-        known = by_sound.curve if by_sound else None
-        anywhere = self.separate is not None
-        match = match_lips(
-            self.scan.lips, self.sound, span_s, max_offset_s, anywhere=anywhere, known=known
-        )
-        sync = self.labelled(by_sound if by_sound and known else match.sync)
-        return Match(sync, replace(match.speakers, path=self.path, notes=sync.notes))
+        scan = self.scan
+        if self.separate:
+            match = match_separate(
+                scan.lips, scan.spectrogram, self.separate, scan.span_s, max_offset_s
+            )
+        else:
+            match = match_lips(scan.lips, scan.spectrogram, scan.span_s, max_offset_s)
+        sync = self.labelled(match.sync)
+        speakers = replace(match.speakers, path=self.path, notes=sync.notes, info=self.info)
+        return Match(sync, speakers, match.guess and self.labelled(match.guess))
 
-    def measure_again(self, before: SyncResult | None) -> SyncResult:
-        """For sound that should now be aligned, measured as it was `before`, if it was."""
-        camera, span_s = self.scan.spectrogram, self.scan.span_s
-        if before and before.method == "sound" and camera and self.separate:
-            return self.labelled(match_sounds(camera, self.separate, span_s, anywhere=False))
-        match = match_lips(self.scan.lips, self.sound, span_s, DEFAULT_MAX_OFFSET_S)
-        # That the two belong together is settled; only where the peak lies is in question.
-        return self.labelled(match.guess if before and match.guess else match.sync)
+    def with_track(self, audio_track: int) -> "Recording":
+        """The same picture with another of the file's audio tracks."""
+        scan = replace(self.scan, spectrogram=read_spectrogram(self.info, audio_track))
+        return replace(self, scan=scan, audio_track=audio_track, is_track_chosen=True)
+
+    def answer(self, max_offset_s: float) -> tuple["Recording", Match]:
+        """The match. If the default audio track holds no answer, the others are tried."""
+        match = self.match(max_offset_s)
+        code = match.sync.reason_code or ""
+        if self.is_track_chosen or self.is_partial or code not in SOUND_REASONS:
+            return self, match
+        why = f"the default track gave no answer ({code.replace('_', ' ')})"
+        for track in self.info.audio_tracks:
+            if track.number != self.audio_track and track.codec:
+                with suppress(InputError):
+                    other = replace(self.with_track(track.number), track_note=why)
+                    if (found := other.match(max_offset_s)).sync.curve:
+                        return other, found
+        return self, match
 
     def labelled(self, result: SyncResult) -> SyncResult:
         """The result with what it was measured on."""
-        notes, reason, used = (
-            [*self.notes, *result.notes],
-            result.reason,
-            self.audio_track,
-        )
-        tracks = self.info.audio_tracks
-        if len(tracks) > 1 and used is not None:
-            notes.append(f"audio {tracks[used].describe()} was used")
-            if reason:
-                others = ", ".join(track.describe() for track in tracks if track.number != used)
-                reason += f"; --audio-track chooses another sound: {others}"
+        notes, tracks = [*self.notes, *result.notes], self.info.audio_tracks
+        if len(tracks) > 1 and self.audio_track is not None:
+            used = f"audio {tracks[self.audio_track].describe()} was used"
+            notes.append(", since ".join(filter(None, [used, self.track_note])))
         return replace(
             result,
-            reason=reason,
             path=self.path,
-            audio_track=used,
+            audio_track=self.audio_track,
             frame_rate_hz=1 / self.scan.period_s if self.scan.period_s else None,
             notes=tuple(notes),
         )
@@ -136,7 +144,8 @@ def scan_file(
     separate = None
     if audio is not None and (separate := read_spectrogram(probe(audio))) is None:
         raise InputError(audio, "has no sound")
-    if with_sound and audio_track is None:
+    is_chosen = audio_track is not None
+    if with_sound and not is_chosen:
         audio_track = info.default_audio_track
     is_partial = False
     with Decoder(info, audio_track=audio_track) as decoder, single_threaded():
@@ -153,14 +162,22 @@ def scan_file(
         raise InputError(info.path, "is damaged: none of its pictures can be decoded")
     damage = None if is_partial else decoder.damage.describe()
     scan = scanner.finish()
-    return Recording(os.fspath(path), info, scan, choice, audio_track, separate, damage, is_partial)
+    counts = len(scan.frame_times), len(scan.cuts), len(scan.faces)
+    logger.info("%s: %d frames, %d cuts, %d face tracks", path, *counts)
+    return Recording(
+        os.fspath(path), info, scan, choice, audio_track, separate, damage, is_partial, is_chosen
+    )
 
 
 def read_spectrogram(
-    info: MediaInfo, audio_track: int | None = None, on_progress: Progress | None = None
+    info: MediaInfo,
+    audio_track: int | None = None,
+    on_progress: Progress | None = None,
+    *,
+    dtype: type = np.float32,
 ) -> MelSpectrogram | None:
     """The spectrogram of a file's sound alone. It warns of damage."""
-    analyser = MelAnalyser()
+    analyser = MelAnalyser(dtype)
     with Decoder(info, video=False, audio_track=info.require_audio(audio_track).number) as decoder:
         for sound in decoder:
             assert isinstance(sound, Sound)

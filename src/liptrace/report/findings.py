@@ -8,11 +8,14 @@ import numpy as np
 from liptrace.core.arrays import Floats, runs_of
 from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.offsets import OffsetCurve
+from liptrace.core.text import listed
 from liptrace.correlate.canonical import Moments, canonical_pairs
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.features.resample import interpolate
 from liptrace.features.result import Features
 from liptrace.media.info import MediaInfo
+from liptrace.pipeline.recording import Recording
+from liptrace.sync.matching import Match
 from liptrace.sync.result import SyncResult
 from liptrace.sync.speakers import Speakers
 
@@ -47,6 +50,22 @@ class Findings:
     sound: MelSpectrogram | None
     correlations: dict[str, Correlation]
     missing: list[str]
+    frame_count: int
+
+    @classmethod
+    def of(cls, recording: Recording, match: Match, features: Features) -> "Findings":
+        scan, sync = recording.scan, match.sync
+        return cls(
+            recording.info,
+            scan.span_s,
+            sync,
+            match.speakers,
+            features,
+            recording.sound,
+            find_correlations(features, sync.curve),
+            what_is_missing(features, sync, scan.span_s),
+            len(scan.frame_times),
+        )
 
     def to_json(self) -> dict[str, Any]:
         correlations = {
@@ -59,9 +78,13 @@ class Findings:
         return self.sync.to_json() | {
             "duration_s": round(self.span_s[1] - self.span_s[0], 3),
             "size": list(self.info.require_video().size),
-            "faces": [face.to_json() for face in self.speakers.faces],
+            "faces": [
+                own.to_json() | face.to_json()
+                for own, face in zip(self.sync.faces, self.speakers.faces, strict=True)
+            ],
             "correlations": correlations,
             "missing": self.missing,
+            "frames": self.frame_count,
         }
 
 
@@ -104,10 +127,6 @@ def what_is_missing(features: Features, sync: SyncResult, span_s: tuple[float, f
     ):
         gaps = [(times[a], times[b - 1]) for a, b in runs_of(is_lacking)]
         if gaps := [(start, end) for start, end in gaps if end - start >= SHORTEST_GAP_S]:
-            listed = ", ".join(f"{start:.1f}–{end:.1f} s" for start, end in gaps[:MOST_LISTED_GAPS])
-            more = len(gaps) - MOST_LISTED_GAPS
-            total_s = sum(end - start for start, end in gaps)
-            missing.append(
-                f"{lack} for {total_s:.1f} s: {listed}" + f" and {more} more" * (more > 0)
-            )
+            named = listed([f"{start:.1f}–{end:.1f} s" for start, end in gaps], MOST_LISTED_GAPS)
+            missing.append(f"{lack} for {sum(end - start for start, end in gaps):.1f} s: {named}")
     return missing

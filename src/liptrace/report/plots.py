@@ -8,7 +8,6 @@ from liptrace.features.mfcc import BAND_COUNT, band_centres_hz
 from liptrace.report.figures import BLUE, GREEN, GREY, ORANGE, new_figure
 from liptrace.report.findings import Correlation, Findings
 from liptrace.sync.result import NOTICED_EARLY_MS, NOTICED_LATE_MS, SyncResult
-from liptrace.sync.speakers import Speaker
 
 EXCERPT_S = 8.0
 SHOWN_LOG_RANGE = 13.0
@@ -75,21 +74,14 @@ def offset_against_time(sync: SyncResult, span_s: tuple[float, float]) -> Figure
         ends_s = np.array([segment.start_s, segment.end_s])
         ends_ms = segment.offset_ms + (sync.drift_ms_per_s or 0) * (ends_s - ends_s.mean())
         plot.plot(ends_s, ends_ms, color=ORANGE, linewidth=2)
-    plot.plot(*sync.local_offsets.T, "o", color=BLUE, markersize=4)
+    for span in sync.spans:
+        if span.offset_ms is not None:
+            ends_s = np.array([span.start_s, span.end_s])
+            ends_ms = span.offset_ms + (sync.drift_ms_per_s or 0) * (ends_s - ends_s.mean())
+            plot.plot(ends_s, ends_ms, color=BLUE, linewidth=5, solid_capstyle="butt", zorder=1)
     plot.axhspan(-NOTICED_LATE_MS, NOTICED_EARLY_MS, color=GREEN, alpha=0.12, linewidth=0)
     plot.margins(y=0.2)
     plot.set(xlabel="time (s)", ylabel=OFFSET_LABEL, xlim=span_s)
-    return figure
-
-
-def speaker_timeline(faces: list[Speaker], span_s: tuple[float, float]) -> Figure:
-    figure, (plot,) = new_figure(0.9 + 0.28 * len(faces))
-    for row, face in enumerate(faces):
-        shown = [(face.track.times[0], face.track.times[-1])]
-        for spans, colour in ((shown, "#d9dce1"), (face.speaking, GREEN)):
-            plot.broken_barh([(a, b - a) for a, b in spans], (row - 0.35, 0.7), color=colour)
-    plot.set_yticks(range(len(faces)), [f"face {face.id}" for face in faces])
-    plot.set(xlabel="time (s)", xlim=span_s, ylim=(len(faces) - 0.5, -0.5))
     return figure
 
 

@@ -11,7 +11,7 @@ from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.correlate.canonical import rho_norm_over_shifts
 from liptrace.features.result import Features
 from liptrace.sync.evidence import peak_of
-from liptrace.sync.offset import NO_PEAK
+from liptrace.sync.matching import NO_PEAK, undetermined
 from liptrace.sync.result import SyncResult
 from liptrace.sync.signals import less_running_mean
 
@@ -39,7 +39,9 @@ def _from_one_face(features: Features, max_offset_s: float) -> SyncResult:
     lips, sound = _changes(columns[:, np.isfinite(columns).any(axis=0)]), _changes(features["mfcc"])
     rows = np.flatnonzero(np.isfinite(lips[:, 0]) & np.isfinite(sound[:, 0]))
     if len(rows) < SHORTEST_S * FEATURE_RATE_HZ:
-        return SyncResult(f"too short: the CCA method needs {SHORTEST_S:g} s of face with sound")
+        return undetermined(
+            "too_short", f"too short: the CCA method needs {SHORTEST_S:g} s of face with sound"
+        )
     reach_s = max(max_offset_s, DEFAULT_MAX_OFFSET_S) + LOOKOUT_S
     reach = min(round(reach_s * FEATURE_RATE_HZ), len(rows) // 3)
     shifts = np.arange(-reach, reach + 1)
@@ -52,7 +54,9 @@ def _from_one_face(features: Features, max_offset_s: float) -> SyncResult:
     near = shifts[best] + np.arange(-PEAK_ROWS, PEAK_ROWS + 1)
     is_summit = heights[best] >= heights[max(best - PEAK_ROWS, 0) : best + PEAK_ROWS].max()
     if not (prominence >= LEAST_PROMINENCE and is_summit):
-        return SyncResult(NO_PEAK.format(max_offset_s), scores=scores)
+        return SyncResult(
+            NO_PEAK.format(max_offset_s), reason_code="too_little_evidence", scores=scores
+        )
     offset_ms = round(float(peak_of(curve) - reach) * ROW_MS, 1)
     # The jackknife: how far the peak moves when each part of the recording is left out.
     without_parts = []

@@ -1,4 +1,4 @@
-"""Match scores over time and lag, the offset in steps: lips at t go with sound at t - lag."""
+"""Match scores over time and lag. Lips at hop t go with the sound at hop t - lag."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,80 +6,100 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.sync.model import SyncModel
 from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries
 
-BLOCK_STEPS = 25
-BLOCK_S = BLOCK_STEPS / HOP_RATE_HZ
-# No half second is allowed to decide alone.
-MOST_BLOCK_LOG_ODDS = 10.0
-# The chance, per block, that a face starts or stops being the one that is heard.
-TURN_CHANCE = 0.005
+BLOCK_HOPS = 25
+BLOCK_S = BLOCK_HOPS / HOP_RATE_HZ
 
 
 class Evidence:
     """Faces' and sound's embeddings, cut into the blocks of time in which a face is on screen.
 
-    `block_steps` is (blocks,): the step at the middle of each.
+    `block_hops` is (blocks,): the hop at the middle of each. A row is one face in one block, and
+    `row_faces` and `row_blocks` say which, in order of time. `persons` has each face's person.
     """
 
-    def __init__(self, faces: Sequence[HopSeries], sound: HopSeries) -> None:
-        self.faces, self.sound = faces, sound
+    def __init__(
+        self,
+        faces: Sequence[HopSeries],
+        sound: HopSeries,
+        model: SyncModel,
+        persons: Sequence[int] | None = None,
+    ) -> None:
+        self.faces, self.sound, self.model = faces, sound, model
+        self.persons = np.array(range(len(faces)) if persons is None else persons)
         on_screen: dict[int, list[int]] = {}
         for index, face in enumerate(faces):
-            for block in range(face.first // BLOCK_STEPS, (face.stop - 1) // BLOCK_STEPS + 1):
-                on_screen.setdefault(block * BLOCK_STEPS, []).append(index)
+            for block in range(face.first // BLOCK_HOPS, (face.stop - 1) // BLOCK_HOPS + 1):
+                on_screen.setdefault(block * BLOCK_HOPS, []).append(index)
         self._blocks = sorted(on_screen.items())
-        self.block_steps = np.array([start + BLOCK_STEPS // 2 for start, _ in self._blocks])
+        self.block_hops = np.array([start + BLOCK_HOPS // 2 for start, _ in self._blocks])
+        self.row_faces = np.concatenate([shown for _, shown in self._blocks])
+        self.row_blocks = np.repeat(np.arange(len(self)), [len(shown) for _, shown in self._blocks])
 
     def __len__(self) -> int:
         return len(self._blocks)
 
     def rows(
         self, lags: Array | float, reach: int, blocks: slice = slice(None)
-    ) -> Iterator[Floats]:
-        """Each block's log odds of a match, at its lag -reach to +reach.
+    ) -> Iterator[list[Floats]]:
+        """For each block, each face's log likelihood ratio at the block's lag -reach to +reach.
 
-        Each face may or may not be the one that is heard, and tends to stay so. A listener, or a
-        face under music, therefore soon counts neither for a lag nor against it.
+        Each face is not heard, or is heard and matches well, or is heard and matches weakly; and it
+        tends to stay so. A listener, or a face under music, soon counts neither for a lag nor
+        against it.
         """
-        chosen = self._blocks[blocks]
+        model, chosen, width = self.model, self._blocks[blocks], 2 * reach + 1
+        most, turn = model.most_block_log_odds, model.turn_probability
+        gains, allowances = np.array([model.gains, model.allowances], np.float32)[..., None] / most
         centres = np.broadcast_to(np.round(lags), len(chosen)).astype(int).tolist()
-        heard_chances: dict[int, Floats] = {}
+        heard: dict[int, Floats] = {}
         for (start, faces), centre in zip(chosen, centres, strict=True):
-            sound = self.sound.between(start - centre - reach, start - centre + reach + BLOCK_STEPS)
-            row = np.zeros(2 * reach + 1, np.float32)
+            sound = self.sound.between(start - centre - reach, start - centre + reach + BLOCK_HOPS)
+            # Beyond the sound's ends there is no evidence either way.
+            allowed = allowances * (sound[BLOCK_HOPS // 2 :, -1][width - 1 :: -1] != 0)
+            # Few of the faces in a crowd are heard.
+            prior, rows = np.full((2, 1), 0.5 / (1 + len(faces)), np.float32), []
             for face in faces:
-                products = self.faces[face].between(start, start + BLOCK_STEPS) @ sound.T
+                lips = self.faces[face].between(start, start + BLOCK_HOPS)
+                products = lips @ sound.T
                 down, right = products.strides
-                diagonals = as_strided(products, (BLOCK_STEPS, len(row)), (down + right, right))
-                log_odds = np.tanh(diagonals.sum(axis=0)[::-1] / MOST_BLOCK_LOG_ODDS)
-                chance = heard_chances.pop(face, 0.5)
-                matched = chance * np.exp(log_odds * MOST_BLOCK_LOG_ODDS)
-                either = matched + 1 - chance
-                row += np.log(either)
-                if self.faces[face].stop > start + BLOCK_STEPS:
-                    heard_chances[face] = matched / either * (1 - 2 * TURN_CHANCE) + TURN_CHANCE
-            yield row
+                scores = as_strided(products, (BLOCK_HOPS, width), (down + right, right)).sum(
+                    axis=0
+                )
+                log_odds = most * np.tanh(gains * scores[::-1] + allowed * lips[:, -1].sum())
+                before = heard.pop(face, prior)
+                matched = before * np.exp(log_odds)
+                either = matched[0] + matched[1] + (1 - before[0] - before[1])
+                rows.append(np.log(either))
+                if self.faces[face].stop > start + BLOCK_HOPS:
+                    heard[face] = matched * ((1 - 2 * turn) / either) + 2 * turn * prior
+            yield rows
 
     def table(self, lags: Array | float, reach: int, blocks: slice = slice(None)) -> Floats:
-        """(blocks, 2 reach + 1)."""
-        return np.array(list(self.rows(lags, reach, blocks)))
+        """(blocks, 2 reach + 1), summed over the faces."""
+        return np.array([sum(rows) for rows in self.rows(lags, reach, blocks)])
 
     def total(self, lags: Array | float, reach: int, blocks: slice = slice(None)) -> Floats:
-        return sum(self.rows(lags, reach, blocks), np.zeros(2 * reach + 1))
+        """(2 reach + 1,), summed over the faces and blocks."""
+        rows = (row for rows in self.rows(lags, reach, blocks) for row in rows)
+        return sum(rows, np.zeros(2 * reach + 1))
 
-    def step_scores(self, face: HopSeries, steps: Array, lags: Floats) -> Floats:
-        """(steps,) log odds that the face's lips go with the sound, at one lag for each step."""
-        heard = np.round(steps - lags).astype(int) - self.sound.first
-        is_there = (heard >= 0) & (heard < len(self.sound.values))
-        heard, lips = (
-            heard.clip(0, len(self.sound.values) - 1),
-            face.between(steps[0], steps[-1] + 1),
-        )
-        chunks = (slice(start, start + CHUNK_HOPS) for start in range(0, len(steps), CHUNK_HOPS))
-        return (
-            np.hstack([np.vecdot(lips[c], self.sound.values[heard[c]]) for c in chunks]) * is_there
-        )
+
+def hop_scores(lips: HopSeries, sound: HopSeries, hops: Array, lags: Floats) -> Floats:
+    """The towers' score for each of some consecutive hops, at one lag for each."""
+    rows = np.round(hops - lags).astype(int) - sound.first
+    has_sound = (rows >= 0) & (rows < len(sound.values))
+    rows, seen = rows.clip(0, len(sound.values) - 1), lips.between(hops[0], hops[-1] + 1)
+    chunks = (slice(start, start + CHUNK_HOPS) for start in range(0, len(hops), CHUNK_HOPS))
+    return np.hstack([np.vecdot(seen[c], sound.values[rows[c]]) for c in chunks]) * has_sound
+
+
+def values_at(series: HopSeries, hops: Floats) -> Floats:
+    """The first column at any hops, and 0 beyond its ends."""
+    rows = np.round(hops).astype(int) - series.first
+    return series.values[:, 0].take(rows, mode="clip") * ((rows >= 0) & (rows < len(series.values)))
 
 
 def peak_of(curve: Floats) -> float:

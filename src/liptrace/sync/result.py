@@ -1,45 +1,92 @@
-"""The answer to "is it in sync?", as numbers and in words."""
+"""The answer to "is it in sync?"."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from liptrace.core.archive import stamp, write_json
 from liptrace.core.arrays import Floats
+from liptrace.core.calls import entry_point
+from liptrace.core.errors import AnyPath
+from liptrace.core.files import OutputFile, Writer
 from liptrace.core.offsets import OffsetCurve, Segment
+from liptrace.sync.spans import FaceOffset, Span, interval_around
+from liptrace.sync.verdict import advice_on, verdict_on
+from liptrace.sync.verdict import offset_in_words as offset_in_words
 
 # ITU-R BT.1359: where viewers begin to notice.
 NOTICED_EARLY_MS = 45
 NOTICED_LATE_MS = 125
-MOST_LISTED_SEGMENTS = 8
 CONFIRMED_CONFIDENCE = 0.95
 
-
-def offset_in_words(offset_ms: float) -> str:
-    return f"{_amount(abs(offset_ms))} {'early' if offset_ms > 0 else 'late'}"
-
-
-def _amount(ms: float) -> str:
-    return f"{ms:.0f} ms" if ms < 10_000 else f"{ms / 1000:.3f} s"
+ReasonCode: TypeAlias = Literal[
+    "too_short",
+    "no_sound",
+    "no_speech",
+    "no_face",
+    "mouth_hidden",
+    "no_movement",
+    "dubbed",
+    "too_little_evidence",
+    "out_of_range",
+    "doubled_sound",
+    "not_located",
+]
 
 
 @dataclass(frozen=True, eq=False)
 class SyncResult:
-    """Positive offsets mean that the audio is early. `offset_ms` is the longest segment's.
+    """How a recording's sound lies against its lips. A positive offset means that it is early.
 
-    `interval_ms` is its 95% interval, and `confidence` the probability that it is right within
-    60 ms. `parts_agree` says whether both halves of the evidence support it. `scores` is (k, 2),
-    offset in ms and match score, for the longest segment. `local_offsets` is (k, 2), time in
-    seconds and the offset in ms around it.
+    Attributes
+    ----------
+    reason, reason_code : str or None
+        Why the offset is undetermined, in words and for programs.
+    curve : OffsetCurve or None
+        The offset over time, following whoever is heard.
+    half_interval_ms : float
+        Half of the 95% interval of `offset_ms`.
+    confidence : float
+        The probability that `offset_ms` is right within 60 ms.
+    least_confidence : float
+        The same for the least certain of all the offsets in `curve`.
+    spans : tuple of Span
+        The timeline, which covers the picture.
+    faces : tuple of FaceOffset
+        Each face's own offset, in the order of the tracks.
+    verified_share : float or None
+        The share of the speech that lies in matched spans, or None if there is no speech.
+    copy_delay_ms : float or None
+        If the sound is doubled, how much later the copy comes. Offsets are the first arrival's.
+    scores : ndarray
+        (k, 2) offset in milliseconds and match score, around `offset_ms`.
+    method : str
+        ``"learned"``, ``"cca"``, or ``"sound"`` for a separate recording that could be aligned to
+        the camera's sound only.
+    audio_track : int or None
+        The track that was used.
+    notes : tuple of str
+        What else a user should know, such as damage that was worked around.
+
+    Examples
+    --------
+    >>> result = liptrace.measure_sync(demo_clip)
+    >>> result.kind, result.passes(80), result.mismatched
+    ('constant', False, [])
     """
 
     reason: str | None = None
     curve: OffsetCurve | None = None
     half_interval_ms: float = 0.0
     confidence: float = 0.0
-    parts_agree: bool = False
+    least_confidence: float = 0.0
+    reason_code: ReasonCode | None = None
+    spans: tuple[Span, ...] = field(default=(), repr=False)
+    faces: tuple[FaceOffset, ...] = field(default=(), repr=False)
+    verified_share: float | None = None
+    copy_delay_ms: float | None = None
     scores: Floats = field(default_factory=lambda: np.zeros((0, 2)), repr=False)
-    local_offsets: Floats = field(default_factory=lambda: np.zeros((0, 2)), repr=False)
     method: str = "learned"
     path: str = ""
     audio_track: int | None = None
@@ -52,19 +99,18 @@ class SyncResult:
 
     @property
     def segments(self) -> tuple[Segment, ...]:
+        """The stretches between the steps of the offset."""
         return self.curve.segments if self.curve else ()
 
     @property
     def offset_ms(self) -> float | None:
-        longest = max(self.segments, key=lambda s: s.end_s - s.start_s, default=None)
-        return longest.offset_ms if longest else None
+        """The longest segment's offset, or None if it cannot be told."""
+        return self.curve.longest.offset_ms if self.curve else None
 
     @property
     def interval_ms(self) -> tuple[float, float] | None:
-        if (offset_ms := self.offset_ms) is None:
-            return None
-        half_ms = self.half_interval_ms
-        return round(offset_ms - half_ms, 1), round(offset_ms + half_ms, 1)
+        """The 95% interval of `offset_ms`."""
+        return interval_around(self.offset_ms, self.half_interval_ms)
 
     @property
     def drift_ms_per_s(self) -> float | None:
@@ -72,81 +118,94 @@ class SyncResult:
 
     @property
     def kind(self) -> Literal["constant", "drift", "steps"] | None:
+        """It is constant when all that is matched has one offset."""
         if not self.curve:
             return None
-        return "steps" if len(self.segments) > 1 else "drift" if self.drift_ms_per_s else "constant"
+        if len(self.segments) > 1 or (len(self.offsets_ms) > 1 and not self.drift_ms_per_s):
+            return "steps"
+        return "drift" if self.drift_ms_per_s else "constant"
+
+    @property
+    def mismatched(self) -> list[Span]:
+        return [span for span in self.spans if span.state == "mismatched"]
+
+    @property
+    def needs_shift(self) -> bool:
+        """Whether an offset is measured that can be told from zero."""
+        is_off = abs(self.offset_ms or 0) > self.half_interval_ms
+        return self.curve is not None and (is_off or self.kind != "constant")
 
     @property
     def is_in_sync(self) -> bool:
-        """Whether the offset is measured, constant, and cannot be told from zero."""
-        return self.kind == "constant" and abs(self.offset_ms or 0) <= self.half_interval_ms
+        """Whether the offset is measured and cannot be told from zero, and nothing mismatches."""
+        return self.curve is not None and not self.needs_shift and not self.mismatched
 
     @property
     def is_confirmed(self) -> bool:
-        """Whether the offset is sure enough to act on."""
-        return self.confidence >= CONFIRMED_CONFIDENCE and self.parts_agree
-
-    def is_within(self, tolerance_ms: float) -> bool:
-        """Whether the offset is measured, and nowhere larger than this."""
-        return bool(self.curve and max(map(abs, self.curve.extremes_ms())) <= tolerance_ms)
+        """Whether every offset is sure enough to act on."""
+        return self.least_confidence >= CONFIRMED_CONFIDENCE
 
     @property
     def is_noticeable(self) -> bool | None:
+        """Whether viewers would notice, by ITU-R BT.1359."""
+        passed = self.passes(NOTICED_EARLY_MS, NOTICED_LATE_MS)
+        return None if passed is None else not passed
+
+    def passes(self, early_ms: float, late_ms: float | None = None) -> bool | None:
+        """Judge the recording against a tolerance.
+
+        Parameters
+        ----------
+        early_ms : float
+            How early the audio may be.
+        late_ms : float, optional
+            How late it may be, if that differs.
+
+        Returns
+        -------
+        bool or None
+            False if any span is mismatched or out of tolerance. None if nothing could be verified.
+        """
+        if self.mismatched:
+            return False
         if not self.curve:
             return None
-        lowest_ms, highest_ms = self.curve.extremes_ms()
-        return highest_ms > NOTICED_EARLY_MS or lowest_ms < -NOTICED_LATE_MS
+        offsets_ms = self.offsets_ms
+        return max(offsets_ms) <= early_ms and -min(offsets_ms) <= (
+            early_ms if late_ms is None else late_ms
+        )
+
+    def is_within(self, tolerance_ms: float) -> bool:
+        """Tell whether the recording `passes` this tolerance; False if it is undetermined."""
+        return bool(self.passes(tolerance_ms))
 
     def verdict(self) -> str:
-        """Such as: audio is 118 ms late (106 to 131)."""
-        if self.curve is None or (offset_ms := self.offset_ms) is None:
-            return f"undetermined: {self.reason}"
-        drift = self.curve.drift_ms_per_s
-        drifting = f"drifts {'earlier' if drift > 0 else 'later'} by {abs(drift):.3g} ms a second"
-        if self.kind == "steps":
-            parts = [
-                f"{offset_in_words(s.offset_ms)} from {s.start_s:.1f} to {s.end_s:.1f} s"
-                for s in self.segments[:MOST_LISTED_SEGMENTS]
-            ]
-            if unlisted := len(self.segments) - len(parts):
-                parts.append(f"and {unlisted} more")
-            return f"audio {drifting + ' and ' if drift else ''}jumps: {'; '.join(parts)}"
-        if self.kind == "drift":
-            ends_s = np.array([self.segments[0].start_s, self.segments[0].end_s])
-            first, last = map(offset_in_words, self.curve.offset_ms_at(ends_s))
-            return f"audio {drifting}: {first} at the start, {last} at the end"
-        low_ms, high_ms = offset_ms - self.half_interval_ms, offset_ms + self.half_interval_ms
-        if self.is_in_sync:
-            return f"audio is in sync ({offset_in_words(low_ms)} to {offset_in_words(high_ms)})"
-        near_ms, far_ms = sorted((abs(low_ms), abs(high_ms)))
-        if far_ms >= 10_000:
-            return f"audio is {offset_in_words(offset_ms)} (±{self.half_interval_ms:.0f} ms)"
-        return f"audio is {offset_in_words(offset_ms)} ({near_ms:.0f} to {far_ms:.0f})"
+        """Say what was found, such as: audio is 118 ms late (106 to 131) in 94% of the speech."""
+        return verdict_on(self)
 
     def advice(self) -> str | None:
-        """What an editor should do, and whether viewers would notice."""
-        if (offset_ms := self.offset_ms) is None or self.is_in_sync:
-            return None
-        noticed = f"viewers would {'' if self.is_noticeable else 'not '}notice"
-        if self.kind != "constant":
-            return f"no single shift fixes this, but `liptrace repair` can; {noticed}"
-        frames = round(abs(offset_ms) / 1000 * (self.frame_rate_hz or 0))
-        amount = _amount(abs(offset_ms))
-        if frames:
-            amount = f"{frames} frame{'s' * (frames > 1)}"
-        return f"move the audio {amount} {'later' if offset_ms > 0 else 'earlier'}; {noticed}"
+        """Say what an editor should do, and whether viewers would notice."""
+        return advice_on(self)
 
     def to_json(self) -> dict[str, Any]:
+        """Give what ``liptrace sync --json`` prints."""
+        share = self.verified_share
         return {
             "path": self.path,
             "status": self.status,
             "reason": self.reason,
+            "reason_code": self.reason_code,
+            "passed": None,
             "offset_ms": self.offset_ms,
             "interval_ms": self.interval_ms and list(self.interval_ms),
             "confidence": round(self.confidence, 4),
             "kind": self.kind,
             "drift_ms_per_s": self.drift_ms_per_s,
             "segments": [asdict(segment) for segment in self.segments],
+            "verified_share": share and round(share, 3),
+            "faces": [face.to_json() for face in self.faces],
+            "spans": [asdict(span) for span in self.spans],
+            "copy_delay_ms": self.copy_delay_ms,
             "verdict": self.verdict(),
             "advice": self.advice(),
             "noticeable": self.is_noticeable,
@@ -154,3 +213,32 @@ class SyncResult:
             "audio_track": self.audio_track,
             "notes": list(self.notes),
         }
+
+    @entry_point
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write the result, which `load` opens as a dictionary.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A ``.json`` file.
+        force : bool
+            Replace a file that liptrace cannot tell is its own.
+
+        Raises
+        ------
+        OutputError
+            If the file is someone else's, or cannot be written.
+        """
+        OutputFile(path, "sync", inputs=[self.path or None], force=force).write(SYNC_WRITERS, self)
+
+    @property
+    def offsets_ms(self) -> set[float]:
+        """The curve's extremes, and those of faces that are heard while another leads."""
+        others = (span.offset_ms for span in self.spans if span.offset_ms is not None)
+        return {*(self.curve.extremes_ms() if self.curve else ()), *others}
+
+
+SYNC_WRITERS: dict[str, Writer[SyncResult]] = {
+    ".json": lambda result, path: write_json(path, stamp("sync") | result.to_json())
+}

@@ -1,38 +1,53 @@
-"""Which face speaks when, given the offset."""
+"""When each face speaks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from liptrace.core.archive import stamp, write_json
 from liptrace.core.arrays import Array, Floats, runs_of
-from liptrace.core.offsets import OffsetCurve
+from liptrace.core.calls import Progress, entry_point
+from liptrace.core.errors import AnyPath
+from liptrace.core.files import OutputFile, Writer
 from liptrace.core.track import Track
-from liptrace.sync.evidence import Evidence
-from liptrace.sync.signals import HOP_RATE_HZ, HopSeries, lip_speed
+from liptrace.formats.drawing import speaker_painter, write_painted
+from liptrace.formats.speaker_files import write_ava_csv, write_rttm
+from liptrace.media.info import MediaInfo
+from liptrace.media.overlay import VIDEO_SUFFIXES
+from liptrace.sync.activity import CELL_HOPS, HEARD, Activity
+from liptrace.sync.evidence import values_at
+from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
+from liptrace.sync.timeline import bridged
 
-POOLED_STEPS = 5
-# Per pooled step: the chance that a face starts or stops being the one that is heard.
-TURN_CHANCE = 0.005
-# Per step: halfway between how much better than typical speech a face fits its own and another's.
-BREAK_EVEN = 0.08
-FIT_WEIGHT = 1.5
-# Under 1% of speech has lips slower than the first speed, against half of the pauses.
-STILL_SPEEDS = (0.04, 0.08)
-STILL_LOG_ODDS = -0.17
-# People seldom speak at once.
-RIVAL_LOG_ODDS = -0.04
 LONGEST_PAUSE_S = 0.4
 SHORTEST_SPAN_S = 0.2
+KIND = "speakers"
 
 
 @dataclass(frozen=True, eq=False)
 class Speaker:
-    """One face. `score` is its probable share of the speech while it is on screen.
+    """One face, and when it speaks.
 
-    `speaking` holds (start_s, end_s) on the picture's time. `probability` is (n,): that the face is
-    speaking in each frame of its track.
+    Attributes
+    ----------
+    track : Track
+        The face's landmarks.
+    score : float
+        Its probable share of the speech that is heard while it is on screen.
+    speaking : list of tuple of float
+        The start and end of each stretch of its speech, in seconds on the picture's time.
+    probability : ndarray
+        (n,) probability that it is speaking, in each frame of its track.
+
+    Examples
+    --------
+    >>> (face,) = liptrace.find_speakers(demo_clip).faces
+    >>> face.score > 0.9
+    True
     """
 
     track: Track
@@ -44,14 +59,37 @@ class Speaker:
     def silent(cls, track: Track) -> "Speaker":
         return cls(track, 0.0, [], np.zeros(len(track), np.float32))
 
+    @classmethod
+    def of(cls, activity: Activity, speech: HopSeries, trust: float) -> "Speaker":
+        """`trust` is the confidence in the offset that the activity was found at."""
+        face, cells = activity.cells.face, activity.cells
+        hops, track = face.hops, face.track
+        is_heard = trust * np.repeat(activity.states[:, HEARD], CELL_HOPS)
+        # Hidden lips prove nothing.
+        voiced = values_at(speech, hops - cells.lags) * np.repeat(cells.seen > 0.5, CELL_HOPS)
+        is_voiced = bridged(voiced > 0.5, LONGEST_PAUSE_S * HOP_RATE_HZ)
+        probability = is_heard * np.where(is_voiced, 1, voiced)
+        times = (hops / HOP_RATE_HZ).clip(track.times[0], track.times[-1])
+        spans = [
+            (round(float(times[start]), 2), round(float(times[stop - 1]), 2))
+            for start, stop in runs_of(probability > 0.5)
+            if times[stop - 1] - times[start] >= SHORTEST_SPAN_S
+        ]
+        score = float(is_heard @ voiced / max(voiced.sum(), 1e-6))
+        return cls(track, score, spans, np.interp(track.times, hops / HOP_RATE_HZ, probability))
+
     @property
     def id(self) -> int:
         return self.track.id
 
     @property
+    def person(self) -> int:
+        return self.track.person
+
+    @property
     def box(self) -> list[int]:
-        """The median x0, y0, x1, y1."""
-        return np.nanmedian(self.track.boxes, axis=0).round().astype(int).tolist()
+        """The median x0, y0, x1, y1 in pixels."""
+        return median_box(self.track)
 
     @property
     def speaking_s(self) -> float:
@@ -60,6 +98,7 @@ class Speaker:
     def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,
+            "person": self.person,
             "box": self.box,
             "start_s": round(float(self.track.times[0]), 3),
             "end_s": round(float(self.track.times[-1]), 3),
@@ -70,91 +109,109 @@ class Speaker:
 
 @dataclass(frozen=True, eq=False)
 class Speakers:
-    """Every face, in the order of the tracks. With a `reason`, who speaks could not be told."""
+    """Who speaks when in one recording.
+
+    Attributes
+    ----------
+    faces : list of Speaker
+        Every face, in the order of the tracks.
+    reason, reason_code : str or None
+        Why it cannot be told who speaks, in words and for programs.
+    unverified_s : float
+        The seconds of speech in which no face is good enough to tell, or none is on screen.
+    notes : tuple of str
+        What else a user should know.
+
+    Examples
+    --------
+    >>> speakers = liptrace.find_speakers(demo_clip)
+    >>> speakers.status, list(speakers.speech_by_person_s)
+    ('measured', [0])
+    >>> speakers.save("turns.rttm")
+    """
 
     faces: list[Speaker]
     reason: str | None = None
+    reason_code: str | None = None
+    unverified_s: float = 0.0
     path: str = ""
     notes: tuple[str, ...] = ()
+    info: MediaInfo | None = field(default=None, repr=False)
 
     @property
     def status(self) -> Literal["measured", "undetermined"]:
         return "undetermined" if self.reason else "measured"
 
+    @property
+    def speech_by_person_s(self) -> dict[int, float]:
+        """The seconds for which each person speaks, over all their tracks."""
+        totals = dict.fromkeys(sorted(face.person for face in self.faces), 0.0)
+        for face in self.faces:
+            totals[face.person] += face.speaking_s
+        return totals
+
     def to_json(self) -> dict[str, Any]:
+        """Give what ``liptrace speakers --json`` prints."""
+        totals = self.speech_by_person_s.items()
         return {
             "path": self.path,
             "status": self.status,
             "reason": self.reason,
+            "reason_code": self.reason_code,
             "faces": [face.to_json() for face in self.faces],
+            "people": [{"person": one, "speaking_s": round(own_s, 2)} for one, own_s in totals],
+            "unverified_s": round(self.unverified_s, 2),
             "notes": list(self.notes),
         }
 
+    @entry_point
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write who speaks when, in the format that the suffix names.
 
-def judge_faces(
-    faces: Sequence[tuple[Track, Floats]],
-    evidence: Evidence,
-    speech: HopSeries,
-    curve: OffsetCurve,
-    trust: float,
-) -> list[Speaker]:
-    """`faces` are the evidence's, as tracks with descriptors lips. `trust` is that in the curve."""
-    speech_steps, is_speech = np.arange(speech.first, speech.stop), speech.values[:, 0]
-    typical_sound = is_speech @ evidence.sound.values / is_speech.sum()
-    first = min(lips.first for lips in evidence.faces)
-    claims = np.zeros(max(lips.stop for lips in evidence.faces) - first)
-    alone = []
-    for (track, descriptors), lips in zip(faces, evidence.faces, strict=True):
-        steps = np.arange(lips.first, lips.stop)
-        heard_steps = curve.sound_times_s(steps / HOP_RATE_HZ) * HOP_RATE_HZ
-        voiced = np.interp(heard_steps, speech_steps, is_speech, left=0, right=0)
-        voiced *= lips.values[:, -1]  # hidden lips prove nothing
-        # Resting lips fit any speech fairly well, so only a better fit than that counts.
-        fit = evidence.step_scores(lips, steps, steps - heard_steps) - lips.values @ typical_sound
-        speed = lip_speed(track.times, descriptors, range(lips.first, lips.stop))
-        stillness = np.interp(speed, STILL_SPEEDS, (STILL_LOG_ODDS, 0))
-        log_odds = voiced * (FIT_WEIGHT * (fit - BREAK_EVEN) + stillness)
-        claim = _smoothed_chances(log_odds)
-        claims[steps - first] += claim
-        alone.append((track, steps, voiced, log_odds, claim))
-    speakers = []
-    for track, steps, voiced, log_odds, claim in alone:
-        rivalry = RIVAL_LOG_ODDS * voiced * (claims[steps - first] - claim).clip(0, 1)
-        is_heard = trust * _smoothed_chances(log_odds + rivalry)
-        speakers.append(_speaker(track, steps / HOP_RATE_HZ, is_heard, voiced))
-    return speakers
+        Parameters
+        ----------
+        path : str or path-like
+            An AVA-ActiveSpeaker ``.csv``, an ``.rttm``, a ``.json``, or a video in which to mark
+            the speaker.
+        force : bool
+            Replace a file that liptrace cannot tell is its own.
+
+        Raises
+        ------
+        OutputError
+            If the file is the recording itself, is someone else's, or cannot be written.
+        """
+        OutputFile(path, KIND, inputs=[self.path], force=force).write(speaker_writers(), self)
 
 
-def _speaker(track: Track, times: Floats, is_heard: Floats, voiced: Floats) -> Speaker:
-    is_voiced = voiced > 0.5
-    for start, stop in runs_of(~is_voiced):
-        if start > 0 and stop < len(times) and stop - start <= LONGEST_PAUSE_S * HOP_RATE_HZ:
-            is_voiced[start:stop] = True
-    probability = is_heard * np.where(is_voiced, 1, voiced)
-    spans = [
-        (round(float(times[start]), 2), round(float(times[stop - 1]), 2))
-        for start, stop in runs_of(probability > 0.5)
-        if stop - start >= SHORTEST_SPAN_S * HOP_RATE_HZ
-    ]
-    score = float(is_heard @ voiced / max(voiced.sum(), 1e-6))
-    return Speaker(track, score, spans, np.interp(track.times, times, probability))
+def speaker_writers(on_progress: Progress | None = None) -> dict[str, Writer[Speakers]]:
+    return {
+        ".csv": _write_ava,
+        ".rttm": _write_rttm,
+        ".json": lambda speakers, path: write_json(path, stamp(KIND) | speakers.to_json()),
+        **dict.fromkeys(VIDEO_SUFFIXES, partial(_write_video, on_progress=on_progress)),
+    }
 
 
-def _smoothed_chances(log_odds: Floats) -> Floats:
-    """Forward and backward over two states: the face is the one heard, or it is not."""
-    pooled = np.add.reduceat(log_odds, np.arange(0, len(log_odds), POOLED_STEPS))
-    odds = np.exp(pooled.clip(-3, 3)).astype(float)
+def _write_ava(speakers: Speakers, path: Path) -> None:
+    assert speakers.info
+    faces = [(face.track, face.probability) for face in speakers.faces]
+    write_ava_csv(path, Path(speakers.path).stem, speakers.info.require_video().size, faces)
 
-    def prior_odds(sequence: Floats) -> Floats:
-        priors, prior = [], 1.0
-        for factor in sequence.tolist():
-            priors.append(prior)
-            chance = prior * factor / (1 + prior * factor) * (1 - 2 * TURN_CHANCE) + TURN_CHANCE
-            prior = chance / (1 - chance)
-        return np.array(priors)
 
-    both = prior_odds(odds) * odds * prior_odds(odds[::-1])[::-1]
-    return np.repeat(both / (1 + both), POOLED_STEPS)[: len(log_odds)]
+def _write_rttm(speakers: Speakers, path: Path) -> None:
+    turns = [(*span, face.person) for face in speakers.faces for span in face.speaking]
+    write_rttm(path, Path(speakers.path).stem, turns)
+
+
+def _write_video(speakers: Speakers, path: Path, on_progress: Progress | None) -> None:
+    assert speakers.info
+    painter = speaker_painter([(face.track, face.probability) for face in speakers.faces])
+    write_painted(speakers.info, path, painter, on_progress)
+
+
+def median_box(track: Track) -> list[int]:
+    return np.nanmedian(track.boxes, axis=0).round().astype(int).tolist()
 
 
 def face_to_show(speakers: Sequence[Speaker], frame_count: int) -> Array:

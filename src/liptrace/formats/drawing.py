@@ -1,18 +1,25 @@
-"""Paints tracks and speakers on RGB frames."""
+"""Paints tracks and speakers on a recording's frames, in a second pass."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.core.calls import Progress
 from liptrace.core.scheme import LIP_ROLES
 from liptrace.core.track import Track, faces_by_frame
-from liptrace.media.overlay import Draw
-from liptrace.sync.speakers import Speaker
+from liptrace.media.info import MediaInfo
+from liptrace.media.overlay import Draw, write_overlay
 
 GREEN, YELLOW, GREY = (40, 230, 90), (255, 220, 40), (200, 200, 200)
 FRACTION_BITS = 4
+
+
+def write_painted(info: MediaInfo, path: Path, paint: Draw, on_progress: Progress | None) -> None:
+    report = (lambda done_s: on_progress(done_s, info.duration_s)) if on_progress else None
+    write_overlay(info, path, paint, report)
 
 
 def landmark_painter(tracks: Sequence[Track]) -> Draw:
@@ -37,9 +44,10 @@ def landmark_painter(tracks: Sequence[Track]) -> Draw:
     return paint
 
 
-def speaker_painter(speakers: Sequence[Speaker]) -> Draw:
-    shown = faces_by_frame([speaker.track for speaker in speakers])
-    probabilities = {speaker.id: speaker.probability for speaker in speakers}
+def speaker_painter(faces: Sequence[tuple[Track, Floats]]) -> Draw:
+    """`faces` are tracks with each frame's probability of speaking."""
+    shown = faces_by_frame([track for track, _ in faces])
+    probabilities = {track.id: probability for track, probability in faces}
 
     def paint(frame: int, _time_s: float, rgb: Array) -> None:
         for track in shown.get(frame, ()):

@@ -1,0 +1,119 @@
+"""The distinct offsets of an account, each pooled over all who share it, with its confidence."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from liptrace.core.arrays import Floats
+from liptrace.sync.evidence import BLOCK_HOPS, peak_of
+from liptrace.sync.model import (
+    LAG_MS,
+    LEAST_CONFIDENCE,
+    RESOLUTION_LAGS,
+    SyncModel,
+    compressed,
+    logistic,
+)
+from liptrace.sync.search import BAND_LAGS, Account, Stretch
+from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
+
+# Lags nearer than this belong to the peak itself.
+PEAK_LAGS = 2 * RESOLUTION_LAGS
+
+
+@dataclass(eq=False)
+class Level:
+    """One offset. `column` is its place in `curve`, the summed log likelihood of its stretches.
+
+    `features` are what its `confidence` is a function of.
+    """
+
+    stretches: list[Stretch]
+    curve: Floats
+    column: float
+    features: list[float] = field(default_factory=list)
+    confidence: float = 0.0
+
+    @classmethod
+    def of(cls, stretches: list[Stretch]) -> "Level":
+        curve = np.array([stretch.curve for stretch in stretches], float).sum(axis=0)
+        low = max(stretches[0].column - RESOLUTION_LAGS, 0)
+        return cls(stretches, curve, low + peak_of(curve[low : low + 2 * RESOLUTION_LAGS + 1]))
+
+    @property
+    def height(self) -> float:
+        return float(self.curve[round(self.column)] - np.median(self.curve))
+
+    @property
+    def deviation_ms(self) -> float:
+        """The peak's width, were the blocks independent."""
+        index = min(max(round(self.column), 1), len(self.curve) - 2)
+        before, top, after = self.curve[index - 1 : index + 2].tolist()
+        return LAG_MS / math.sqrt(max(2 * top - before - after, 0.05))
+
+    def half_interval_ms(self, model: SyncModel) -> float:
+        """Half the 95% interval, which includes the uncertainty about where zero lies."""
+        return 1.96 * math.hypot(model.interval_scale * self.deviation_ms, model.zero_spread_ms)
+
+
+def find_levels(
+    account: Account, talking: Sequence[HopSeries] | None, ranges_searched: float
+) -> list[Level]:
+    """The best supported first. The more ranges were searched, the higher the best false peak.
+
+    `talking` has each face's probability of talking, where that is known.
+    """
+    groups: dict[tuple[int, int], list[Stretch]] = {}
+    for stretch in account.stretches:
+        groups.setdefault((stretch.start, stretch.column), []).append(stretch)
+    levels: list[Level] = []
+    for level in sorted(map(Level.of, groups.values()), key=lambda level: -level.height):
+        distances = [abs(other.column - level.column) for other in levels]
+        if min(distances, default=math.inf) < RESOLUTION_LAGS - 0.5:
+            nearest = int(np.argmin(distances))
+            levels[nearest] = Level.of(levels[nearest].stretches + level.stretches)
+        else:
+            levels.append(level)
+    levels.sort(key=lambda level: -level.height)
+    seconds = [
+        sum(_talking_s(account, talking, stretch) for stretch in level.stretches)
+        for level in levels
+    ]
+    intercept, *weights = account.evidence.model.confidence_weights
+    # The fit is for the usual range. Whoever searches further expects a match, so it counts half.
+    intercept -= math.log(max(ranges_searched, account.table.shape[1] / (3 * BAND_LAGS))) / 2
+    unexplained_s = sum(seconds)
+    for rank, (level, own_s) in enumerate(zip(levels, seconds, strict=True)):
+        extent = [math.log(own_s), 1 / (own_s + 0.5), math.log(unexplained_s / own_s), rank > 0]
+        # A chance peak lies anywhere, but a person's or a shot's own offset is seldom far away.
+        distance = min(abs(level.column - levels[0].column) / BAND_LAGS, 0.5)
+        level.features = [*_prominence(level), *extent, 4 * distance**2]
+        level.confidence = float(logistic(level.features, [intercept, *weights]))
+        unexplained_s -= own_s * (level.confidence >= LEAST_CONFIDENCE)
+    return levels
+
+
+def stretch_hops(account: Account, stretch: Stretch) -> range:
+    evidence = account.evidence
+    lips, (first, last) = (
+        evidence.faces[stretch.face],
+        evidence.block_hops[[stretch.start, stretch.stop - 1]],
+    )
+    start, stop = first - BLOCK_HOPS // 2, last - BLOCK_HOPS // 2 + BLOCK_HOPS
+    return range(max(start, lips.first), min(stop, lips.stop))
+
+
+def _talking_s(account: Account, talking: Sequence[HopSeries] | None, stretch: Stretch) -> float:
+    hops = stretch_hops(account, stretch)
+    count = talking[stretch.face].between(hops.start, hops.stop).sum() if talking else len(hops)
+    return float(count + 1) / HOP_RATE_HZ
+
+
+def _prominence(level: Level) -> list[float]:
+    """The peak over its best rival, and over no match at all."""
+    index = round(level.column)
+    rivals = level.curve[np.abs(np.arange(len(level.curve)) - index) > PEAK_LAGS]
+    top = float(level.curve[index])
+    return [compressed(top - float(rivals.max())), compressed(top)]

@@ -1,0 +1,266 @@
+"""From what each face does to the spans that cover the picture, and the offset curve along them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from liptrace.core.arrays import Array, Floats, runs_of
+from liptrace.core.offsets import OffsetCurve, Segment
+from liptrace.sync.activity import (
+    CELL_HOPS,
+    CELL_S,
+    HEARD,
+    SILENT,
+    UNHEARD,
+    Activity,
+    Cells,
+    FaceSignals,
+    state_features,
+    state_probabilities,
+)
+from liptrace.sync.embedding import SoundEmbedding
+from liptrace.sync.evidence import hop_scores, values_at
+from liptrace.sync.levels import Level, stretch_hops
+from liptrace.sync.model import LAG_MS, LEAST_CONFIDENCE, logistic
+from liptrace.sync.search import Account
+from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
+from liptrace.sync.spans import Span
+
+# A pause up to this long belongs to the turn around it.
+LONGEST_PAUSE_S = 2.0
+# A gap between spans that is no longer than this goes to its neighbour.
+SHORTEST_GAP_S = 2.5 * CELL_S
+STEP_SLACK_HOPS = 3 * HOP_RATE_HZ // 2
+
+
+class Turn(NamedTuple):
+    """The cells `start` to `stop`, in which a face talks. With no `level`, it is not heard."""
+
+    start: int
+    stop: int
+    cells: Cells
+    level: Level | None
+
+    @property
+    def own_cells(self) -> slice:
+        first = self.cells.face.cells.start
+        return slice(self.start - first, self.stop - first)
+
+    @property
+    def handicaps(self) -> Floats:
+        return self.cells.face.handicaps[self.own_cells].mean(axis=0)
+
+
+class Timeline:
+    """`levels` are those that can be trusted, or else the best guess alone."""
+
+    def __init__(
+        self,
+        faces: Sequence[FaceSignals],
+        sound: SoundEmbedding,
+        account: Account,
+        levels: list[Level],
+        zero_ms: float,
+    ) -> None:
+        self.levels = [
+            levels[0],
+            *(one for one in levels[1:] if one.confidence >= LEAST_CONFIDENCE),
+        ]
+        self._sound, self._account, self._zero_ms = sound, account, zero_ms
+        measured, indices = self._measure(faces)
+        self.features, model = state_features(measured), account.evidence.model
+        log_odds = [features @ np.transpose(model.state_weights) for features in self.features]
+        self.activities = [
+            Activity(
+                cells,
+                own,
+                odds + np.diag(model.state_transitions),
+                state_probabilities(odds, model),
+            )
+            for cells, own, odds in zip(measured, indices, log_odds, strict=True)
+        ]
+        self.matched = sorted(self._matched_turns(), key=lambda turn: turn[:2])
+
+    def _measure(self, faces: Sequence[FaceSignals]) -> tuple[list[Cells], list[Array]]:
+        account, model = self._account, self._account.evidence.model
+        index_of = {s[:2]: i for i, level in enumerate(self.levels) for s in level.stretches}
+        shared = {
+            s.start: index_of.get(s[:2], 0)
+            for s in account.stretches
+            if s.column == s.shared_column
+        }
+        hops = [face.hops for face in faces]
+        indices, lags = ([np.zeros(len(own), kind) for own in hops] for kind in (int, float))
+        spread = np.hypot(model.person_spread_ms, model.shot_spread_ms) / LAG_MS
+        for stretch in sorted(account.stretches, key=lambda stretch: stretch.start):
+            index = index_of.get(stretch[:2], shared.get(stretch.start, 0))
+            # Each face is judged at its own likeliest lag, near that of its level.
+            away = np.arange(len(stretch.curve)) - self.levels[index].column
+            column = (stretch.curve - (away / spread) ** 2 / 2).argmax()
+            own, lips = hops[stretch.face], faces[stretch.face].embedding
+            start = stretch_hops(account, stretch).start
+            rest = slice(0 if start == lips.first else start - own[0], None)
+            indices[stretch.face][rest] = index
+            lags[stretch.face][rest] = account.lowest + column + account.slope * own[rest]
+        measured = [Cells.measure(f, self._sound, own) for f, own in zip(faces, lags, strict=True)]
+        return measured, [own[CELL_HOPS // 2 :: CELL_HOPS] for own in indices]
+
+    def _matched_turns(self) -> Iterator[Turn]:
+        for one in self.activities:
+            for index in np.unique(one.levels).tolist():
+                is_heard = (one.states[:, HEARD] > 0.5) & (one.levels == index)
+                yield from _turns(one.cells, is_heard, one.cells.speech, self.levels[index])
+
+    def unheard(self, matched: Sequence[Turn]) -> Iterator[tuple[Turn, list[float]]]:
+        """Talking that is not heard, while no face accounts for the sound; with its features."""
+        first = min(one.cells.face.cells.start for one in self.activities)
+        places = [np.array(one.cells.face.cells) - first for one in self.activities]
+        talkers = np.zeros(max(place[-1] for place in places) + 1)
+        is_free = np.ones(len(talkers), bool)
+        for turn in matched:
+            is_free[turn.start - first : turn.stop - first] = False
+        for one, place in zip(self.activities, places, strict=True):
+            talkers[place] += 1 - one.states[:, SILENT]
+        for one, place in zip(self.activities, places, strict=True):
+            is_unheard = (one.states[:, UNHEARD] > 0.5) & is_free[place]
+            rivals = talkers[place] - 1 + one.states[:, SILENT]
+            for turn in _turns(one.cells, is_unheard, one.cells.talking, None):
+                yield turn, one.mismatch_features(turn.own_cells, rivals[turn.own_cells])
+
+    def mismatched(self, matched: Sequence[Turn]) -> list[Turn]:
+        """The unheard talking that is clear enough to be called a fault."""
+        model = self._account.evidence.model
+        return [
+            turn
+            for turn, features in self.unheard(matched)
+            if logistic(features, model.mismatch_weights) > 0.5
+            and logistic(turn.handicaps, model.clear_face_weights) > 0.5
+        ]
+
+    def offset_ms(self, level: Level, time_s: float) -> float:
+        return round(float(self._lags(level, time_s * HOP_RATE_HZ)) * LAG_MS - self._zero_ms, 1)
+
+    def span(self, turn: Turn, span_s: tuple[float, float]) -> Span:
+        times = turn.cells.face.track.times
+        start_s = max(turn.start * CELL_S, float(times[0]))
+        end_s = min(turn.stop * CELL_S, float(times[-1]) + CELL_S / 2, span_s[1])
+        offset_ms = turn.level and self.offset_ms(turn.level, (start_s + end_s) / 2)
+        state = "matched" if turn.level else "mismatched"
+        return Span(start_s, end_s, state, turn.cells.face.track.id, offset_ms)  # type: ignore[arg-type]
+
+    def curve(self, span_s: tuple[float, float]) -> OffsetCurve:
+        """The offset of whoever is heard. Where two are at once, the earlier one's holds."""
+        steps: list[tuple[float, Level]] = []
+        before = None
+        for turn in self.matched:
+            assert turn.level
+            if before is None:
+                steps.append((span_s[0], turn.level))
+            elif turn.stop <= before.stop:
+                continue
+            elif turn.level is not before.level:
+                time_s = max(self._step_time_s(before, turn), steps[-1][0] + CELL_S)
+                steps.append((min(time_s, span_s[1]), turn.level))
+            before = turn
+        starts_s, levels = zip(*steps or [(span_s[0], self.levels[0])], strict=True)
+        segments = [
+            Segment(
+                round(start_s, 3), round(end_s, 3), self.offset_ms(level, (start_s + end_s) / 2)
+            )
+            for (start_s, end_s), level in zip(
+                pairwise([*starts_s, span_s[1]]), levels, strict=True
+            )
+        ]
+        return OffsetCurve(tuple(segments), round(1000 * self._account.slope, 5))
+
+    def _lags(self, level: Level | None, hops: Array | float) -> Floats:
+        assert level
+        return np.asarray(self._account.lowest + level.column + self._account.slope * hops)
+
+    def _step_time_s(self, before: Turn, after: Turn) -> float:
+        """Where the first turn's lag stops being the better, and a splice costs least speech."""
+        edges = before.stop * CELL_HOPS, after.start * CELL_HOPS
+        start = max(min(edges) - STEP_SLACK_HOPS, (before.start * CELL_HOPS + edges[0]) // 2)
+        stop = min(max(edges) + STEP_SLACK_HOPS, (edges[1] + after.stop * CELL_HOPS) // 2)
+        hops, sound = np.arange(min(start, stop - 1), stop), self._sound
+        old, new = self._lags(before.level, hops), self._lags(after.level, hops)
+        lead = hop_scores(before.cells.face.embedding, sound.embedding, hops, old)
+        lead -= hop_scores(after.cells.face.embedding, sound.embedding, hops, new)
+        between = [values_at(sound.speech, hops - old + s * (old - new)) for s in (0, 0.3, 0.7, 1)]
+        merit = np.cumsum(lead) - np.sum(between, axis=0)
+        return (
+            float(np.quantile(hops[merit >= merit.max() - 0.5], 0.5, method="lower")) / HOP_RATE_HZ
+        )
+
+
+def _turns(cells: Cells, is_in_state: Array, activity: Floats, level: Level | None) -> list[Turn]:
+    is_active = is_in_state & (activity > 0.5) & (cells.seen > 0.5)
+    first, is_turn = cells.face.cells.start, bridged(is_active, LONGEST_PAUSE_S / CELL_S)
+    return [
+        Turn(first + start + int(active[0]), first + start + int(active[-1]) + 1, cells, level)
+        for start, stop in runs_of(is_turn & is_in_state)
+        if len(active := np.flatnonzero(is_active[start:stop])) > 1
+    ]
+
+
+def bridged(mask: Array, longest_gap: float) -> Array:
+    """The mask with the short gaps inside it filled."""
+    filled = mask.copy()
+    for start, stop in runs_of(~mask):
+        filled[start:stop] = start > 0 and stop < len(mask) and stop - start <= longest_gap
+    return filled
+
+
+def covering(
+    spans: Sequence[Span],
+    speech: HopSeries | None,
+    curve: OffsetCurve | None,
+    span_s: tuple[float, float],
+) -> tuple[tuple[Span, ...], float | None]:
+    """The faces' spans with the rest of the picture filled in, and the share of speech matched."""
+    times = np.arange(span_s[0], max(span_s[1], span_s[0] + 1e-3), 1 / HOP_RATE_HZ)
+    heard_s = curve.sound_times_s(times) if curve else times
+    is_speech = (
+        values_at(speech, heard_s * HOP_RATE_HZ) > 0.5 if speech else np.zeros(len(times), bool)
+    )
+    filled: list[Span] = []
+    reached_s, latest = span_s[0], None
+    for span in [
+        *sorted(spans, key=lambda span: span.start_s),
+        Span(span_s[1], span_s[1], "quiet"),
+    ]:
+        if span.start_s - reached_s > SHORTEST_GAP_S or not spans:
+            gap = slice(*np.searchsorted(times, [reached_s, span.start_s]))
+            filled += _gap_spans(is_speech[gap], reached_s, span.start_s)
+        elif latest is None:
+            span = replace(span, start_s=reached_s)
+        elif span.start_s > reached_s:
+            filled[latest] = replace(filled[latest], end_s=span.start_s)
+        if span.face is not None:
+            if span.end_s >= reached_s:
+                reached_s, latest = span.end_s, len(filled)
+            filled.append(span)
+    is_matched = np.zeros(len(times), bool)
+    for span in filled:
+        is_matched[slice(*np.searchsorted(times, [span.start_s, span.end_s]))] |= span.is_matched
+    rounded = (replace(s, start_s=round(s.start_s, 3), end_s=round(s.end_s, 3)) for s in filled)
+    return tuple(rounded), float(is_matched[is_speech].mean()) if is_speech.any() else None
+
+
+def _gap_spans(is_speech: Array, start_s: float, end_s: float) -> list[Span]:
+    shortest = SHORTEST_GAP_S * HOP_RATE_HZ
+    # The padding lets a short silence at either end join the speech beside it.
+    is_talk = bridged(is_speech, LONGEST_PAUSE_S * HOP_RATE_HZ)
+    for start, stop in runs_of(is_talk):
+        is_talk[start:stop] = stop - start > shortest / 2
+    if is_talk.any():
+        is_talk = bridged(np.pad(is_talk, 1, constant_values=True), shortest)[1:-1]
+    changes = (np.flatnonzero(np.diff(is_talk)) + 1).tolist()
+    edges_s = [start_s, *(start_s + change / HOP_RATE_HZ for change in changes), end_s]
+    return [
+        Span(*ends_s, "unverified" if is_talk[first:][:1].any() else "quiet")
+        for first, ends_s in zip([0, *changes], pairwise(edges_s), strict=True)
+    ]

@@ -1,0 +1,130 @@
+"""The one rule for writing."""
+
+import io
+import stat
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+import liptrace
+from liptrace.core.files import OutputFile
+from liptrace.core.marks import own_kind
+from testkit.recordings import read_clip, write_clip
+
+
+@pytest.fixture
+def video(talk, tmp_path):
+    return write_clip(tmp_path / "t.mp4", talk.between(0, 2))
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "name"),
+    [
+        ("track", "a.mp4", "a.mp4"),
+        ("track", "a.npz", "a.npz"),
+        ("track", "out --format csv", "out/t.csv"),
+        ("speakers", "out", "out/t.rttm"),
+        ("speakers", "a.json", "a.json"),
+        *(
+            ("analyze", "out", f"out/{name}")
+            for name in ("report.html", "summary.json", "tracks.npz")
+        ),
+    ],
+)
+def test_a_user_s_file_goes_only_by_force(run, video, tmp_path, command, output, name):
+    mine = tmp_path / name
+    mine.parent.mkdir(exist_ok=True)
+    mine.write_text('{"file": "summary"}')
+    before = set(tmp_path.rglob("*"))
+    status, out, err = run(command, video, "-o", *output.split())
+    assert (status, out, mine.read_text()) == (1, "", '{"file": "summary"}')
+    assert "--force" in err
+    assert set(tmp_path.rglob("*")) == before
+    assert run(command, video, "-o", *output.split(), "--force")[0] == 0
+    assert mine.read_bytes() != b'{"file": "summary"}'
+
+
+@pytest.mark.parametrize("name", ["t.mp4", "nope/../t.mp4", "link.mp4", "hard.mp4"])
+def test_an_input_is_never_written(run, video, tmp_path, name):
+    (tmp_path / "link.mp4").symlink_to(video)
+    (tmp_path / "hard.mp4").hardlink_to(video)
+    before = video.read_bytes()
+    assert "is an input" in run("track", video, "-o", name, "--force")[2]
+    assert video.read_bytes() == before
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mp4", ".mov", ".mkv", ".webm", ".avi"])
+def test_an_own_output_is_replaced_and_still_opens(run, video, tmp_path, suffix):
+    path = tmp_path / f"o{suffix}"
+    assert [run("track", video, "-o", path)[0] for _ in range(2)] == [0, 0]
+    if suffix != ".npz":
+        assert len(read_clip(path).frames) == 50
+        assert not liptrace.measure_sync(path).notes
+        assert "--force" in run("speakers", video, "-o", path)[2], "another kind"
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_a_marked_picture_opens_and_an_edited_one_is_the_user_s(talk, tmp_path, suffix):
+    Image.fromarray(talk.frames[0]).save(tmp_path / "in.png")
+    path = tmp_path / f"o{suffix}"
+    liptrace.track_faces(tmp_path / "in.png", output=path)
+    assert own_kind(path) == "tracks"
+    assert np.array(Image.open(path)).shape == talk.frames[0].shape
+    edited = bytearray(path.read_bytes())
+    edited[500] ^= 1
+    path.write_bytes(edited)
+    assert own_kind(path) is None
+
+
+def test_a_copy_of_an_overlay_is_a_recording(video, tmp_path):
+    liptrace.track_faces(video, output=tmp_path / "o.mp4")
+    liptrace.repair_sync(tmp_path / "o.mp4", tmp_path / "kept.mp4", offset_ms=100)
+    with av.open(str(tmp_path / "kept.mp4")) as container:
+        assert container.streams.video
+    assert own_kind(tmp_path / "kept.mp4") is None
+
+
+def test_analyze_runs_twice_but_spares_an_edited_report(run, video, tmp_path):
+    assert [run("analyze", video, "-o", "out")[0] for _ in range(2)] == [0, 0]
+    page = tmp_path / "out/report.html"
+    page.write_bytes(page.read_bytes().replace(b"Timeline", b"My notes"))
+    assert "report.html: already exists" in run("analyze", video, "-o", "out")[2]
+
+
+def test_a_link_is_followed_and_permissions_stay(tmp_path):
+    real, link = tmp_path / "real.csv", tmp_path / "link.csv"
+    real.write_text("old")
+    real.chmod(0o640)
+    link.symlink_to(real)
+    OutputFile(link, "table", force=True).write_text("new")
+    assert (link.is_symlink(), real.read_text()) == (True, "new")
+    assert stat.S_IMODE(real.stat().st_mode) == 0o640
+
+
+def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
+    file = OutputFile(tmp_path / "a.csv", "table")
+    (tmp_path / "a.csv").write_text("mine")
+    with pytest.raises(liptrace.OutputError, match="already exists"):
+        file.write_text("ours")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("job", ["analyze", "track_faces", "measure_sync", "find_speakers", "load"])
+@pytest.mark.parametrize("path", [b"t.mp4", io.StringIO(), "a\0b"])
+def test_what_is_no_file_name_is_refused_in_one_line(job, path):
+    with pytest.raises(liptrace.LiptraceError):
+        getattr(liptrace, job)(path)
+
+
+@pytest.mark.parametrize("error", [OSError(28, "mine"), ValueError("mine"), KeyError("mine")])
+def test_a_callback_s_exception_passes_through(video, tmp_path, error):
+    def on_progress(*_):
+        if list(tmp_path.glob(".liptrace-*")):
+            raise error
+
+    with pytest.raises(type(error)) as raised:
+        liptrace.track_faces(video, output=tmp_path / "o.mp4", on_progress=on_progress)
+    assert raised.value is error
+    assert list(tmp_path.iterdir()) == [video]
