@@ -61,14 +61,17 @@ class ModelChoice:
         for role in ("outer_upper_lip", "outer_lower_lip"):
             self.scheme.role(role)
 
-    def face_model(self, info: MediaInfo) -> FaceModel:
+    def face_model(self, info: MediaInfo, *, every_frame: bool = False) -> FaceModel:
+        """`every_frame` places all the points in each frame, and not only the lips."""
         width, height = info.require_video().size
         if box := self.box:
             x0, y0, x1, y1 = box
             if not (0 <= x0 + x1 <= 2 * width and 0 <= y0 + y1 <= 2 * height):
                 raise InputError(info.path, f"the box lies outside its {width}x{height} pixels")
         if not self.shape_model:
-            return MouthAloneModel(box) if box else LearnedModel(is_still=info.is_photo)
+            if box:
+                return MouthAloneModel(box)
+            return LearnedModel(is_still=info.is_photo, every_frame=every_frame)
         from liptrace.faces.shape.follower import ShapeFollower
 
         return ShapeFollower(self.shape_model, box, keeps_bad_fits=self.keeps_bad_fits)

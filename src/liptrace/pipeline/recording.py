@@ -138,9 +138,8 @@ def scan_file(
     if with_sound:
         choice.require_lips()
     info = info or probe(path)
-    scanner = Scanner(
-        choice.face_model(info), for_sync=with_sound, features=features, smoothing=smoothing
-    )
+    model = choice.face_model(info, every_frame=bool(features and features.needs_chin))
+    scanner = Scanner(model, for_sync=with_sound, features=features, smoothing=smoothing)
     separate = None
     if audio is not None and (separate := read_spectrogram(probe(audio))) is None:
         raise InputError(audio, "has no sound")
