@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,11 @@ import pandas
 import pytest
 
 import liptrace
+from liptrace.core.track import Track
+from liptrace.features.settings import FeatureSettings
 from liptrace.formats.textgrid import Interval, TextGrid, Tier, textgrid_text
+from liptrace.pipeline.extraction import features_of
+from liptrace.pipeline.recording import scan_file
 from testkit.recordings import Audio, write_clip
 
 
@@ -64,3 +69,18 @@ def test_a_textgrid_counts_from_the_first_sample_of_a_late_stream(folder, talk, 
         liptrace.extract_features(video, output=tmp_path / "t.csv", **options)
         tables.append(pandas.read_csv(tmp_path / "t.csv").lips_opening_eyedist_mean)
     assert tables[0].corr(tables[1]) > 0.98
+
+
+def test_one_person_is_followed_across_cuts(folder):
+    recording = scan_file(folder / "clean.mp4", until_s=1)
+    (face,), times = recording.scan.faces, recording.scan.frame_times
+    faces = []
+    for number, person in enumerate((0, 1, 0)):
+        rows = slice(8 * number, 8 * number + 8)
+        arrays = {name: getattr(face.track, name)[rows] for name in ("landmarks", "confidence")}
+        track = Track(number, times[rows], **arrays, first_frame=rows.start, person=person)
+        faces.append(replace(face, track=track, descriptors=face.descriptors[rows]))
+    recording = replace(recording, scan=replace(recording.scan, faces=faces))
+    settings = FeatureSettings(["face"], "native")
+    features = features_of(recording, recording.match(2), settings, None, False, person=0)
+    np.testing.assert_array_equal(features["face"][:24, 0], np.repeat([0, np.nan, 2], 8))

@@ -7,10 +7,10 @@ from typer import Option
 
 import liptrace
 from liptrace.cli import options
-from liptrace.cli.messages import count
-from liptrace.cli.running import Exit, Printout, run_each, written_printout
+from liptrace.cli.running import Exit, Printout, run_each
 from liptrace.core.calls import Progress
 from liptrace.core.errors import UsageError
+from liptrace.core.text import count
 
 if TYPE_CHECKING:
     from liptrace.gestures.table import Table
@@ -142,8 +142,11 @@ def features(
         offset_ms = found.settings["measured_offset_ms"]
         is_aligned = found.settings["sound_offset"] is not None
         more = {"rows": rows, "measured_offset_ms": offset_ms, "aligned": is_aligned}
-        printout = written_printout(path, Path(output), words, has_face=with_face > 0, **more)
-        return Printout(printout.data, [*printout.lines, *_offset_lines([offset_ms], is_aligned)])
+        reason = found.settings["reason"]
+        status = "undetermined" if reason else "measured"
+        data = {"path": path, "status": status, "reason": reason, "output": str(Path(output))}
+        lines = [reason] if reason else _offset_lines([offset_ms], is_aligned)
+        return Printout(data | more, [f"{words}; wrote {output}", *lines])
 
     is_table = speakers or zscore or (textgrid and Path(textgrid).is_dir())
     run_each(videos[:1], one if is_one_video(videos) and not is_table else many, as_json)
@@ -270,7 +273,7 @@ def _offset_lines(offsets_ms: list[float | None], is_aligned: bool) -> list[str]
     """Says how the sound was moved, or that it is out of sync and was not."""
     from statistics import median
 
-    from liptrace.sync.result import offset_in_words
+    from liptrace.sync.verdict import offset_in_words
 
     known = [offset_ms for offset_ms in offsets_ms if offset_ms is not None]
     if not known or not (is_aligned or abs(median(known)) >= LEAST_REPORTED_OFFSET_MS):

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from liptrace.cli import options
-from liptrace.cli.messages import count
 from liptrace.cli.running import Printout, run_each
 from liptrace.core.calls import Progress
+from liptrace.core.text import count
 
 
 def train(

@@ -43,7 +43,8 @@ class Features:
         The ``name``, ``unit`` and ``heading`` of each of a group's d columns.
     settings : dict
         How the values were made. ``measured_offset_ms`` is how early the sound was found to be, and
-        ``sound_offset`` the offset that was removed. Either may be None.
+        ``sound_offset`` the offset that was removed. Either may be None. ``reason`` says why
+        there are no lips, if there are none.
 
     Examples
     --------

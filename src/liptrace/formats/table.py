@@ -13,7 +13,7 @@ import numpy as np
 from liptrace.core.archive import stamp
 from liptrace.core.arrays import Array
 from liptrace.core.errors import AnyPath, UsageError
-from liptrace.core.files import OutputFile, atomic_output, check_suffix
+from liptrace.core.files import OutputFile, check_suffix
 
 # (n,) arrays by heading. Text has the dtype object, with None for what is missing.
 Columns: TypeAlias = Mapping[str, Array]
@@ -35,7 +35,7 @@ def write_csv(
     numbers. `exact` leaves all text as it is, for files that only programs read.
     """
     cell = _plain_cell if exact else _guarded_cell
-    with atomic_output(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         if header is not None:
             writer.writerow(map(cell, header))

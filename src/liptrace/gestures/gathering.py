@@ -30,19 +30,18 @@ class RecordingTask(NamedTuple):
 
 
 class RecordingRows(NamedTuple):
-    """What a worker gives back. `extra` is the job's own."""
+    """What a worker gives back. `reason` says why there are no lips; `extra` is the job's own."""
 
     columns: Columns
-    has_face: bool
+    reason: str | None
     measured_offset_ms: float | None
     notes: list[str]
     extra: Any = None
 
     @classmethod
     def of(cls, found: Extracted, columns: Columns, extra: Any = None) -> "RecordingRows":
-        offset_ms = found.features.settings["measured_offset_ms"]
-        has_face = any(not track.is_mouth_hidden for track in found.recording.scan.tracks)
-        return cls(columns, has_face, offset_ms, [*found.recording.notes, *found.warnings], extra)
+        settings, notes = found.features.settings, [*found.recording.notes, *found.warnings]
+        return cls(columns, settings["reason"], settings["measured_offset_ms"], notes, extra)
 
 
 class Gathered(NamedTuple):
@@ -115,13 +114,11 @@ def _task(source: Source, tier: str | None, has_textgrids: bool) -> RecordingTas
 
 def _summary(source: Source, rows: RecordingRows | None, error: FileError | None) -> dict[str, Any]:
     """Also logs what the user should know of the recording."""
-    from liptrace.sync.matching import NO_FACE
-
     summary = {"path": source.file, "speaker": source.speaker}
     if rows is None:
         logger.warning("left out: %s", error)
         return summary | {"status": "error", "reason": str(error), "rows": 0}
-    reason = None if rows.has_face else NO_FACE
+    reason = rows.reason
     for note in filter(None, [reason, *rows.notes]):
         logger.warning("%s: %s", source.file, note)
     return summary | {

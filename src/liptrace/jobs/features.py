@@ -1,7 +1,6 @@
 """Lip features and MFCCs on one clock."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Literal
 
 from liptrace.core.calls import Progress, entry_point
@@ -14,8 +13,6 @@ from liptrace.formats.alignment import read_labelling
 from liptrace.formats.table import TABLE_SUFFIXES, table_output, write_table
 from liptrace.pipeline.choose_model import Model, ModelChoice
 from liptrace.pipeline.extraction import Extractor
-from liptrace.pipeline.extraction import features_of as features_of
-from liptrace.pipeline.extraction import features_shown as features_shown
 
 
 @entry_point
@@ -124,7 +121,3 @@ def extract_features(
         file.write(FEATURE_WRITERS, found.features)
     found.warn()
     return found.features
-
-
-def write_features(output: Path, features: Features) -> None:
-    FEATURE_WRITERS[output.suffix](features, output)

@@ -52,10 +52,9 @@ class LabelOutput:
         inputs: Sequence[str],
         *,
         force: bool = False,
-        replace: bool = False,
         copies_photos: bool = False,
     ) -> None:
-        self._kind, self._force, self._copies_photos = kind, force or replace, copies_photos
+        self._kind, self._force, self._copies_photos = kind, force, copies_photos
         self._inputs = Inputs(inputs)
         self._labels: list[Label] = []
         self._stems: dict[str, str] = {}

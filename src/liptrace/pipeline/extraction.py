@@ -22,7 +22,7 @@ from liptrace.features.sound_clock import SoundClock
 from liptrace.formats.textgrid import TextGrid
 from liptrace.pipeline.choose_model import ModelChoice
 from liptrace.pipeline.recording import Recording, scan_file
-from liptrace.sync.matching import Match
+from liptrace.sync.matching import Match, why_no_lips
 from liptrace.sync.speakers import Speaker, face_to_show
 
 logger = logging.getLogger(__name__)
@@ -76,12 +76,15 @@ class Extractor:
             smoothing=self.smoothing,
             on_progress=on_progress,
         )
-        match, warnings = recording.match(DEFAULT_MAX_OFFSET_S), []
+        (recording, match), warnings = recording.answer(DEFAULT_MAX_OFFSET_S), []
         align = bool(self.align)
         if grid and self.align is None and not (align := match.sync.curve is not None):
             warnings.append(f"the TextGrid's times are used as they are: {match.sync.reason}")
         features = features_of(recording, match, self.settings, self.face, align, self.person)
         offset = match.sync.curve if align or recording.separate else None
+        if offset and (spans := match.sync.mismatched):
+            start_s, end_s = spans[0].start_s, spans[-1].end_s
+            warnings.append(f"lips and sound do not match between {start_s:.1f} and {end_s:.1f} s")
         clock = SoundClock(0.0, offset)
         if grid and (sound := recording.sound):
             clock = SoundClock.for_textgrid(grid.end_s, (sound.start_s, sound.end_s), offset)
@@ -105,8 +108,10 @@ def features_of(
         raise InputError(recording.path, f"the sound cannot be aligned: {match.sync.reason}")
     shown = face_to_show(speakers, len(recording.scan.frame_times))
     features = features_shown(recording, shown, settings, curve if moves_sound else None)
-    measured_ms = curve and np.median(curve.offset_ms_at(recording.scan.frame_times))
-    features.settings["measured_offset_ms"] = curve and round(float(measured_ms or 0), 1)
+    no_lips = why_no_lips([each.track for each in speakers])
+    features.settings.update(
+        measured_offset_ms=match.sync.offset_ms, reason=no_lips and no_lips.reason
+    )
     return features
 
 

@@ -201,7 +201,7 @@ def _check_usable(path: Path, features: Features, lips: Mapping[str, Floats]) ->
     if not lips:
         raise InputError(path, f"was saved without {', '.join(LIP_FEATURES)}")
     if not any(np.isfinite(rows).any() for rows in lips.values()):
-        raise InputError(path, NO_FACE)
+        raise InputError(path, features.settings.get("reason") or NO_FACE)
 
 
 def _own_rows(name: str, values: ArrayLike, row_count: int) -> Floats:

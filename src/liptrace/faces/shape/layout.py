@@ -77,6 +77,3 @@ def _built_in(scheme: PointScheme) -> PartLayout:
 
 
 BUILT_IN = {scheme.name: _built_in(scheme) for scheme in (IBUG_68, WEBMORPH_189, IBUG_LIPS_20)}
-
-# The old name, until its last importer has changed.
-Layout = PartLayout
