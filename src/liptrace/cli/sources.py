@@ -11,7 +11,7 @@ from liptrace.core.urls import shown_url
 
 STANDARD_INPUT = "-"
 # The commands' parameters that name recordings.
-RECORDINGS = ("video", "videos", "media", "sound", "recording", "recordings", "audio")
+RECORDINGS = ("video", "videos", "media", "audio")
 URL_WITH_SECRETS = re.compile(r"[a-z][a-z0-9+]+://.*[@?]", re.IGNORECASE | re.DOTALL)
 
 

@@ -38,11 +38,8 @@ class OpenFile(str):
         self._file, self._lock = file, threading.Lock()
         return self
 
-    def __str__(self) -> str:
-        return self
-
     def __reduce__(self) -> tuple[type, tuple[str]]:
-        return str, ("".join(self),)
+        return str, (str(self),)
 
     def identity(self) -> tuple[int, int] | None:
         """The device and inode of the file on disk, if there is one."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from liptrace.media.source import open_file
+from liptrace.media.source import open_file, size_of
 
 # The boxes that are parsed further, by their parent.
 NESTING = {
@@ -98,13 +98,13 @@ def _walk(file: BinaryIO, size: int) -> Iterator[tuple[str, int, int]]:
 def top_level_kinds(path: Path) -> list[str]:
     """The kinds of a file's outermost boxes."""
     with open_file(path) as file:
-        return [kind for kind, _, _ in _walk(file, path.stat().st_size)]
+        return [kind for kind, _, _ in _walk(file, size_of(file))]
 
 
 def read_movie(path: Path) -> Box:
     """A file's index; an empty one if it has none."""
-    size = path.stat().st_size
     with open_file(path) as file:
+        size = size_of(file)
         for kind, start, stop in _walk(file, size):
             if kind == "moov":
                 file.seek(start)

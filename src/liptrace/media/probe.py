@@ -3,6 +3,7 @@
 from contextlib import suppress
 from fractions import Fraction
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 
 import av
@@ -11,7 +12,8 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 
 from liptrace.core.arrays import Floats
-from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.errors import AnyPath, InputError, UsageError
+from liptrace.core.open_files import as_path
 from liptrace.media.display import orientation_of
 from liptrace.media.info import UPRIGHT, AudioTrack, MediaInfo, VideoInfo, turned
 from liptrace.media.packets import (
@@ -40,7 +42,9 @@ STILL_CODECS = ("mjpeg", "png", "bmp", "gif", "webp", "tiff")
 
 def probe(path: AnyPath) -> MediaInfo:
     """Describe a video, a sound file or a photo. Raises `InputError` if it cannot be used."""
-    path = Path(path)
+    if not isinstance(path, str | PathLike):
+        raise UsageError(f"a recording is a file's name or an open file, not {type(path).__name__}")
+    path = as_path(path)
     with open_file(path) as file:
         if PHOTO_HEAD.match(read_head(file)):
             size, codec, orientation = photo_header(path)

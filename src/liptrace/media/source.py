@@ -1,22 +1,26 @@
 """Opens one local file, by its content, and nothing that it may point to."""
 
 import io
+import os
 import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
 
 from liptrace.core.errors import InputError
+from liptrace.core.open_files import open_file_behind
 
 # Keeps tags that are not UTF-8. PyAV 19 always does, and no longer takes the setting.
 TAG_DECODING: dict[str, Any] = (
     {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 )
+# With no protocol allowed, no demuxer can open a second file or a host.
+NOTHING_ELSE = {"protocol_whitelist": "none"}
 HEAD_BYTES = 512
 READ_BUFFER_BYTES = 1 << 17
 PLAYLIST_HEAD = re.compile(
@@ -26,8 +30,12 @@ PLAYLIST_HEAD = re.compile(
 
 
 @contextmanager
-def open_file(path: Path) -> Iterator[io.FileIO]:
-    """Open a regular file, or raise an `InputError` that says why not."""
+def open_file(path: Path) -> Iterator[BinaryIO]:
+    """Open a regular file or a caller's open one, or raise an `InputError` that says why not."""
+    if lent := open_file_behind(path):
+        with io.BufferedReader(lent.reader()) as reader:
+            yield reader
+        return
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -47,23 +55,33 @@ def open_file(path: Path) -> Iterator[io.FileIO]:
         yield file
 
 
-def read_head(file: io.FileIO) -> bytes:
+def read_head(file: BinaryIO) -> bytes:
     """A file's first bytes. It is left at its start."""
     head = file.read(HEAD_BYTES)
     file.seek(0)
     return head
 
 
-def open_container(path: Path, file: io.FileIO, *, as_stored: bool = False) -> InputContainer:
-    """Open a file's streams. `as_stored` ignores an MP4 or MOV file's edit lists."""
-    head = read_head(file)
+def size_of(file: BinaryIO) -> int:
+    """A file's size in bytes. It is left at its start."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return size
+
+
+def refuse_playlist(path: Path, head: bytes) -> None:
     if PLAYLIST_HEAD.match(head):
         raise InputError(path, "is a playlist that points to other files; name a recording itself")
-    # With no protocol allowed, no demuxer can open a second file or a host.
-    options = {"protocol_whitelist": "none"}
+
+
+def open_container(path: Path, file: BinaryIO, *, as_stored: bool = False) -> InputContainer:
+    """Open a file's streams. `as_stored` ignores an MP4 or MOV file's edit lists."""
+    head = read_head(file)
+    refuse_playlist(path, head)
+    options = dict(NOTHING_ELSE)
     if as_stored:
         options["ignore_editlist"] = "1"
-    if head[8:12] == b"AVI " and int.from_bytes(head[4:8], "little") + 8 == path.stat().st_size:
+    if head[8:12] == b"AVI " and int.from_bytes(head[4:8], "little") + 8 == size_of(file):
         # Read a whole AVI by its index: counting chunks would lose time at each damaged one.
         options["fflags"] = "+sortdts"
     try:

@@ -77,12 +77,14 @@ class Recording:
         speakers = replace(match.speakers, path=self.path, notes=sync.notes, info=self.info)
         return Match(sync, speakers, match.guess and self.labelled(match.guess))
 
-    def with_track(self, audio_track: int) -> "Recording":
+    def with_track(self, audio_track: int, on_progress: Progress | None = None) -> "Recording":
         """The same picture with another of the file's audio tracks."""
-        scan = replace(self.scan, spectrogram=read_spectrogram(self.info, audio_track))
+        scan = replace(self.scan, spectrogram=read_spectrogram(self.info, audio_track, on_progress))
         return replace(self, scan=scan, audio_track=audio_track, is_track_chosen=True)
 
-    def answer(self, max_offset_s: float) -> tuple["Recording", Match]:
+    def answer(
+        self, max_offset_s: float, on_progress: Progress | None = None
+    ) -> tuple["Recording", Match]:
         """The match. If the default audio track holds no answer, the others are tried."""
         match = self.match(max_offset_s)
         code = match.sync.reason_code or ""
@@ -92,7 +94,7 @@ class Recording:
         for track in self.info.audio_tracks:
             if track.number != self.audio_track and track.codec:
                 with suppress(InputError):
-                    other = replace(self.with_track(track.number), track_note=why)
+                    other = replace(self.with_track(track.number, on_progress), track_note=why)
                     if (found := other.match(max_offset_s)).sync.curve:
                         return other, found
         return self, match
@@ -141,7 +143,9 @@ def scan_file(
     model = choice.face_model(info, every_frame=bool(features and features.needs_chin))
     scanner = Scanner(model, for_sync=with_sound, features=features, smoothing=smoothing)
     separate = None
-    if audio is not None and (separate := read_spectrogram(probe(audio))) is None:
+    # The separate sound is no part of the video's length, so it reports only that work goes on.
+    waiting = (lambda _done_s, _all_s: on_progress(0.0, info.duration_s)) if on_progress else None
+    if audio is not None and (separate := read_spectrogram(probe(audio), None, waiting)) is None:
         raise InputError(audio, "has no sound")
     is_chosen = audio_track is not None
     if with_sound and not is_chosen:
