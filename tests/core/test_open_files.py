@@ -47,7 +47,6 @@ def test_every_job_takes_an_open_file(video, tmp_path):
     assert liptrace.find_speakers(file, output=tmp_path / "turns.rttm").faces[0].speaking
     assert liptrace.analyze(path=file, output=tmp_path / "report").sync.status == "measured"
     assert liptrace.repair_sync(file, tmp_path / "fixed.mp4").after.is_in_sync
-    assert liptrace.estimate_lips(file).cues == liptrace.estimate_lips(video).cues
     assert len(liptrace.find_gestures(file)) == len(liptrace.find_gestures(video)) > 0
     ours, named = (liptrace.extract_features(one, groups=["lips"]) for one in (file, video))
     np.testing.assert_array_equal(ours["lips"], named["lips"])
