@@ -61,7 +61,7 @@ def pixel_aspect(share):
     return lambda clip: Fraction(clip.frames.shape[2], 2 * round(clip.frames.shape[2] * share / 2))
 
 
-def joined(*, resized=False, restarts=False, second_audio=None):
+def joined(*, resized=False, restarts=False, overlap_s=0, second_audio=None):
     """Two transport streams end to end, as a recorder or a splicer leaves them."""
 
     def build(clip, folder):
@@ -71,7 +71,7 @@ def joined(*, resized=False, restarts=False, second_audio=None):
         second = write_clip(
             folder / "second.ts",
             clip.between(cut_s, clip.times[-1] + 1),
-            start_s=5 if restarts else 10 + cut_s,
+            start_s=5 if restarts else 10 + cut_s - overlap_s,
             stored_size=(width * 2, height * 2) if resized else None,
             audio=second_audio(clip.between(cut_s, clip.times[-1] + 1))
             if second_audio
@@ -121,6 +121,8 @@ SAME_ANSWER = {
     "ts far from zero": written(".ts", start_s=50_000, video_options=B_FRAMES),
     "ts wraps": written(".ts", start_s=TS_WRAP_S - 1),
     "ts clock restarts": joined(restarts=True),
+    "ts parts overlap by 80 ms": joined(overlap_s=0.08),
+    "ts parts overlap by 320 ms": joined(overlap_s=0.32),
     "mp4 b-frames": written(video_options=B_FRAMES),
     "mp4 fragmented": written(
         container_options={"movflags": "frag_keyframe+empty_moov+delay_moov"},
