@@ -152,9 +152,10 @@ class Timeline:
             else:
                 clock.last_gap_s, clock.last_gap_end_s = gap_s, expected_s + gap_s
         clock.recent_s.append(stamp_s + clock.shift_s)
-        clock.duration_s = duration_s or min(
-            clock.recent_s[-1] - clock.recent_s[0], LONGEST_GUESS_S
-        )
+        # A step back, where two joined parts overlap, says nothing of a packet's length.
+        interval_s = clock.recent_s[-1] - clock.recent_s[0]
+        if duration_s or interval_s >= 0:
+            clock.duration_s = duration_s or min(interval_s, LONGEST_GUESS_S)
         self._reached_s = max(self._reached_s, stamp_s + clock.shift_s + duration_s)
 
     def _repair_jump(self, clock: StreamClock, stamp_s: float, seamless_shift_s: float) -> float:
