@@ -46,6 +46,8 @@ RIGHT_MS = RESOLUTION_LAGS * LAG_MS
 FALSE_ALARM_SHARE = 0.015
 COSTS = ("own_person_cost", "own_shot_cost", "step_cost", "drift_cost")
 SEQUENCE_CELLS = 100
+# Left free, the two gains merge on the short clips, and long recordings of weak faces are lost.
+WEAK_GAIN = 1 / 3
 
 Searched: TypeAlias = tuple[Programme, Account, list[Level]]
 
@@ -82,26 +84,26 @@ def brought_into_sync(sources: list[Source], model: SyncModel) -> Iterator[Sourc
 
 
 def fit_likelihood(programmes: list[Programme], model: SyncModel) -> SyncModel:
-    """Maximises the posterior of the true lag, or of no match, in single clips and wrong tracks."""
-    chosen = [p for p in programmes if p.kind in ("clip", "wrong") and p.signals.span_s[1] < 20][
-        :350
-    ]
+    """Maximises the posterior of the true lag, or of no match, with one offset or none."""
+    fitting = (p for p in programmes if p.kind in ("clip", "edit", "wrong"))
+    chosen = [p for p in fitting if p.signals.span_s[1] < 25][:400]
     lags_ms = np.arange(-BAND_LAGS, BAND_LAGS + 1) * LAG_MS - model.zero_ms
 
     def changed(x: Floats) -> SyncModel:
-        return replace(model, gains=np.exp(x[:2]).tolist(), allowances=(x[2:] / 10).tolist())
+        gains = math.exp(x[0]) * np.array([1, WEAK_GAIN])
+        return replace(model, gains=gains.tolist(), allowances=(gains * x[1:] / 20).tolist())
 
     def loss(x: Floats) -> float:
         total = 0.0
         for one in chosen:
             curve = one.signals.evidence(changed(x)).total(0, BAND_LAGS) - math.log(len(lags_ms))
-            is_right = np.abs(lags_ms - one.takes[-1].offset_ms) <= RIGHT_MS
-            true = 0.0 if one.kind == "wrong" else logsumexp(curve[is_right])
+            true_ms = [take.offset_ms for take in one.takes if take.state == HEARD]
+            true = logsumexp(curve[np.abs(lags_ms - true_ms[0]) <= RIGHT_MS]) if true_ms else 0.0
             total += np.logaddexp(np.logaddexp.reduce(curve), 0) - true
         return total / len(chosen)
 
-    start = np.array([*np.log(model.gains), *np.multiply(model.allowances, 10)])
-    options = {"maxfev": 50, "initial_simplex": start + 0.3 * np.eye(5, 4)}
+    start = np.array([math.log(model.gains[0]), *20 * np.divide(model.allowances, model.gains)])
+    options = {"maxfev": 36, "initial_simplex": start + 0.4 * np.eye(4, 3)}
     found = minimize(loss, start, method="Nelder-Mead", options=options)
     print(f"likelihood: loss {loss(start):.3f} to {found.fun:.3f}")
     return changed(found.x)

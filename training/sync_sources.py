@@ -1,7 +1,7 @@
 """Clips that the towers never saw, tracked as they are and as poorer recordings of them."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -14,11 +14,17 @@ from liptrace.faces.learned import LearnedModel
 from liptrace.pipeline.scanner import Scanner
 from testkit.programmes import RATE_HZ, fitted, resampled
 from testkit.recordings import read_clip
+from testkit.turning import turn_head
 
 FRAME_RATE_HZ = 25
 FRAME_SAMPLES = RATE_HZ // FRAME_RATE_HZ
-# The face's width in pixels, and the blur as a share of it. The first is the clip as it is.
-CONDITIONS = {"clean": None, "medium": (70, 0.0), "small": (38, 0.0), "blurred": (110, 0.03)}
+# Poorer recordings: the face's width in pixels, the blur as a share of it, and the head's yaw.
+CONDITIONS = {
+    "medium": (70, 0.0, 30),
+    "small": (38, 0.0, None),
+    "blurred": (110, 0.03, None),
+    "turned": (110, 0.0, 65),
+}
 CLEAR_CONDITIONS = ("clean", "medium")
 
 
@@ -53,16 +59,28 @@ def _read(path: Path, is_clean_only: bool) -> Source | None:
     if not (clean := _track(clip.frames)):
         return None
     first, count = clean[0].first_frame, len(clean[0])
+    clean = replace(clean[0], times=clean[0].times - clean[0].times[0]), clean[1]
     rng, frames, faces = np.random.default_rng(0), clip.frames[first:][:count], {"clean": clean}
     width_px = float(np.median(np.ptp(clean[0].landmarks[:, :48], axis=1).max(axis=1)))
-    for name, condition in CONDITIONS.items():
-        if condition and not is_clean_only:
-            scale, blur = min(condition[0] / width_px, 1), condition[1] * condition[0]
-            poor = _track([_degraded(rng, frame, scale, blur) for frame in frames])
-            if poor and len(poor[0]) == count:
-                faces[name] = poor
+    for name, (side_px, blur, yaw_deg) in {} if is_clean_only else CONDITIONS.items():
+        scale = min(side_px / width_px, 1)
+        shown = _turned(frames, clean[0], yaw_deg) if yaw_deg else frames
+        poor = _track([_degraded(rng, frame, scale, blur * side_px) for frame in shown])
+        if poor and len(poor[0]) == count:
+            faces[name] = poor
     sound = resampled(clip.sound, RATE_HZ / clip.rate_hz)[round(clip.times[first] * RATE_HZ) :]
     return Source(path.stem, path.stem[:11], faces, fitted(sound, count * FRAME_SAMPLES))
+
+
+def _turned(frames: Array, track: Track, yaw_deg: float) -> list[Array]:
+    own_deg = float(np.median(track.yaw_deg))
+    is_seen = np.flatnonzero(np.isfinite(track.landmarks).all(axis=(1, 2)))
+    rows = is_seen[np.searchsorted(is_seen, range(len(track))).clip(max=len(is_seen) - 1)]
+    degrees = np.copysign(max(yaw_deg - abs(own_deg), 0), own_deg)
+    return [
+        turn_head(f, track.landmarks[row], degrees).picture
+        for f, row in zip(frames, rows, strict=True)
+    ]
 
 
 def _degraded(rng: np.random.Generator, rgb: Array, scale: float, blur_px: float) -> Array:

@@ -151,10 +151,14 @@ def _messages(odds: Floats, transitions: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Activity:
-    """One face: its measures, its level's index, and (cells, 3) log odds and probabilities."""
+    """One face, in each cell: the index of its level, and its states' log odds and probabilities.
+
+    `elsewhere` is the probability that the shot has an offset of its own, too unsure to report.
+    """
 
     cells: Cells
     levels: Array
+    elsewhere: Floats
     log_odds: Floats
     states: Floats
 
@@ -168,6 +172,7 @@ class Activity:
         return [
             np.log((talking.sum() + 1) * CELL_S),
             *(compressed(log_odds[UNHEARD] - log_odds[other]) for other in (HEARD, SILENT)),
+            float(self.elsewhere[chosen].mean()),
             float(talking @ speech / (talking.sum() + 1e-3)),
             float((rivals.clip(max=1) * speech).mean()),
         ]

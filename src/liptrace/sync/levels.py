@@ -21,6 +21,7 @@ from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
 
 # Lags nearer than this belong to the peak itself.
 PEAK_LAGS = 2 * RESOLUTION_LAGS
+NEAR_LAGS = HOP_RATE_HZ
 
 
 @dataclass(eq=False)
@@ -88,8 +89,10 @@ def find_levels(
     for rank, (level, own_s) in enumerate(zip(levels, seconds, strict=True)):
         extent = [math.log(own_s), 1 / (own_s + 0.5), math.log(unexplained_s / own_s), rank > 0]
         # A chance peak lies anywhere, but a person's or a shot's own offset is seldom far away.
-        distance = min(abs(level.column - levels[0].column) / BAND_LAGS, 0.5)
-        level.features = [*_prominence(level), *extent, 4 * distance**2]
+        distance = abs(level.column - levels[0].column)
+        reach = max(NEAR_LAGS, distance + 2 * PEAK_LAGS) if rank else math.inf
+        farness = min(distance / NEAR_LAGS, 1) ** 2
+        level.features = [*_prominence(level, levels[0].column, reach), *extent, farness]
         level.confidence = float(logistic(level.features, [intercept, *weights]))
         unexplained_s -= own_s * (level.confidence >= LEAST_CONFIDENCE)
     return levels
@@ -111,9 +114,8 @@ def _talking_s(account: Account, talking: Sequence[HopSeries] | None, stretch: S
     return float(count + 1) / HOP_RATE_HZ
 
 
-def _prominence(level: Level) -> list[float]:
-    """The peak over its best rival, and over no match at all."""
-    index = round(level.column)
-    rivals = level.curve[np.abs(np.arange(len(level.curve)) - index) > PEAK_LAGS]
-    top = float(level.curve[index])
-    return [compressed(top - float(rivals.max())), compressed(top)]
+def _prominence(level: Level, centre: float, reach: float) -> list[float]:
+    """The peak over its best rival within reach of a column, and over no match at all."""
+    columns, top = np.arange(len(level.curve)), float(level.curve[round(level.column)])
+    is_rival = (np.abs(columns - level.column) > PEAK_LAGS) & (np.abs(columns - centre) <= reach)
+    return [compressed(top - float(level.curve[is_rival].max())), compressed(top)]

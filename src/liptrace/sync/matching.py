@@ -161,7 +161,12 @@ def decide(
     if confidence < LEAST_CONFIDENCE:
         sync = _result(signals, timeline, model, is_trusted=False)
         obstacle = obstacle or _why_unclear(sync, guess, max_offset_s, anywhere)
-        sync = replace(sync, reason=obstacle.reason, reason_code=obstacle.reason_code)
+        sync = replace(
+            sync,
+            reason=obstacle.reason,
+            reason_code=obstacle.reason_code,
+            copy_delay_ms=guess.copy_delay_ms,
+        )
     elif not anywhere and (beyond := _beyond_the_range(guess, max_offset_s)):
         sync = replace(
             _unmatched(beyond, signals.tracks, sound.speech, span_s).sync, scores=guess.scores

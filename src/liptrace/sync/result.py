@@ -13,7 +13,6 @@ from liptrace.core.files import OutputFile, Writer
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.sync.spans import FaceOffset, Span, interval_around
 from liptrace.sync.verdict import advice_on, verdict_on
-from liptrace.sync.verdict import offset_in_words as offset_in_words
 
 # ITU-R BT.1359: where viewers begin to notice.
 NOTICED_EARLY_MS = 45

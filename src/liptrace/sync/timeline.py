@@ -70,30 +70,33 @@ class Timeline:
             *(one for one in levels[1:] if one.confidence >= LEAST_CONFIDENCE),
         ]
         self._sound, self._account, self._zero_ms = sound, account, zero_ms
-        measured, indices = self._measure(faces)
+        measured, indices, elsewhere = self._measure(faces, levels[1:])
         self.features, model = state_features(measured), account.evidence.model
         log_odds = [features @ np.transpose(model.state_weights) for features in self.features]
+        staying = np.diag(model.state_transitions)
         self.activities = [
-            Activity(
-                cells,
-                own,
-                odds + np.diag(model.state_transitions),
-                state_probabilities(odds, model),
-            )
-            for cells, own, odds in zip(measured, indices, log_odds, strict=True)
+            Activity(cells, own, other, odds + staying, state_probabilities(odds, model))
+            for cells, own, other, odds in zip(measured, indices, elsewhere, log_odds, strict=True)
         ]
         self.matched = sorted(self._matched_turns(), key=lambda turn: turn[:2])
 
-    def _measure(self, faces: Sequence[FaceSignals]) -> tuple[list[Cells], list[Array]]:
+    def _measure(
+        self, faces: Sequence[FaceSignals], others: list[Level]
+    ) -> tuple[list[Cells], list[Array], list[Floats]]:
         account, model = self._account, self._account.evidence.model
         index_of = {s[:2]: i for i, level in enumerate(self.levels) for s in level.stretches}
+        unproven = {
+            s[:2]: one.confidence for one in others if one not in self.levels for s in one.stretches
+        }
         shared = {
             s.start: index_of.get(s[:2], 0)
             for s in account.stretches
             if s.column == s.shared_column
         }
         hops = [face.hops for face in faces]
-        indices, lags = ([np.zeros(len(own), kind) for own in hops] for kind in (int, float))
+        indices, lags, elsewhere = (
+            [np.zeros(len(own), kind) for own in hops] for kind in (int, float, float)
+        )
         spread = np.hypot(model.person_spread_ms, model.shot_spread_ms) / LAG_MS
         for stretch in sorted(account.stretches, key=lambda stretch: stretch.start):
             index = index_of.get(stretch[:2], shared.get(stretch.start, 0))
@@ -104,9 +107,11 @@ class Timeline:
             start = stretch_hops(account, stretch).start
             rest = slice(0 if start == lips.first else start - own[0], None)
             indices[stretch.face][rest] = index
+            elsewhere[stretch.face][rest] = unproven.get(stretch[:2], 0)
             lags[stretch.face][rest] = account.lowest + column + account.slope * own[rest]
         measured = [Cells.measure(f, self._sound, own) for f, own in zip(faces, lags, strict=True)]
-        return measured, [own[CELL_HOPS // 2 :: CELL_HOPS] for own in indices]
+        middles = slice(CELL_HOPS // 2, None, CELL_HOPS)
+        return measured, [own[middles] for own in indices], [own[middles] for own in elsewhere]
 
     def _matched_turns(self) -> Iterator[Turn]:
         for one in self.activities:
