@@ -1,0 +1,1 @@
+"""The lip-sync quality score, and the comparison of methods by it."""

@@ -1,0 +1,252 @@
+"""Scores many videos on the worker pool, and compares the methods that made them."""
+
+import logging
+from collections.abc import Generator, Iterable, Mapping
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from liptrace.batch import DEFAULT_TIMEOUT_S
+from liptrace.batch.pool import Pool
+from liptrace.core.archive import stamp, write_json
+from liptrace.core.calls import Progress, entry_point
+from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
+from liptrace.core.errors import AnyPath, FileError, LiptraceError
+from liptrace.core.files import Inputs, OutputFile, Writer, check_suffix, writing_together
+from liptrace.pipeline.recording import check_max_offset
+from liptrace.scoring import tables
+from liptrace.scoring.inputs import Entry, Sources, find_entries
+from liptrace.scoring.job import score_sync
+from liptrace.scoring.result import SyncScore
+from liptrace.scoring.statistics import (
+    Estimate,
+    MethodSummary,
+    paired_difference,
+    summarise_methods,
+)
+
+logger = logging.getLogger(__name__)
+
+KIND = "comparison"
+# A table of this name has a row for each clip, however many methods there are.
+CLIPS_FILE = "clips.csv"
+FOLDER_FILES = ("table.csv", "table.md", "table.tex", "report.html", "scores.json", CLIPS_FILE)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """The scores of one or more methods' videos.
+
+    Attributes
+    ----------
+    clips : dict of dict of SyncScore
+        By method, and then by the clip's name.
+    methods : list of MethodSummary
+        The table's rows, in the order given.
+    weights : str
+        The version of the networks. Scores compare only within one.
+
+    Examples
+    --------
+    >>> comparison = liptrace.compare_methods([demo_clip])
+    >>> comparison.methods[0].no_score
+    0
+    >>> comparison.save("table.tex")
+    """
+
+    clips: dict[str, dict[str, SyncScore]]
+
+    def __repr__(self) -> str:
+        return "\n".join(tables.text_lines(self))
+
+    @cached_property
+    def methods(self) -> list[MethodSummary]:
+        return summarise_methods(self.clips)
+
+    @property
+    def results(self) -> list[SyncScore]:
+        return [result for clips in self.clips.values() for result in clips.values()]
+
+    @property
+    def weights(self) -> str:
+        return self.results[0].weights
+
+    def difference(self, first: str, second: str) -> Estimate:
+        """Give the mean of one method's score less another's, on the clips that both have."""
+        return paired_difference(self.clips[first], self.clips[second])
+
+    def to_json(self) -> dict[str, Any]:
+        """Give the table and every clip's result."""
+        return {
+            "weights": self.weights,
+            "methods": list(map(asdict, self.methods)),
+            "clips": [
+                {"method": method, "name": name} | result.to_json()
+                for method, clips in self.clips.items()
+                for name, result in clips.items()
+            ],
+        }
+
+    @entry_point
+    def save(self, path: AnyPath, *, force: bool = False) -> None:
+        """Write the comparison, in the format that the name's suffix says.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A ``.csv``, ``.md`` or ``.tex`` table, an ``.html`` page, a ``.json``, or a folder for
+            all of them. A CSV file has a row for each method, or for each clip if there is only
+            one method or the file's name ends in ``clips.csv``.
+        force : bool
+            Replace a file that liptrace cannot tell is its own.
+
+        Raises
+        ------
+        OutputError
+            If a file is an input, is someone else's, or cannot be written.
+        """
+        write_all(self, output_files([path], self.results, force=force))
+
+
+@entry_point
+def compare_methods(
+    folders: Sources,
+    *,
+    reference: AnyPath | None = None,
+    output: AnyPath | None = None,
+    audio_track: int | None = None,
+    max_offset_s: float = DEFAULT_MAX_OFFSET_S,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    timeout_s: float = DEFAULT_TIMEOUT_S,
+    force: bool = False,
+    on_progress: Progress | None = None,
+) -> Comparison:
+    """Score every video of several methods, and compare the methods clip by clip.
+
+    Parameters
+    ----------
+    folders : list or dict of str or path-like
+        A folder for each method, or a dictionary of them by the methods' names. Videos are paired
+        by their paths in the folders, without the suffix. Videos given one by one form one method.
+    reference : str or path-like, optional
+        A folder of the real videos under the same names, or one video for all.
+    output : str or path-like, optional
+        As for `Comparison.save`. It is checked before the work starts.
+    audio_track, max_offset_s
+        As for `score_sync`.
+    workers, scheduler, executor
+        Where the work runs: in so many local processes (one for each core by default), on the
+        Dask cluster at that address, or on any executor.
+    timeout_s : float
+        A video that makes no progress for this long is given up.
+    force : bool
+        Replace a file that liptrace cannot tell is its own.
+    on_progress : callable, optional
+        Called with the number of videos done and the number in all.
+
+    Returns
+    -------
+    Comparison
+        A video that has no score, or cannot be read, is counted and keeps its reason.
+
+    Raises
+    ------
+    InputError
+        If a folder holds no videos, or the references match none.
+
+    Examples
+    --------
+    >>> import pathlib, shutil
+    >>> for method in ("ours", "theirs"):
+    ...     pathlib.Path(method).mkdir()
+    ...     _ = shutil.copy(demo_clip, method)
+    >>> comparison = liptrace.compare_methods(["ours", "theirs"], workers=1)
+    >>> comparison.difference("ours", "theirs").mean
+    0.0
+    """
+    pool, entries = Pool(workers, scheduler, executor, timeout_s), find_entries(folders, reference)
+    outputs = output_files([] if output is None else [output], entries, force=force)
+    with closing(score_entries(entries, pool, audio_track, max_offset_s, on_progress)) as results:
+        comparison = gathered(entries, results)
+    write_all(comparison, outputs)
+    return comparison
+
+
+def score_entries(
+    entries: list[Entry],
+    pool: Pool,
+    audio_track: int | None,
+    max_offset_s: float,
+    on_progress: Progress | None,
+) -> Generator[SyncScore, None, None]:
+    """In order. A video that fails gives a result with the status "error"."""
+    check_max_offset(max_offset_s)
+    settings = {"audio_track": audio_track, "max_offset_s": max_offset_s}
+    job = f"{__name__}:{score_entry.__name__}"
+    with closing(pool.run(job, entries, settings, on_progress=on_progress)) as results:
+        for index, result in results:
+            path = entries[index].path
+            try:
+                yield result.get()
+            except LiptraceError as error:
+                reason = str(error) if isinstance(error, FileError) else f"{path}: {error}"
+                yield SyncScore(path=path, reason=reason, reason_code="error")
+
+
+def score_entry(entry: Entry, **settings: Any) -> SyncScore:
+    return score_sync(entry.path, reference=entry.reference, **settings)
+
+
+def gathered(entries: Iterable[Entry], results: Iterable[SyncScore]) -> Comparison:
+    clips: dict[str, dict[str, SyncScore]] = {}
+    for entry, result in zip(entries, results, strict=True):
+        clips.setdefault(entry.method, {})[entry.name] = result
+    comparison, (baseline, *others) = Comparison(clips), clips
+    if len(versions := sorted({result.weights for result in comparison.results})) > 1:
+        raise LiptraceError(f"the machines have different weights: {' and '.join(versions)}")
+    for method in others:
+        if not clips[method].keys() & clips[baseline].keys():
+            logger.warning("%s and %s have no file names in common to pair", method, baseline)
+    return comparison
+
+
+def output_files(
+    paths: Iterable[AnyPath], videos: Iterable[Entry | SyncScore], *, force: bool
+) -> list[OutputFile]:
+    """Each path is a file, or a folder for one file of each kind."""
+    inputs = Inputs(path for video in videos for path in (video.path, video.reference))
+    files: list[Path] = []
+    for path in paths:
+        if Path(path).is_dir() or not Path(path).suffix or str(path).endswith(("/", "\\")):
+            files += [Path(path, name) for name in FOLDER_FILES]
+        else:
+            check_suffix(path, WRITERS)
+            files.append(Path(path))
+    return [OutputFile(file, KIND, inputs=inputs, force=force) for file in dict.fromkeys(files)]
+
+
+def write_all(comparison: Comparison, outputs: list[OutputFile]) -> None:
+    with writing_together(outputs) as scratches:
+        for output, scratch in zip(outputs, scratches, strict=True):
+            is_by_clip = str(output.path).lower().endswith(CLIPS_FILE)
+            (tables.write_clips if is_by_clip else WRITERS[output.suffix])(comparison, scratch)
+
+
+def _write_page(comparison: Comparison, path: Path) -> None:
+    from liptrace.scoring.page import comparison_page
+
+    path.write_text(comparison_page(comparison), encoding="utf-8")
+
+
+WRITERS: Mapping[str, Writer[Comparison]] = {
+    ".csv": tables.write_methods,
+    ".md": tables.write_markdown,
+    ".tex": tables.write_latex,
+    ".html": _write_page,
+    ".json": lambda comparison, path: write_json(path, stamp(KIND) | comparison.to_json()),
+}
