@@ -1,5 +1,7 @@
 """Cuts and verdicts, on surveys whose answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -32,18 +34,21 @@ def face(start_s, end_s, speaking=((0, 20),), x=0):
     landmarks = np.repeat(wandering_face(0, 1) + np.array([x, 0]), len(times), axis=0)
     speaks = np.zeros(len(times)) + sum((times >= a) & (times < b) for a, b in speaking)
     return SpeakerTrack(
-        Track(first + x, times, landmarks, speaks * 0 + 1, first_frame=first), speaks
+        Track(first + x, times, landmarks, speaks * 0 + 1, first_frame=first), speaks, speaks
     )
 
 
-def survey(*faces, cuts=(), curve=None, quiet_s=0, voice=(0, 20), two_voices=(0, 0)):
+def survey(*faces, cuts=(), curve=None, quiet_s=0, voice=(0, 20), two_voices=(0, 0), dubbed=(0, 0)):
     cuts = np.array(cuts, int)
     sync = MeasuredSync(curve or OffsetCurve.constant(0), 0.0, 20.0, 0.99)
     joined = rejoined(faces, TIMES, 0.04, cuts)
     has_face = np.isin(TIMES, np.concatenate([[], *(face.track.times for face in faces)]))
     heard = (1.0 * (start_s <= TIMES) * (end_s > TIMES) for start_s, end_s in (voice, two_voices))
     loudness = abs(TIMES - quiet_s)
-    return Survey(TIMES, 0.04, joined, has_face, cuts, *heard, loudness, sync, (0, 20), None)
+    is_dubbed = (dubbed[0] <= TIMES) & (dubbed[1] > TIMES)
+    return Survey(
+        TIMES, 0.04, joined, has_face, cuts, *heard, loudness, is_dubbed, sync, (0, 20), None
+    )
 
 
 def rows(found, transcript=None, **settings):
@@ -84,6 +89,32 @@ def test_a_second_voice_off_screen_is_cut_out():
     assert verdicts == [(0, None), (4, "others speak"), (8, None)]
 
 
+def test_a_dubbed_stretch_is_cut_out_with_no_margin_into_it():
+    found = survey(face(0, 20, [(0, 8), (12, 20)]), dubbed=(8, 12))
+    assert spans(found) == [(0, 8), (12, 20)]
+    (gap,) = gap_rows(found, rows(found), is_transcribed=False)
+    assert tuple(gap.values()) == (8, 4, "sound mismatched")
+
+
+def test_a_clip_keeps_clear_of_the_turn_of_a_caller_who_is_late():
+    curve = OffsetCurve((Segment(0, 10, -200), Segment(10, 20, 0)))
+    found = survey(face(0, 20, [(0, 10)]), face(0, 20, [(10, 20)], x=300), curve=curve)
+    clips = [(row["start_s"], row["duration_s"], row["shift_ms"]) for row in rows(found)]
+    # The first voice is heard until 10.2 s.
+    assert clips == [(0, 9.6, -200), (10.4, 9.6, 0)]
+
+
+@pytest.mark.parametrize(
+    ("score", "least", "reason"),
+    [(0.4, 0.5, "low score"), (0.6, 0.5, None), (np.nan, 0.5, "low score"), (-0.1, 0, None)],
+)
+def test_a_clip_has_the_score_of_its_own_frames(score, least, reason):
+    shown = replace(face(0, 20, [(12, 18)]), scores=np.where(TIMES > 10, score, 9))
+    (row,) = rows(survey(shown))
+    assert row.get("score", np.nan) == pytest.approx(score, nan_ok=True)
+    assert why_rejected(row, replace(ANY_POSE, min_score=least)) == reason
+
+
 def test_rolling_captions_are_not_cut_at_every_line():
     lines = Interval("subtitles", "a", 1, 3), Interval(CONTINUED, "b", 3, 5)
     assert spans(survey(face(0, 20)), Transcript(None, lines)) == [(1, 5)]
@@ -112,6 +143,8 @@ def test_no_gap_is_bridged_across_a_cut_or_to_another_face():
         (survey(face(0, 4), face(4, 20), cuts=[100]), "shot change"),
         (survey(face(0, 20, [(0, 5)])), "not the speaker"),
         (survey(face(0, 20), face(0, 20, x=300)), "others speak"),
+        (survey(face(0, 20, [(0, 18)]), face(0, 20, [(18, 20)], x=300)), "not the speaker"),
+        (survey(face(0, 20), dubbed=(9, 11)), "sound mismatched"),
         (survey(face(0, 20), curve=OffsetCurve.constant(900)), "sound missing"),
     ],
 )

@@ -88,6 +88,9 @@ def corpus(
     max_overlap_share: Annotated[
         float, _option("--max-overlap", "SHARE", "Of that speech in which two people talk.")
     ] = Filters.max_overlap_share,
+    min_score: Annotated[
+        float, _option("--min-score", "SCORE", "Of the lip sync, where typical real speech has 1.")
+    ] = Filters.min_score,
     splits: Annotated[
         str | None, _option("--splits", "LIST", "Files or folders, each with train, valid or test.")
     ] = None,
@@ -132,6 +135,7 @@ def corpus(
         min_speech_share,
         min_speaker_share,
         max_overlap_share,
+        min_score,
     )
 
     def job(path: str, on_progress: Progress | None) -> Printout:

@@ -16,6 +16,7 @@ from liptrace.corpus.rows import NO_FACE, Row
 from liptrace.corpus.settings import ClipSettings, as_plain
 from liptrace.corpus.survey import SpeakerTrack, Survey
 from liptrace.features.pose import POSE_NAMES, head_pose_deg
+from liptrace.sync.quality import LEAST_SPEECH_S
 
 UNMOVED = OffsetCurve.constant(0)
 
@@ -113,6 +114,12 @@ def _sound(
     sync, curve = survey.sync, UNMOVED
     is_speech = survey.voice[face.first : face.stop] > 0.5
     row = _rounded(speech_share=is_speech.mean(), shift_ms=0) | {"detail": sync.reason}
+    row |= _rounded(
+        mismatched_s=survey.is_mismatched[face.first : face.stop].sum() * survey.period_s
+    )
+    row |= _rounded(others_s=survey.is_anothers_turn(face).sum() * survey.period_s)
+    if len(scores := face.scores[np.isfinite(face.scores)]) * survey.period_s >= LEAST_SPEECH_S:
+        row |= _rounded(score=scores.mean())
     if is_speech.any():
         row |= _rounded(overlap_share=survey.is_overlap[face.first : face.stop][is_speech].mean())
     if sync.curve:

@@ -85,11 +85,24 @@ def _stretches(survey: Survey, face: SpeakerTrack) -> list[tuple[int, int]]:
     return [(int(part[0]), int(part[-1]) + 1) for part in parts]
 
 
+def _own_stretches(survey: Survey, face: SpeakerTrack) -> Iterator[tuple[int, int]]:
+    """The parts of a face's stretches that are clear of other faces' turns."""
+    # A turn's ends are known only roughly, and a voice with its own offset is further out by that.
+    curve, times = survey.sync.curve, face.track.times
+    step_ms = np.abs(np.diff(curve.offset_ms_at(times))).max(initial=0) if curve else 0
+    guard_s = MARGIN_S + step_ms / 1000 + TIME_ROUNDING_S
+    others_s = times[survey.is_anothers_turn(face)]
+    is_clear = np.equal(*np.searchsorted(others_s, [times - guard_s, times + guard_s]))
+    for first, stop in _stretches(survey, face):
+        for low, high in runs_of(is_clear[first - face.first : stop - face.first]):
+            yield first + low, first + high
+
+
 def _at_pauses(
     survey: Survey, face: SpeakerTrack, is_known: bool, settings: ClipSettings
 ) -> Iterator[Cut]:
     """Where the face `is_known` to speak; or else where anyone does, or else all of it."""
-    for first, stop in _stretches(survey, face):
+    for first, stop in _own_stretches(survey, face):
         times = survey.times[first:stop]
         own = face.speaking[first - face.first : stop - face.first]
         runs = runs_of((own if is_known else survey.voice[first:stop]) > 0.5)

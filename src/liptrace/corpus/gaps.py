@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from liptrace.core.arrays import runs_of
-from liptrace.corpus.rows import NO_FACE, Row
+from liptrace.corpus.rows import MISMATCHED, NO_FACE, Row
 from liptrace.corpus.survey import Survey
 
 # A stretch with less speech than this is a pause, and the rest only the edges of its neighbours.
@@ -27,7 +27,10 @@ def gap_rows(survey: Survey, clips: Sequence[Row], *, is_transcribed: bool) -> l
         yield from (
             (*run, "mouth hidden") for run in runs_of(is_left & survey.has_face & ~has_lips)
         )
-        for first, stop in runs_of(is_left & has_lips):
+        yield from (
+            (*run, MISMATCHED) for run in runs_of(is_left & has_lips & survey.is_mismatched)
+        )
+        for first, stop in runs_of(is_left & has_lips & ~survey.is_mismatched):
             reason = "no text" if is_transcribed else "not the speaker"
             is_speech = (survey.voice[first:stop] > 0.5).mean() >= LEAST_SPEECH_SHARE
             yield first, stop, reason if is_speech else "no speech"

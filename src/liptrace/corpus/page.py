@@ -23,6 +23,8 @@ EVIDENCE = {
     "blurred": "sharpness",
     "not the speaker": "speaker_share",
     "others speak": "overlap_share",
+    "sound mismatched": "mismatched_s",
+    "low score": "score",
 }
 
 
@@ -37,7 +39,7 @@ def corpus_page(
 ) -> str:
     def tile(name: str, row: Row) -> dict[str, Any]:
         column = EVIDENCE.get(row["reason"] or KEPT)
-        remark = f"{column} {row[column]:g}" if column else ""
+        remark = f"{column} {row[column]:g}" if column and row.get(column) is not None else ""
         return {"clip": row["clip"], "jpeg": thumbnails_of(name)[row["clip"]], "remark": remark}
 
     verdicts = [KEPT, *summary["clip_reasons"]]
@@ -59,7 +61,7 @@ def _histogram(tally: Tally, measure: str, filters: Mapping[str, float]) -> dict
     kept, rejected = (np.array(tally.values[measure, status]) for status in (KEPT, "rejected"))
     if not len(both := np.concatenate([kept, rejected])):
         return None
-    limits = [filters[f"min_{measure}"]] if f"min_{measure}" in filters else []
+    limits = [filters[f"min_{measure}"]] if filters.get(f"min_{measure}") else []
     if most := filters.get(f"max_{measure}"):
         limits = [-min(most, 90), min(most, 90)]
     ends = [*np.percentile(both, [0.5, 99.5]).tolist(), *limits]

@@ -21,9 +21,12 @@ COLUMNS: dict[str, type] = {
     "shot_changes": int,
     **dict.fromkeys(("video", "text"), str),
     "person": int,
+    **dict.fromkeys(("score", "mismatched_s", "others_s"), float),
 }
 MOST_PADDED_S = 0.5
+MOST_OTHERS_S = 0.5
 NO_FACE = "no face"
+MISMATCHED = "sound mismatched"
 KEPT = "kept"
 
 
@@ -48,9 +51,12 @@ def why_rejected(clip: Row, filters: Filters | None) -> str | None:
         "head turned": is_beyond("yaw_deg", filters.max_yaw_deg),
         "head tilted": is_beyond("pitch_deg", filters.max_pitch_deg),
         "blurred": is_below("sharpness", filters.min_sharpness),
+        MISMATCHED: is_beyond("mismatched_s", 0),
         "sync unclear": (clip.get("confidence") or 0) < filters.min_confidence,
-        "not the speaker": is_below("speaker_share", filters.min_speaker_share),
+        "not the speaker": is_below("speaker_share", filters.min_speaker_share)
+        or (filters.min_speaker_share > 0 and is_beyond("others_s", MOST_OTHERS_S)),
         "others speak": is_beyond("overlap_share", filters.max_overlap_share),
+        "low score": max(clip.get("score") or 0, 0) < filters.min_score,
     }
     return clip.get("flaw") or next((reason for reason, fails in tests.items() if fails), None)
 

@@ -8,6 +8,8 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ, Sound
 from liptrace.core.errors import InputError
+from liptrace.core.offsets import OffsetCurve
+from liptrace.core.track import Track
 from liptrace.corpus.alignment import likely_crop
 from liptrace.corpus.settings import ClipSettings
 from liptrace.corpus.survey import MeasuredSync, SpeakerTrack, Survey, rejoined
@@ -18,8 +20,10 @@ from liptrace.media.footage import Footage
 from liptrace.media.info import MediaInfo
 from liptrace.pipeline.choose_model import ModelChoice
 from liptrace.pipeline.scanner import Scanner
+from liptrace.sync.activity import CELL_S
 from liptrace.sync.embedding import embed_sound
-from liptrace.sync.matching import match_lips
+from liptrace.sync.matching import match_lips, why_unmatchable
+from liptrace.sync.quality import Reading, score_cells, tracks_by_person
 from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
 
 MOST_CACHED_BYTES = 256 << 20
@@ -67,8 +71,17 @@ def survey_recording(
     scan = scanner.finish()
     times, shots = scan.frame_times, np.array(scan.cuts, int)
     period_s = scan.period_s or 1 / settings.rate_hz
-    match = match_lips(scan.lips, scan.spectrogram, scan.span_s, settings.max_offset_s)
-    faces = [SpeakerTrack(speaker.track, speaker.probability) for speaker in match.speakers.faces]
+    reading = None
+    if scan.spectrogram and not why_unmatchable(scan.span_s, scan.spectrogram):
+        reading = Reading.of(scan.lips, scan.spectrogram, scan.span_s, settings.max_offset_s)
+        match = reading.match
+    else:
+        match = match_lips(scan.lips, scan.spectrogram, scan.span_s, settings.max_offset_s)
+    scores = _scores_by_frame(scan.tracks, reading)
+    faces = [SpeakerTrack(s.track, s.probability, scores[s.id]) for s in match.speakers.faces]
+    is_mismatched = np.zeros(len(times), bool)
+    for span in match.sync.mismatched:
+        is_mismatched[slice(*np.searchsorted(times, [span.start_s, span.end_s]))] = True
     has_face = np.zeros(len(times), bool)
     for face in faces:
         has_face[face.first : face.stop] = True
@@ -79,7 +92,8 @@ def survey_recording(
         rejoined([face for face in faces if len(face.seen)], times, period_s, shots),
         has_face,
         shots,
-        *_sound_by_frame(scan.spectrogram, heard_s),
+        *_sound_by_frame(scan.spectrogram, reading, heard_s),
+        is_mismatched,
         MeasuredSync.of(match.sync),
         sound.span_s,
         footage.damage.describe(),
@@ -87,8 +101,23 @@ def survey_recording(
     return survey, cache
 
 
+def _scores_by_frame(tracks: list[Track], reading: Reading | None) -> dict[int, Floats]:
+    """By the tracks' ids, with the measured offset taken out, drift and steps included."""
+    scores: dict[int, Floats] = {t.id: np.full(len(t), np.nan, np.float32) for t in tracks}
+    if reading is None:
+        return scores
+    expected = reading.match.sync.curve or OffsetCurve.constant(0)
+    for own in tracks_by_person(tracks).values():
+        scored = score_cells((reading.embeddings[t.id] for t in own), reading.sound, expected)
+        scored = scored[scored.speech_s >= CELL_S / 2]
+        by_cell = dict(zip(scored.cells.tolist(), scored.scores.tolist(), strict=True))
+        for track in own:
+            scores[track.id][:] = [by_cell.get(cell, np.nan) for cell in track.times // CELL_S]
+    return scores
+
+
 def _sound_by_frame(
-    spectrogram: MelSpectrogram | None, heard_s: Floats
+    spectrogram: MelSpectrogram | None, reading: Reading | None, heard_s: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The probabilities of speech and of two voices, and the loudness, at these times."""
     if spectrogram is None:
@@ -98,7 +127,7 @@ def _sound_by_frame(
         hops_s = np.arange(series.first, series.stop) / HOP_RATE_HZ
         return np.interp(heard_s, hops_s, series.values[:, 0], left=0, right=0)
 
-    heard = embed_sound(spectrogram)
+    heard = reading.sound if reading else embed_sound(spectrogram)
     window = round(LOUDNESS_WINDOW_S * FEATURE_RATE_HZ) | 1
     energy = np.pad(np.exp(spectrogram.log_energy), window // 2, mode="edge")
     loudness = np.interp(heard_s, spectrogram.times, np.convolve(energy, np.ones(window), "valid"))

@@ -86,6 +86,8 @@ class Filters:
         The least share of that speech which is the face's own.
     max_overlap_share : float
         The largest share of that speech in which two people talk, seen or not.
+    min_score : float
+        The least lip-sync score, on which typical real speech has 1. 0 keeps clips of any score.
 
     Raises
     ------
@@ -107,6 +109,7 @@ class Filters:
     min_speech_share: float = 0.2
     min_speaker_share: float = 0.6
     max_overlap_share: float = 0.25
+    min_score: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

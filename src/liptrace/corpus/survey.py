@@ -22,7 +22,8 @@ SHORTEST_OVERLAP_S = 0.5
 LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.5, 3.0
 # A face that is found again has moved by less than this share of its size.
 MOST_REJOINED_MOVE = 0.4
-_BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness")
+_BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness", "is_mismatched")
+_BY_FACE = ("speaking", "scores")
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,15 @@ class MeasuredSync:
 
 @dataclass(frozen=True, eq=False)
 class SpeakerTrack:
-    """A track, with NaN where it was briefly lost, and (n,) the probability that it speaks."""
+    """A track, with NaN where it was briefly lost.
+
+    `speaking` is (n,), the probability that it speaks, and `scores` its lip-sync score, which is
+    NaN outside the speech.
+    """
 
     track: Track
     speaking: Floats
+    scores: Floats
 
     @property
     def first(self) -> int:
@@ -75,7 +81,8 @@ class Survey:
     """The arrays have a value for each frame, with the offset taken out of the sound's.
 
     `voice` is the probability of speech, and `two_voices` that of crosstalk. `has_face` includes
-    faces whose mouth is hidden. `cuts` are the frames that begin a new shot.
+    faces whose mouth is hidden. `cuts` are the frames that begin a new shot. A frame
+    `is_mismatched` if someone is seen to talk in it, and the sound is another's or is missing.
     """
 
     times: Floats
@@ -86,6 +93,7 @@ class Survey:
     voice: Floats
     two_voices: Floats
     loudness: Floats
+    is_mismatched: Array
     sync: MeasuredSync
     sound_span_s: tuple[float, float]
     damage: str | None
@@ -99,26 +107,35 @@ class Survey:
         return np.reshape([(face.first, face.stop) for face in self.faces], (-1, 2))
 
     @cached_property
+    def _speaker_counts(self) -> Array:
+        counts = np.zeros(len(self.times), int)
+        for face in self.faces:
+            counts[face.first : face.stop] += face.speaking > 0.5
+        return counts
+
+    def is_anothers_turn(self, face: SpeakerTrack) -> Array:
+        """For each of a face's frames, whether another face speaks and this one does not."""
+        return (self._speaker_counts[face.first : face.stop] > 0) & (face.speaking <= 0.5)
+
+    @cached_property
     def is_overlap(self) -> Array:
         """For each frame, whether two faces are seen to speak, or two voices are heard."""
-        speakers = np.zeros(len(self.times), int)
-        for face in self.faces:
-            speakers[face.first : face.stop] += face.speaking > 0.5
         # Two voices sound together only now and then, and one voice can seem two for a moment.
         size = (round(CROSSTALK_WINDOW_S / self.period_s) | 1, 1)
         both, any_voice = (
             cv2.blur(p[None], size)[0] for p in (self.two_voices * self.voice, self.voice)
         )
-        return (speakers > 1) | (both > LEAST_CROSSTALK_SHARE * any_voice + 1e-6)
+        return (self._speaker_counts > 1) | (both > LEAST_CROSSTALK_SHARE * any_voice + 1e-6)
 
     @cached_property
     def breaks_s(self) -> Floats:
-        """Where the sync steps, and where faces begin or cease to speak over each other."""
+        """Where the sync steps, and where crosstalk or a mismatched sound begins or ends."""
         overlaps_s = self.times[np.reshape(runs_of(self.is_overlap), (-1, 2)).astype(int) - (0, 1)]
         overlaps_s[:, 1] += self.period_s / 2
         long_s = overlaps_s[np.diff(overlaps_s)[:, 0] >= SHORTEST_OVERLAP_S].ravel()
         segments = self.sync.curve.segments[1:] if self.sync.curve else ()
-        return np.sort([*long_s, *(segment.start_s for segment in segments)])
+        mismatches_s = self.times[1:][np.diff(self.is_mismatched)]
+        return np.sort([*long_s, *mismatches_s, *(segment.start_s for segment in segments)])
 
     def faces_during(self, first: int, stop: int) -> list[SpeakerTrack]:
         firsts, stops = self._face_bounds.T
@@ -136,7 +153,7 @@ class Survey:
             "sync": astuple(self.sync),
         }
         arrays = {name: getattr(self, name) for name in _BY_FRAME}
-        arrays |= {f"speaking_{face.track.id}": face.speaking for face in self.faces}
+        arrays |= {f"{n}_{f.track.id}": getattr(f, n) for f in self.faces for n in _BY_FACE}
         return Archive(tracks.kind, {**tracks.meta, **meta}, {**tracks.arrays, **arrays})
 
     @classmethod
@@ -148,7 +165,7 @@ class Survey:
         return cls(
             **{name: arrays[name] for name in _BY_FRAME},
             period_s=period_s,
-            faces=[SpeakerTrack(track, arrays[f"speaking_{track.id}"]) for track in tracks],
+            faces=[SpeakerTrack(t, *(arrays[f"{n}_{t.id}"] for n in _BY_FACE)) for t in tracks],
             sync=MeasuredSync(curve, *sync),
             sound_span_s=(sound_start_s, sound_end_s),
             damage=damage,
@@ -194,16 +211,17 @@ def merged(faces: Sequence[SpeakerTrack], times: Floats, first: int, stop: int) 
     scheme = longest.track.scheme if longest else IBUG_68
     landmarks = np.full((stop - first, scheme.point_count, 2), np.nan, np.float32)
     confidence, speaking = np.zeros((2, stop - first), np.float32)
+    scores = np.full(stop - first, np.nan, np.float32)
     track = Track(0, times[first:stop], landmarks, confidence, scheme, first)
     for face in faces:
         low, high = max(first, face.first), min(stop, face.stop)
         into, own = slice(low - first, high - first), slice(low - face.first, high - face.first)
         for name in ("landmarks", "confidence", "visible", "yaw_deg"):
             getattr(track, name)[into] = getattr(face.track, name)[own]
-        speaking[into] = face.speaking[own]
+        speaking[into], scores[into] = face.speaking[own], face.scores[own]
     if longest:
         main = longest.track
         track = replace(track, id=main.id, person=main.person, rotation_deg=main.rotation_deg)
-    if len(seen := SpeakerTrack(track, speaking).seen - first):
+    if len(seen := SpeakerTrack(track, speaking, scores).seen - first):
         speaking = np.interp(track.times, track.times[seen], speaking[seen]).astype(np.float32)
-    return SpeakerTrack(track, speaking)
+    return SpeakerTrack(track, speaking, scores)

@@ -14,6 +14,7 @@ MEASURES = {
     "duration_s": "Length, s",
     "offset_ms": "Audio early by, ms",
     "confidence": "Confidence in the offset",
+    "score": "Lip-sync score",
     "face_px": "Face width, pixels",
     "yaw_deg": "Yaw, degrees",
     "pitch_deg": "Pitch, degrees",
