@@ -31,7 +31,7 @@ RUNS = {
     "liptrace cues talk.mp4 -o cues.json --preview cues.mp4": "cues.mp4",
     "liptrace-rhubarb talk.mp4 -o rhubarb.tsv": "rhubarb.tsv",
     "liptrace gestures talk.mp4 -o gestures.csv": "gestures.csv",
-    "liptrace score talk.mp4": None,
+    "liptrace score videos --reference talk.mp4 -o scores": "scores/report.html",
     "liptrace monitor talk.mp4": None,
 }
 SCRIPTS = Path(sys.executable).parent
