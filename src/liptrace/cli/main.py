@@ -17,6 +17,7 @@ import typer
 import liptrace
 from liptrace.cli import corpus, cues, features, labelling, lips, monitor, score, study, sync
 from liptrace.cli.running import Exit, complain
+from liptrace.cli.sources import with_sources_opened
 from liptrace.core.errors import LiptraceError, UsageError
 
 app = typer.Typer(
@@ -35,7 +36,7 @@ def _with_verbose(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(*, verbose: bool = False, **options: Any) -> None:
         logging.getLogger("liptrace").setLevel(logging.INFO if verbose else logging.WARNING)
-        command(**options)
+        command(**with_sources_opened(options))
 
     option = Annotated[bool, typer.Option("--verbose", help="Say more about the work.")]
     added = inspect.Parameter(

@@ -30,8 +30,16 @@ class Rows:
 
     def append(self, rows: Array | float) -> None:
         """Adds one row, or a block of rows."""
-        self._bytes += np.asarray(rows, self._dtype).tobytes()
+        data = np.asarray(rows, self._dtype).tobytes()
+        try:
+            self._bytes += data
+        except BufferError:  # An earlier `array` is still in use, and keeps the old bytes.
+            self._bytes = self._bytes + data
+
+    def keep_last(self, count: int) -> None:
+        """Forgets all but that many rows."""
+        self._bytes = bytearray(self.array()[max(len(self.array()) - count, 0) :].tobytes())
 
     def array(self) -> Array:
-        """All rows, without a copy; nothing can be appended while the result is alive."""
+        """All rows, without a copy."""
         return np.frombuffer(self._bytes, self._dtype).reshape(-1, *self._row_shape)

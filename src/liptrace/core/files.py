@@ -14,6 +14,7 @@ from typing import TypeAlias, TypeVar
 
 from liptrace.core.errors import AnyPath, OutputError, UsageError
 from liptrace.core.marks import add_mark, own_kind
+from liptrace.core.open_files import open_file_behind
 
 Result = TypeVar("Result")
 # Writes a result at a scratch path, whose suffix is the output's.
@@ -42,6 +43,8 @@ class Inputs:
 
 
 def _identity(path: AnyPath) -> tuple[int, int] | str:
+    if (file := open_file_behind(path)) and (identity := file.identity()):
+        return identity
     real = os.path.realpath(path)
     with suppress(OSError):
         if (status := Path(real).stat()).st_ino:

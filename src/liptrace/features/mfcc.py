@@ -81,17 +81,50 @@ class MelAnalyser:
             self._first_sample / SAMPLE_RATE_HZ,
         )
 
+    def between(self, start_s: float, end_s: float) -> MelSpectrogram:
+        """The whole windows so far that lie between two times. More sound may follow."""
+        done, first_hop = (self._log_mel.array(), self._log_energy.array()), self._first_hop or 0
+        padded = np.pad(self._waiting, (0, _BATCH_SAMPLES - len(self._waiting)))
+        whole = max((len(self._waiting) - WINDOW_SAMPLES) // HOP_SAMPLES + 1, 0)
+        start, stop = (
+            min(max(round(time_s * FEATURE_RATE_HZ) - first_hop, 0), len(done[0]) + whole)
+            for time_s in (start_s, end_s)
+        )
+        waiting = slice(max(start - len(done[0]), 0), max(stop - len(done[0]), 0))
+        log_mel, log_energy = (
+            np.concatenate([old[start:stop], new[waiting]], dtype=old.dtype)
+            for old, new in zip(done, _batch_logs(padded), strict=True)
+        )
+        times = (first_hop + np.arange(start, stop)) / FEATURE_RATE_HZ
+        return MelSpectrogram(times, log_mel, log_energy)
+
+    def forget_before(self, time_s: float) -> None:
+        if self._first_hop is None:
+            return
+        count = len(self._log_energy.array())
+        dropped = min(max(round(time_s * FEATURE_RATE_HZ) - self._first_hop, 0), count)
+        self._first_hop += dropped
+        self._log_mel.keep_last(count - dropped)
+        self._log_energy.keep_last(count - dropped)
+
     def _analyse(self, samples: Floats) -> None:
         waiting = np.concatenate([self._waiting, samples], dtype=np.float32)
         while len(waiting) >= _BATCH_SAMPLES:
-            windows = sliding_window_view(waiting[:_BATCH_SAMPLES], WINDOW_SAMPLES)[::HOP_SAMPLES]
-            # A microphone's constant offset would drown the energy of a quiet recording.
-            windows = (windows - windows.mean(axis=1, keepdims=True)) * _WINDOW
-            spectra = np.fft.rfft(windows, FFT_SAMPLES).reshape(*_BATCH_SHAPE, -1)
-            self._log_mel.append(_floored_log((spectra.real**2 + spectra.imag**2) @ _filters()))
-            self._log_energy.append(_floored_log(np.einsum("ij,ij->i", windows, windows)))
+            log_mel, log_energy = _batch_logs(waiting[:_BATCH_SAMPLES])
+            self._log_mel.append(log_mel)
+            self._log_energy.append(log_energy)
             waiting = waiting[_BATCH_WINDOWS * HOP_SAMPLES :]
         self._waiting = waiting.copy()
+
+
+def _batch_logs(samples: Floats) -> tuple[Floats, Floats]:
+    """The log mel bands and the log energy of one batch's windows."""
+    windows = sliding_window_view(samples, WINDOW_SAMPLES)[::HOP_SAMPLES]
+    # A microphone's constant offset would drown the energy of a quiet recording.
+    windows = (windows - windows.mean(axis=1, keepdims=True)) * _WINDOW
+    spectra = np.fft.rfft(windows, FFT_SAMPLES).reshape(*_BATCH_SHAPE, -1)
+    bands = ((spectra.real**2 + spectra.imag**2) @ _filters()).reshape(-1, BAND_COUNT)
+    return _floored_log(bands), _floored_log(np.einsum("ij,ij->i", windows, windows))
 
 
 def mel_spectrogram(samples: Floats, first_sample: int = 0) -> MelSpectrogram:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator
-from os import walk
+from os import fspath, walk
 from pathlib import Path
 
 from liptrace.core.errors import AnyPath, InputError
@@ -79,5 +79,5 @@ def media_files(
         inside = files_under(Path(path), suffixes) if Path(path).is_dir() else [path]
         if not inside:
             raise InputError(path, f"holds no {what}")
-        found += map(str, inside)
+        found += map(fspath, inside)
     return list(dict.fromkeys(found))
