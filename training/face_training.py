@@ -40,8 +40,11 @@ def train(
 ) -> None:
     """`draw` makes so many samples, and `loss` takes a batch of them. Writes WORK/NAME.pt."""
     if arguments.start:
-        # The people's centres are not kept in a shipped checkpoint.
-        net.load_state_dict(load_weights(arguments.start), strict=name != "person")
+        weights, own = load_weights(arguments.start), net.state_dict()
+        # The people's centres belong to one set of data, and a shipped checkpoint has none.
+        if "centres" in own and len(weights.get("centres", ())) != len(own["centres"]):
+            weights["centres"] = own["centres"]
+        net.load_state_dict(weights)
     net.to(DEVICE, memory_format=torch.channels_last)
 
     def batches() -> Iterator[tuple[Tensor, ...]]:

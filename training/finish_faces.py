@@ -1,4 +1,4 @@
-"""Exports the four face networks in 8 bits, and calibrates the mouth on the dev photos' labels.
+"""Exports the four face networks in 8 bits, and calibrates the confidence on the dev photos.
 
 python -m training.finish_faces DATA WORK [NAME...] writes to the staged weights (see `release`).
 """
@@ -16,16 +16,15 @@ from torch import Tensor, nn
 
 from liptrace.core.arrays import Floats
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import as_complex, as_xy
-from liptrace.core.weights import network
+from liptrace.core.geometry import as_xy
 from liptrace.faces.crops import LIPS, mouth_centre, pose_of
-from liptrace.faces.mouth import MIRRORED_ORDER, read_mouth, read_mouth_carefully
+from liptrace.faces.mouth import read_mouth
 from liptrace.media.photo import read_photo
 from testkit.lip_error import lip_error, read_pts
 from training import augment, train_detector, train_face, train_mouth, train_person
 from training.fitting import DEVICE, export
 from training.material import Material
-from training.mouth_net import COUNT, MouthNet
+from training.mouth_net import MouthNet
 from training.quantise import quantise
 from training.release import keep_checkpoint, load_weights, staged
 
@@ -39,13 +38,12 @@ Photos = list[tuple[Frame, Floats]]
 
 
 class ShippedMouth(nn.Module):
-    def __init__(self, net: nn.Module, bias_px: Floats) -> None:
+    def __init__(self, net: nn.Module) -> None:
         super().__init__()
-        self.net, self.bias_px = net, torch.from_numpy(bias_px).float()
+        self.net = net
 
     def forward(self, grey: Tensor, colours: Tensor) -> tuple[Tensor, Tensor]:
-        points, quality, _ = self.net(grey, colours)
-        return points + self.bias_px, quality
+        return self.net(grey, colours)[:2]
 
 
 def trained(name: str, work: Path) -> tuple[nn.Module, list[Tensor]]:
@@ -63,30 +61,9 @@ def trained(name: str, work: Path) -> tuple[nn.Module, list[Tensor]]:
     return net, [values.cpu().contiguous() for values in inputs()]
 
 
-def ship(name: str, net: nn.Module, inputs: list[Tensor]) -> None:
-    free_axes = (2, 3) if name == "detector" else ()
-    export(net, staged(f"{name}.onnx"), *(values[:1] for values in inputs), free_axes=free_axes)
-    network.cache_clear()
-
-
 def labelled_photos(data: Path) -> Photos:
     paths = sorted(data.glob("faces/dev/helen/*.pts"))
     return [(Frame.from_rgb(read_photo(p.with_suffix(".jpg"), "RGB")), read_pts(p)) for p in paths]
-
-
-def lip_bias_px(photos: Photos) -> Floats:
-    """(COUNT, 2): where people put the lips' points, from the net's.
-
-    It is the same for a mirrored face, and for the two inner lips, so that shut lips stay shut.
-    """
-    misses = []
-    for frame, label in photos:
-        across = pose_of(label).across
-        mouth = read_mouth_carefully(frame, mouth_centre(label), across)
-        misses.append((as_complex(label[LIPS]) - mouth.points) / across)
-    bias = as_complex(np.median(as_xy(np.array(misses)), axis=0))
-    bias[13:16] = bias[19:16:-1] = 0.5j * (bias[13:16] + bias[19:16:-1]).imag
-    return as_xy((bias - bias[MIRRORED_ORDER].conj()) / 2 * train_mouth.UNIT_PX)
 
 
 def spoilt(frame: Frame, label: Floats, version: int, rng: np.random.Generator) -> Frame:
@@ -128,18 +105,18 @@ def accurate_logit(photos: Photos) -> list[float]:
 def finish(name: str, data: Path, work: Path) -> None:
     torch.manual_seed(0)
     net, inputs = trained(name, work)
-    photos = labelled_photos(data) if name == "mouth" else []
-    kept = torch.load(work / f"{name}.pt", map_location="cpu") | {"net": net.state_dict()}
-    if photos:
-        ship(name, ShippedMouth(net, np.zeros((COUNT, 2))), inputs)
-        net = ShippedMouth(net, lip_bias_px(photos))
-    ship(name, net, inputs)
+    shipped, examples = ShippedMouth(net) if name == "mouth" else net, [one[:1] for one in inputs]
+    export(shipped, staged(f"{name}.onnx"), *examples, free_axes=(2, 3) * (name == "detector"))
     quantise(name, zip(*(values.numpy() for values in inputs), strict=True))
-    if photos:
-        constants = json.dumps({"accurate_logit": accurate_logit(photos)})
+    if name == "mouth":
+        constants = json.dumps({"accurate_logit": accurate_logit(labelled_photos(data))})
         staged("mouth.json").write_text(constants + "\n")
-    torch.save(kept, work / f"{name}-finished.pt")
-    keep_checkpoint(name, work / f"{name}-finished.pt", DATA[:-1] if photos else DATA)
+    run, finished = (
+        torch.load(work / f"{name}.pt", map_location="cpu"),
+        work / f"{name}-finished.pt",
+    )
+    torch.save(run | {"net": net.state_dict()}, finished)
+    keep_checkpoint(name, finished, DATA[:-1] if name == "mouth" else DATA)
 
 
 def main() -> None:

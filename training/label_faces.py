@@ -1,4 +1,4 @@
-"""Cuts a square around each training face, and labels it with MediaPipe.
+"""Cuts a square around each training face and dev photo, and labels it with MediaPipe.
 
 Run in the teacher's environment: python -m training.label_faces DATA WORK [SET...]
 LFW is read from WORK/lfw. Writes WORK/meshes/SET.npz with, for each face: its square as a
@@ -70,6 +70,9 @@ def pictures_of(data: Path, work: Path, name: str) -> Iterator[Picture]:
             text = files.get(one.replace(".jpg", ".txt"))
             labels = np.loadtxt(text.decode().splitlines()) if text else None
             yield Picture(one, one[:3], decode_photo(files[one]), labels=labels)
+    elif name == "helen-dev":
+        for path in sorted(data.glob("faces/dev/helen/*.jpg")):
+            yield Picture(path.name, path.stem, decode_photo(path.read_bytes()))
     elif name == "lfw":
         for path in sorted(work.glob("lfw/*/*.jpg")):
             yield Picture(path.name, path.parent.name, decode_photo(path.read_bytes()))
@@ -168,7 +171,7 @@ def main() -> None:
     data, work = map(Path, sys.argv[1:3])
     (work / "meshes").mkdir(parents=True, exist_ok=True)
     cv2.setNumThreads(1)
-    for name in sys.argv[3:] or SETS:
+    for name in sys.argv[3:] or (*SETS, "helen-dev"):
         label_set(data, work, name)
 
 

@@ -5,7 +5,6 @@ nothing else.
 """
 
 import sys
-import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,10 +16,14 @@ import numpy as np
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, as_xy
-from liptrace.faces.crops import pose_of, yaw_deg_of
+from liptrace.faces.crops import LIPS, pose_of, yaw_deg_of
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.mean_face import MIRROR_68
+from liptrace.faces.model import Fit
 from testkit.face_sets import FaceSet, fairface_groups
+from testkit.lip_error import read_pts
+from testkit.turning import with_depth
+from training.label_faces import cut_square, decode_photo, files_in
 from training.profiles import ProfileFitter
 from training.scheme import BACKGROUND_PX, SETS
 
@@ -35,7 +38,7 @@ OUTER_STOPS = (0, 2.6, 4.1, 5, 5.9, 7.4, 10)
 INNER_STOPS = (0, 3.8, 5, 6.2, 10)
 INNER_GAP_SHARE = 0.92
 JAW_START = 0.75
-LONDON_OUTER_LIPS = (87, 88, 89, 90, 91, 92, 93, 108, 107, 106, 105, 104)
+SELF_LABELLED_TRUST = [0.1] * 17 + [0.4] * 51
 
 
 def along(line: Floats, stops: Array | tuple[float, ...], places: Array | None = None) -> Floats:
@@ -60,23 +63,20 @@ def to_ibug(mesh: Floats) -> Floats:
     return points
 
 
-def teacher_bias(data: Path, london: dict[str, Array]) -> Array:
-    """How far London's human labels lie from the teacher's outer lips, in units of the eye line."""
+def teacher_bias(data: Path, dev: dict[str, Array]) -> Array:
+    """(68,): where people put the lips on the dev photos, from the teacher's, in eye distances.
+
+    It is the same for a mirrored face, and for the two inner lips, so that shut lips stay shut.
+    """
     misses = []
-    for name, mesh, box in zip(london["names"], london["points"], london["boxes"], strict=True):
-        path = (data / "faces/train/london" / name).with_suffix(".tem")
-        if not path.exists():
-            continue
-        points = as_complex(to_ibug(mesh))
-        human = np.loadtxt(path, skiprows=1, max_rows=189)[list(LONDON_OUTER_LIPS)]
-        human = (human + 0.5) * (box[2] - box[0]) / 450 - 0.5 + box[:2]
-        # The schemes space their points differently, so only corners are matched point to point.
-        contour = as_complex(along(np.vstack([human, human[:1]]), np.linspace(0, 12, 600)))
-        nearest = contour[np.abs(contour - points[48:60, None]).argmin(1)]
-        nearest[[0, 6]] = as_complex(human[[0, 6]])
-        misses.append((nearest - points[48:60]) / (points[45] - points[36]))
-    bias = np.zeros(68, complex)
-    bias[48:60] = np.median(np.real(misses), 0) + 1j * np.median(np.imag(misses), 0)
+    for name, mesh, box in zip(dev["names"], dev["points"], dev["boxes"], strict=True):
+        path, points = data / "faces/dev/helen" / name, to_ibug(mesh)
+        scale = (box[2] - box[0]) / decode_photo(path.read_bytes()).shape[1]
+        human = (read_pts(path.with_suffix(".pts")) + 0.5) * scale - 0.5 + box[:2]
+        misses.append(as_complex(human - points[:, :2]) / pose_of(points).across)
+    bias = as_complex(np.median(as_xy(np.array(misses)), axis=0))
+    bias[: LIPS.start] = 0
+    bias[61:64] = bias[67:64:-1] = 0.5j * (bias[61:64] + bias[67:64:-1]).imag
     return (bias - bias[MIRROR_68].conj()) / 2
 
 
@@ -106,16 +106,41 @@ def labelled_set(saved: dict[str, Array], bias: Array, fitter: ProfileFitter | N
     )
 
 
+def faces_in(rgb: Array) -> list[Fit]:
+    return LearnedModel(is_still=True).find(Frame.from_rgb(rgb), [], thorough=True)
+
+
+def london_profiles(data: Path, labelled: FaceSet) -> FaceSet:
+    """The side views that the teacher missed, labelled by the installed networks."""
+    rows = []
+    for name, file in files_in(data / "faces/train/london-sides.zip").items():
+        fits = [] if name in labelled.names else faces_in(rgb := decode_photo(file))
+        if len(fits) == 1 and fits[0].confidence > 0.5:
+            points, size = with_depth(fits[0].points), abs(fits[0].pose.across)
+            rows.append((name, name[:3], *cut_square(rgb, points, points[:, :2].mean(0), size, 90)))
+    names, people, files, points, boxes = zip(*rows, strict=True)
+    ones = np.ones(len(rows))
+    return FaceSet(
+        np.frombuffer(b"".join(files), np.uint8),
+        np.cumsum([len(file) for file in files]),
+        *map(np.array, (names, people, boxes, points)),
+        np.full((len(rows), 68), SELF_LABELLED_TRUST),
+        0 * ones,
+        ones,
+        ones == 0,
+    )
+
+
 def scenes_of(data: Path) -> Iterator[Array]:
     """The backgrounds, and then frames of the wider clips with the heads painted over."""
-    with zipfile.ZipFile(data / "faces/train/backgrounds.zip") as archive:
-        files = [np.frombuffer(archive.read(name), np.uint8) for name in sorted(archive.namelist())]
-    scenes = [cv2.imdecode(file, cv2.IMREAD_COLOR_RGB) for file in files]
-    yield from scenes
+    scenes = list(map(decode_photo, files_in(data / "faces/train/backgrounds.zip").values()))
+    for scene in scenes:
+        # A few have a face after all. They keep their places, so the same ones are held out.
+        yield scene * all(fit.confidence < 0.5 for fit in faces_in(scene))
     for number, path in enumerate(sorted(data.glob("av/train/*/*"))):
         with av.open(str(path)) as container:
             rgb = next(container.decode(video=0)).to_ndarray(format="rgb24")
-        fits = LearnedModel(is_still=True).find(Frame.from_rgb(rgb), [], thorough=True)
+        fits = faces_in(rgb)
         if len(fits) == 1 and min(rgb.shape[:2]) > 3.5 * abs(fits[0].pose.across):
             (centre, across), head = fits[0].pose, np.zeros(rgb.shape[:2], np.float32)
             cv2.circle(head, (int(centre.real), int(centre.imag)), int(1.1 * abs(across)), 1, -1)
@@ -137,7 +162,7 @@ def main() -> None:
     data, work = map(Path, sys.argv[1:])
     (work / "sets").mkdir(exist_ok=True)
     saved = {name: dict(np.load(work / f"meshes/{name}.npz")) for name in SETS}
-    bias = teacher_bias(data, saved["london"])
+    bias = teacher_bias(data, dict(np.load(work / "meshes/helen-dev.npz")))
     fitter = ProfileFitter(np.array([to_ibug(mesh) for mesh in saved["fairface"]["points"][::5]]))
     for name in SETS:
         faces = labelled_set(saved[name], bias, fitter)
@@ -146,6 +171,8 @@ def main() -> None:
             extra = [sum(EXTRA_DRAWS.get(g, 0) for g in groups[n].values()) for n in faces.names]
             is_held_out = np.arange(len(faces)) % HELD_OUT_EVERY == 0
             faces = replace(faces, draws=1 + np.array(extra), is_held_out=is_held_out)
+        if name == "london":
+            london_profiles(data, faces).write(work / "sets/london-side.npz")
         faces.write(work / f"sets/{name}.npz")
         print(f"{name}: {len(faces)} faces", flush=True)
     background_set(data).write(work / "sets/backgrounds.npz")

@@ -1,6 +1,6 @@
 """Unpacks the labelled faces, adds copies turned to the side, and cuts crops from them in batches.
 
-python -m training.material WORK reads WORK/sets, and writes WORK/material: about 4 GB.
+python -m training.material WORK reads WORK/sets, and writes WORK/material: about 7 GB.
 """
 
 import sys
@@ -28,7 +28,7 @@ KINDS = (*SETS, "cfp-side", "london-side", "turned", "lfw-turned")
 SIDE_YAW_DEG = 55
 MOST_YAW_TO_TURN_DEG = 30
 TURNED_YAW_DEG = (35, 92)
-TURNED_SHARES = {"london": 3, "cfp": 2, "fairface": 0.6, "clips": 0.7, "lfw": 0.3}
+TURNED_SHARES = {"london": 3, "cfp": 2, "fairface": 0.9, "clips": 0.8, "lfw": 0.9}
 FADE_PX = 8
 HALF = (SQUARE_PX // 2, SQUARE_PX // 2)
 
@@ -68,16 +68,18 @@ def _render(work: Path, first: int, jobs: list[tuple[str, int, float]]) -> list[
 
 def unpack(work: Path, seed: int = 0) -> None:
     rng, jobs, rows = np.random.default_rng(seed), [], []
-    for name in SETS:
+    for name in (*SETS, "london-side"):
         faces = _face_set(work, name)
         for index in np.flatnonzero(~faces.is_held_out):
             yaw, kind = yaw_deg_of(faces.points[index]), name
             if abs(yaw) > SIDE_YAW_DEG and f"{name}-side" in KINDS:
                 kind = f"{name}-side"
-            copies = int(TURNED_SHARES[name] + rng.random()) * (abs(yaw) < MOST_YAW_TO_TURN_DEG)
+            copies = int(TURNED_SHARES.get(name, 0) + rng.random()) * (
+                abs(yaw) < MOST_YAW_TO_TURN_DEG
+            )
             for target in (yaw, *np.copysign(rng.uniform(*TURNED_YAW_DEG, copies), yaw)):
                 jobs.append((name, index, target - yaw))
-                person = f"{name}/{faces.people[index]}"
+                person = f"{name.removesuffix('-side')}/{faces.people[index]}"
                 rows.append((KINDS.index(kind), person, faces.weights[index], faces.draws[index]))
                 kind = "lfw-turned" if name == "lfw" else "turned"
     (work / "material").mkdir(exist_ok=True)
@@ -152,9 +154,17 @@ class Material:
         crops[:, -1] /= 255
         return crops
 
-    def scenery(self, scenes: Tensor, matrices: Tensor, size: Size, *, grey: bool) -> Tensor:
+    def scenery(
+        self,
+        scenes: Tensor,
+        matrices: Tensor,
+        size: Size,
+        *,
+        grey: bool,
+        padding: str = "reflection",
+    ) -> Tensor:
         planes = self.backgrounds[:, :1][scenes] if grey else self.backgrounds[scenes]
-        return warp(planes, matrices, size, BACKGROUND_PX, "reflection")
+        return warp(planes, matrices, size, BACKGROUND_PX, padding)
 
     def labels(self, faces: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
         """(n, 68, 2) points in the crops, and their (n, 68) weights, reordered where mirrored."""

@@ -1,25 +1,32 @@
-"""Trains the net that places a face's 68 points and says whether it is an upright face at all."""
+"""Trains the net that places a face's 68 points and says whether it is an upright face at all.
+
+Train the detector first: its false alarms on the backgrounds are this net's hard examples.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from liptrace.faces.crops import FACE_CROP_EYE_DISTANCES, FACE_CROP_PX
+from liptrace.faces.detector import MIDDLE_EYE_DISTANCE_PX, STRIDE_PX
 from liptrace.faces.mean_face import MEAN_FACE
 from training import augment
 from training.augment import each, happens, normal, uniform
 from training.face_training import parse_arguments, train
 from training.fitting import DEVICE, crop_reader
-from training.material import Material
+from training.material import Material, Size
+from training.release import load_weights
+from training.train_detector import Detector
 
 OUTPUT_SCALE_PX = 5.0
 UNIT_PX = FACE_CROP_PX[0] / FACE_CROP_EYE_DISTANCES
 POINT_WEIGHTS = [0.5] * 17 + [0.7] * 10 + [1.2] * 9 + [1.6] * 12 + [1.0] * 20
 SHARES = {"fairface": 0.42, "clips": 0.12, "london": 0.04, "cfp": 0.04, "lfw": 0.06}
-SHARES |= {"cfp-side": 0.13, "london-side": 0.02, "turned": 0.17}
+SHARES |= {"cfp-side": 0.13, "london-side": 0.03, "turned": 0.17}
 # The shares of the samples that are a face misplaced, a face not upright, and a hard background.
 MISPLACED, NOT_UPRIGHT, HARD = 0.05, 0.04, 0.17
-SEARCH_RESTARTS = 0.03
+SEARCH_RESTARTS = 0.04
+PATCH_PX = (112, 112)
 
 
 class FaceNet(nn.Module):
@@ -37,34 +44,46 @@ class FaceNet(nn.Module):
 
 
 class FalseFaces:
-    """Places in the backgrounds, each of which climbs toward what the net takes for a face."""
+    """Places in the backgrounds that the detector proposes, and the net most takes for faces."""
 
-    def __init__(self, material: Material, net: FaceNet, count: int) -> None:
-        self._material, self._net = material, net
-        self._scenes, self._places = augment.random_places(material, count, FACE_CROP_PX)
-        self._is_negative = each(happens(count, 0.2))
+    def __init__(self, material: Material, net: FaceNet, detector: Detector, count: int) -> None:
+        self._material, self._net, self._detector = material, net, detector
+        self._scenes = augment.random_places(material, count, FACE_CROP_PX)[0]
+        self._is_inverted = each(happens(count, 0.15))
+        self._places = self._proposals()
 
     def draw(self) -> Tensor:
         count = len(self._scenes)
-        scenes, places = augment.random_places(self._material, count, FACE_CROP_PX)
         restarts = happens(count, SEARCH_RESTARTS)
+        scenes = augment.random_places(self._material, count, FACE_CROP_PX)[0]
         self._scenes = torch.where(restarts, scenes, self._scenes)
-        held = torch.where(restarts[:, None, None], places, self._places)
+        # Each search keeps to its own background, so no one picture can take over.
+        proposed = self._proposals()
+        held = torch.where(restarts[:, None, None], proposed, self._places)
         near = held @ augment.jitter(count, 0.05, 8, 0.08)
-        size_px = near[:, :2, 0].norm(dim=1)
-        stays = happens(count, 0.6) & (size_px > 24) & (size_px < 300)
-        # A leap stays within the same background, so no one picture can take over.
-        tried = torch.where(stays[:, None, None], near, places)
-        both = torch.cat([self._crops(held), self._crops(tried)])
+        tried = torch.where(happens(count, 0.35)[:, None, None], near, proposed)
+        both = torch.cat([self._crops(places, FACE_CROP_PX) for places in (held, tried)])
         before, after = self._net.eval()(both)[1].chunk(2)
         self._net.train()
         self._places = torch.where((after > before)[:, None, None], tried, held)
-        return self._crops(self._places @ augment.jitter(count, 0.01, 2, 0.02))
+        return self._crops(self._places @ augment.jitter(count, 0.01, 2, 0.02), FACE_CROP_PX)
 
-    def _crops(self, places: Tensor) -> Tensor:
-        matrices = places @ augment.crop_to_units(FACE_CROP_PX, 1)
-        crops = self._material.scenery(self._scenes, matrices, FACE_CROP_PX, grey=True)
-        return torch.where(self._is_negative, 255 - crops, crops)
+    def _proposals(self) -> Tensor:
+        """The face crop around the detector's best guess in a random patch of each background."""
+        patches = augment.random_places(self._material, len(self._scenes), PATCH_PX)[1]
+        maps = self._detector(self._crops(patches, PATCH_PX))
+        cells = maps[:, 0].flatten(1).argmax(1)
+        _, x, y, log_size, angle = maps.flatten(2).take_along_dim(cells[:, None, None], 2)[..., 0].T
+        x, y = (cells % maps.shape[3] + x) * STRIDE_PX, (cells // maps.shape[3] + y) * STRIDE_PX
+        width_px = log_size.exp() * MIDDLE_EYE_DISTANCE_PX * FACE_CROP_EYE_DISTANCES
+        found = augment.placing(width_px, angle.rad2deg(), x, y)
+        return patches @ augment.crop_to_units(PATCH_PX, 1) @ found
+
+    def _crops(self, places: Tensor, size: Size) -> Tensor:
+        matrices = places @ augment.crop_to_units(size, 1)
+        # Edges repeat, as in the product.
+        crops = self._material.scenery(self._scenes, matrices, size, grey=True, padding="border")
+        return torch.where(self._is_inverted, 255 - crops, crops)
 
 
 def misplacings(count: int) -> tuple[Tensor, Tensor]:
@@ -95,13 +114,15 @@ def draw_faces(material: Material, count: int) -> tuple[Tensor, Tensor, Tensor, 
     kind, reach_px = uniform(count), torch.where(happens(count, 0.4), 3.0, 16.0)
     place = points[:, 51] + normal(2 * count).view(-1, 2) * reach_px[:, None]
     hidden = augment.obstacles(crops, place, uniform(count, 4, 14)) * each(kind < 0.2)
-    hidden += augment.face_masks(crops, points) * each(kind > 0.93)
+    hidden += augment.face_masks(crops, points) * each(kind > 0.91)
     return augment.cover(crops, behind.flip(0), hidden, UNIT_PX), points, weights, is_face
 
 
 def main() -> None:
     arguments = parse_arguments(__doc__, 30_000, 384)
     material, net = Material(arguments.work), FaceNet()
+    detector = Detector().to(DEVICE).eval()
+    detector.load_state_dict(load_weights(arguments.work / "detector.pt"))
     point_weights = torch.tensor(POINT_WEIGHTS, device=DEVICE)
     searches: dict[int, FalseFaces] = {}
 
@@ -109,7 +130,7 @@ def main() -> None:
         crops, points, weights, is_face = draw_faces(material, count)
         every = round(1 / HARD)
         if count not in searches:
-            searches[count] = FalseFaces(material, net, len(crops[::every]))
+            searches[count] = FalseFaces(material, net, detector, len(crops[::every]))
         crops[::every], is_face[::every] = searches[count].draw(), False
         return [augment.spoil(crops, 0.8), points, weights * is_face[:, None], is_face.float()]
 

@@ -19,8 +19,8 @@ from training.material import Material
 WIDTH = 128
 MARGIN, SHARPNESS = 0.25, 30
 UNIT_PX = HEAD_CROP_PX[0] / HEAD_CROP_EYE_DISTANCES
-SHARES = {"lfw": 0.44, "lfw-turned": 0.1, "fairface": 0.13, "turned": 0.1, "clips": 0.07}
-SHARES |= {"cfp": 0.04, "cfp-side": 0.06, "london": 0.04, "london-side": 0.02}
+SHARES = {"lfw": 0.35, "lfw-turned": 0.17, "fairface": 0.15, "turned": 0.14, "clips": 0.05}
+SHARES |= {"cfp": 0.04, "cfp-side": 0.05, "london": 0.03, "london-side": 0.02}
 
 
 class PersonNet(nn.Module):
