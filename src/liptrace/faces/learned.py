@@ -29,7 +29,7 @@ from liptrace.faces.model import Fit
 from liptrace.faces.mouth import Mouth, read_mouth, read_mouth_carefully
 
 # It takes more to believe in a new face than to keep one. A mouth that is seen adds to the belief.
-START_LOGIT, MOST_MOUTH_LOGIT = 8.0, 4.0
+START_LOGIT, MOST_MOUTH_LOGIT = 5.5, 3.0
 KEEP_LOGIT = -1.5
 # A crop that was further off than this, in eye distances, is cut again around the answer.
 SETTLED = 0.1
