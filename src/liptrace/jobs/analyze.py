@@ -174,7 +174,7 @@ def analyze(
         # Sound that could not be placed must not stand beside the lips as if it had been.
         recording = replace(recording, separate=None)
     features = features_of(recording, match, settings, face, align=False)
-    findings = Findings.of(recording, match, features)
+    findings = Findings.of(recording, match, features, audio)
     used = {"face": face, "audio": audio and str(audio), "audio_track": recording.audio_track}
     summary = stamp("summary") | findings.to_json()
     summary["settings"] = choice.settings | used | {"max_offset_s": max_offset_s}

@@ -108,7 +108,8 @@ def _by_cca(recording: Recording, max_offset_s: float) -> SyncResult:
     if result is None:
         faces = (features_shown(recording, seat, CCA_FEATURES) for seat in _seats(recording.scan))
         result = offset_by_cca(faces, max_offset_s)
-    return recording.labelled(replace(result, method="cca"))
+    is_separate = recording.separate is not None
+    return recording.labelled(replace(result, method="cca", is_separate=is_separate))
 
 
 def _seats(scanned: Scan) -> Iterator[Array]:

@@ -1,15 +1,13 @@
 """The look that all figures share, and their way into a page."""
 
-import base64
 from typing import Any
 
-import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from liptrace.core.arrays import Array
+from liptrace.report.html import picture_uri as picture_uri
 
 BLUE, ORANGE, GREEN, GREY = "#1f5fa8", "#d9620d", "#1c7c45", "#8a8f98"
 WIDTH_IN = 9.0
@@ -31,8 +29,3 @@ def figure_uri(figure: Figure) -> str:
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     return picture_uri(np.asarray(canvas.buffer_rgba())[..., :3], "png")
-
-
-def picture_uri(rgb: Array, kind: str) -> str:
-    _, coded = cv2.imencode(f".{kind}", rgb[..., ::-1])
-    return f"data:image/{kind};base64,{base64.b64encode(coded.tobytes()).decode()}"

@@ -7,6 +7,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats, runs_of
 from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.core.errors import AnyPath
 from liptrace.core.offsets import OffsetCurve
 from liptrace.core.text import listed
 from liptrace.correlate.canonical import Moments, canonical_pairs
@@ -51,9 +52,14 @@ class Findings:
     correlations: dict[str, Correlation]
     missing: list[str]
     frame_count: int
+    audio: AnyPath | None
+    is_damaged: bool
 
     @classmethod
-    def of(cls, recording: Recording, match: Match, features: Features) -> "Findings":
+    def of(
+        cls, recording: Recording, match: Match, features: Features, audio: AnyPath | None
+    ) -> "Findings":
+        """`audio` is the separate recording, if there is one."""
         scan, sync = recording.scan, match.sync
         return cls(
             recording.info,
@@ -65,6 +71,8 @@ class Findings:
             find_correlations(features, sync.curve),
             what_is_missing(features, sync, scan.span_s),
             len(scan.frame_times),
+            audio,
+            recording.damage is not None,
         )
 
     def to_json(self) -> dict[str, Any]:

@@ -7,36 +7,65 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from liptrace.report import plots
-from liptrace.report.figures import figure_uri, picture_uri
+from liptrace.report.comparisons import MOST_BAD_SPANS, comparisons, label_for
+from liptrace.report.figures import figure_uri
 from liptrace.report.findings import Findings
-from liptrace.report.html import render
-from liptrace.report.portrait import portrait, thumbnail
-from liptrace.report.timeline import MEANINGS, bad_spans, bar, bars, describe
-from liptrace.sync.speakers import Speaker
-from liptrace.sync.verdict import clock_time
+from liptrace.report.html import picture_uri, render
+from liptrace.report.portrait import clearest_row, portrait, thumbnail_uri
+from liptrace.report.timeline import MEANINGS, bad_spans, bar, strip_bars, ticks
+from liptrace.sync.result import SyncResult
+from liptrace.sync.verdict import mismatch_in_words, verdict_parts
 
 MOST_LISTED_PEOPLE = 12
-MOST_BAD_SPANS = 12
 
 
 def render_page(findings: Findings) -> str:
-    sync, span_s = findings.sync, findings.span_s
-    # Decoding up to the pictures' frames can take as long as drawing all the figures.
+    sync, span_s, label = findings.sync, findings.span_s, label_for(findings)
+    # Decoding for the pictures and clips can take as long as drawing all the figures.
     with ThreadPoolExecutor(1) as pool:
-        shown, people, bad = (pool.submit(f, findings) for f in (_shown_portrait, _people, _bad))
+        steps = _shown_portrait, _people, comparisons
+        shown, people, compared = (pool.submit(step, findings) for step in steps)
         figures = {name: figure_uri(figure) for name, figure in _figures(findings)}
+    headline, *clauses = _headline(sync)
     return render(
         "liptrace.report",
         "analysis.html",
         found=findings,
         sync=sync,
-        bars=bars(sorted(sync.spans, key=lambda span: span.state == "mismatched"), sync, span_s),
-        ticks=[clock_time(time_s) for time_s in np.linspace(*span_s, 5)],
+        tone=tone_of(sync, is_damaged=findings.is_damaged),
+        headline=headline,
+        clauses=clauses,
+        label=label,
+        bars=strip_bars(sync, span_s, label=label),
+        ticks=ticks(span_s, label),
         people=people.result(),
-        bad=bad.result(),
+        comparisons=compared.result(),
+        bad_count=len(bad_spans(sync)),
+        most_bad=MOST_BAD_SPANS,
         portrait=shown.result(),
         figures=figures,
     )
+
+
+def tone_of(sync: SyncResult, *, is_damaged: bool = False) -> str:
+    """The headline is green only if most of the speech was matched and nothing is wrong."""
+    if sync.mismatched or sync.is_noticeable:
+        return "bad"
+    if not sync.curve:
+        return "unknown"
+    is_steady = sync.kind == "constant" if sync.is_separate else sync.is_in_sync
+    if not is_steady or sync.copy_delay_ms or is_damaged:
+        return "slight"
+    return "good" if (sync.verified_share or 0) >= 0.5 else "unknown"
+
+
+def _headline(sync: SyncResult) -> list[str]:
+    """The verdict's gravest part, and then the rest of it."""
+    mismatch = mismatch_in_words(sync)
+    if not sync.curve:
+        return [mismatch or "Sync cannot be told"]
+    first, *rest = verdict_parts(sync, sync.curve)
+    return [mismatch, f"elsewhere, {first}", *rest] if mismatch else [first, *rest]
 
 
 def _people(findings: Findings) -> list[dict[str, object]]:
@@ -50,32 +79,16 @@ def _people(findings: Findings) -> list[dict[str, object]]:
             for f in faces
         ]
         own = (s for s in sync.spans if s.face is not None and sync.faces[s.face].person == person)
+        track = max(faces, key=lambda face: face.speaking_s).track
         rows.append(
             {
                 "person": person,
                 "speaking_s": totals[person],
-                "uri": _thumbnail_uri(findings, faces[0], float(faces[0].track.times[0])),
-                "bars": shown + bars(own, sync, findings.span_s),
+                "uri": thumbnail_uri(findings.info, track, float(track.times[clearest_row(track)])),
+                "bars": shown + strip_bars(sync, findings.span_s, None, label_for(findings), own),
             }
         )
     return rows
-
-
-def _bad(findings: Findings) -> list[dict[str, object]]:
-    faces, sync = findings.speakers.faces, findings.sync
-    return [
-        {
-            "uri": _thumbnail_uri(
-                findings, faces[span.face or 0], span.start_s + span.duration_s / 2
-            ),
-            "caption": describe(span, sync),
-        }
-        for span in bad_spans(sync, MOST_BAD_SPANS)
-    ]
-
-
-def _thumbnail_uri(findings: Findings, face: Speaker, time_s: float) -> str:
-    return picture_uri(thumbnail(findings.info, face.track, time_s), "jpeg")
 
 
 def _shown_portrait(findings: Findings) -> dict[str, object] | None:

@@ -14,6 +14,7 @@ from liptrace.features.measures import INNER_ROLES, lip_measures_px
 from liptrace.formats.drawing import GREEN, YELLOW, draw_lines
 from liptrace.media.info import MediaInfo
 from liptrace.media.stills import read_rgb
+from liptrace.report.html import picture_uri
 
 PORTRAIT_PX, THUMBNAIL_PX = 480, 128
 MARGIN = 1.35
@@ -39,9 +40,9 @@ def face_picture(info: MediaInfo, track: Track, row: int, side_px: int) -> tuple
     return rgb, transform(np.linalg.inv(matrix), track.landmarks[row])
 
 
-def thumbnail(info: MediaInfo, track: Track, time_s: float) -> Array:
+def thumbnail_uri(info: MediaInfo, track: Track, time_s: float) -> str:
     row = min(int(np.searchsorted(track.times, time_s)), len(track) - 1)
-    return face_picture(info, track, row, THUMBNAIL_PX)[0]
+    return picture_uri(face_picture(info, track, row, THUMBNAIL_PX)[0], "jpeg")
 
 
 def portrait(info: MediaInfo, track: Track) -> tuple[Array, float]:

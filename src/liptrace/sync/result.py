@@ -63,6 +63,9 @@ class SyncResult:
     method : str
         ``"learned"``, ``"cca"``, or ``"sound"`` for a separate recording that could be aligned to
         the camera's sound only.
+    is_separate : bool
+        Whether the sound is a separate recording. Its offset is between the two files' clocks, and
+        is negative if the recorder started before the camera.
     audio_track : int or None
         The track that was used.
     notes : tuple of str
@@ -91,6 +94,7 @@ class SyncResult:
     audio_track: int | None = None
     frame_rate_hz: float | None = None
     notes: tuple[str, ...] = ()
+    is_separate: bool = False
 
     @property
     def status(self) -> Literal["measured", "undetermined"]:
@@ -146,9 +150,9 @@ class SyncResult:
 
     @property
     def is_noticeable(self) -> bool | None:
-        """Whether viewers would notice, by ITU-R BT.1359."""
+        """Whether viewers would notice, by ITU-R BT.1359; None for a separate recording."""
         passed = self.passes(NOTICED_EARLY_MS, NOTICED_LATE_MS)
-        return None if passed is None else not passed
+        return None if passed is None or self.is_separate else not passed
 
     def passes(self, early_ms: float, late_ms: float | None = None) -> bool | None:
         """Judge the recording against a tolerance.
@@ -187,7 +191,7 @@ class SyncResult:
         return advice_on(self)
 
     def to_json(self) -> dict[str, Any]:
-        """Give what ``liptrace sync --json`` prints."""
+        """Give the result as ``liptrace sync --json`` prints it, before any judgement."""
         share = self.verified_share
         return {
             "path": self.path,

@@ -37,6 +37,17 @@ def match_separate(
     max_offset_s: float,
 ) -> Match:
     """Offsets are between the two files' clocks."""
+    match = _match_separate(lips, camera, separate, span_s, max_offset_s)
+    return replace(match, sync=replace(match.sync, is_separate=True))
+
+
+def _match_separate(
+    lips: Sequence[tuple[Track, Floats]],
+    camera: MelSpectrogram | None,
+    separate: MelSpectrogram,
+    span_s: tuple[float, float],
+    max_offset_s: float,
+) -> Match:
     placed = match_sounds(camera, separate, span_s, anywhere=True)
     if placed is None or placed.curve is None:
         return match_lips(lips, separate, span_s, max_offset_s, anywhere=True)

@@ -1,6 +1,7 @@
 """A sync result in words."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,37 +37,53 @@ def clock_time(time_s: float) -> str:
 
 
 def verdict_on(result: "SyncResult") -> str:
+    curve = result.curve
+    parts = verdict_parts(result, curve) if curve else [f"undetermined: {result.reason}"]
+    return "; ".join(filter(None, [*parts, mismatch_in_words(result)]))
+
+
+def mismatch_in_words(result: "SyncResult") -> str | None:
     stretches = [f"{clock_time(a)} to {clock_time(b)}" for a, b in _joined(result.mismatched)]
     verb = "does" if len(stretches) == 1 else "do"
-    faults = [f"{listed(stretches, MOST_LISTED)} {verb} not match the lips"] * bool(stretches)
-    if result.curve is None:
-        return "; ".join([f"undetermined: {result.reason}", *faults])
+    return f"{listed(stretches, MOST_LISTED)} {verb} not match the lips" if stretches else None
+
+
+def verdict_parts(result: "SyncResult", curve: OffsetCurve) -> list[str]:
+    """What is said of the offset, the chief part first."""
     checked = _checked(result.verified_share)
-    if result.kind == "constant":
-        parts = [_constant(result, result.curve) + (checked and f" in {checked}")]
+    if result.is_separate:
+        parts = _recorder(result, curve)
+        parts += [f"the lips confirm it in {checked}"] * bool(result.verified_share)
+    elif result.kind == "constant":
+        parts = [_constant(result, curve) + (checked and f" in {checked}")]
     else:
-        parts = [_by_person(result) or _by_time(result.curve)]
+        parts = [_by_person(result) or _by_time(curve)]
         parts += [f"{checked} was checked"] * bool(checked)
     if result.copy_delay_ms:
         parts.append(f"a copy of the sound follows {result.copy_delay_ms:.0f} ms later")
     if result.method == "sound":
         parts.append("aligned to the camera's sound only, since no lips could be read")
-    return "; ".join([*parts, *faults])
+    return parts
 
 
 def advice_on(result: "SyncResult") -> str | None:
     if (offset_ms := result.offset_ms) is None or not result.needs_shift:
         return "no shift fixes sound that does not match the lips" if result.mismatched else None
-    noticed = f"viewers would {'' if result.is_noticeable else 'not '}notice"
-    if result.kind != "constant":
-        if conflicting_overlap_s(result.spans):
-            return (
-                f"voices that overlap need different shifts, so fix them before mixing; {noticed}"
-            )
-        return f"no single shift fixes this, but `liptrace repair` can; {noticed}"
     frames = round(abs(offset_ms) / 1000 * (result.frame_rate_hz or 0))
     amount = count(frames, "frame") if frames else _amount(abs(offset_ms))
-    return f"move the audio {amount} {'later' if offset_ms > 0 else 'earlier'}; {noticed}"
+    if result.kind != "constant" and conflicting_overlap_s(result.spans):
+        fix = "voices that overlap need different shifts, so fix them before mixing"
+    elif result.kind != "constant":
+        fix = "no single shift fixes this, but `liptrace repair` or `--timeline` can"
+    elif result.is_separate:
+        fix = f"start the recording {amount} {'after' if offset_ms > 0 else 'before'} the picture"
+    else:
+        fix = f"move the audio {amount} {'later' if offset_ms > 0 else 'earlier'}"
+    if result.is_separate:
+        return fix
+    if result.mismatched:
+        return f"{fix}; no shift fixes what does not match the lips"
+    return f"{fix}; viewers would {'' if result.is_noticeable else 'not '}notice"
 
 
 def conflicting_overlap_s(spans: Sequence[Span]) -> float | None:
@@ -94,6 +111,23 @@ def _constant(result: "SyncResult", curve: OffsetCurve) -> str:
     near_ms, far_ms = sorted((abs(low_ms), abs(high_ms)))
     interval = f"±{half_ms:.0f} ms" if far_ms >= 10_000 else f"{near_ms:.0f} to {far_ms:.0f}"
     return f"audio is {offset_in_words(offset_ms)} ({interval})"
+
+
+def _recorder(result: "SyncResult", curve: OffsetCurve) -> list[str]:
+    """When a separate recording started, and how it parts from the picture after that."""
+    drift, segments = curve.drift_ms_per_s, curve.segments
+    start_ms, half_ms = float(curve.offset_ms_at(np.array(0.0))), result.half_interval_ms
+    gap = f"{abs(start_ms) / 1000:.3f} s {'later' if start_ms > 0 else 'earlier'} than"
+    when = gap if abs(start_ms) > half_ms else "with"
+    parts = [f"the recorder started {when} the camera (±{half_ms:.0f} ms)"]
+    if drift:
+        parts.append(f"it {'loses' if drift > 0 else 'gains'} {abs(drift):.3g} ms a second")
+    jumps = []
+    for before, after in pairwise(segments):
+        step_ms = after.offset_ms - before.offset_ms - drift * (after.middle_s - before.middle_s)
+        way = "earlier" if step_ms > 0 else "later"
+        jumps.append(f"{_amount(abs(step_ms))} {way} at {clock_time(after.start_s)}")
+    return parts + [f"its sound jumps {listed(jumps, MOST_LISTED)}"] * bool(jumps)
 
 
 def _by_time(curve: OffsetCurve) -> str:

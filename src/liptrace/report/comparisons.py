@@ -1,0 +1,142 @@
+"""Short clips of the mouth with its sound, as recorded and as corrected, to check by eye."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+
+from liptrace.core.arrays import Array
+from liptrace.core.clock import SAMPLE_RATE_HZ
+from liptrace.core.geometry import as_complex, crop_matrix
+from liptrace.core.offsets import OffsetCurve, Segment
+from liptrace.core.track import Track
+from liptrace.features.measures import lip_measures_px
+from liptrace.media.clips import WholeSound, add_sound, crop_writer
+from liptrace.media.excerpts import pictures_between, sound_between
+from liptrace.media.info import MediaInfo
+from liptrace.media.probe import probe
+from liptrace.report.findings import Findings
+from liptrace.report.html import data_uri, picture_uri
+from liptrace.report.timeline import Label, bad_spans, describe, fine_time, is_off, longest
+from liptrace.sync.spans import Span
+
+MOST_BAD_SPANS = 12
+SHORTEST_CLIP_S, CLIP_S, SIDE_PX = 2.0, 3.0, 160
+MOST_RATE_HZ = 60
+CROP_IN_MOUTHS, CROP_IN_BOXES = 2.2, 0.6
+# The crop follows the head, but not the lips.
+STEADY_S = 0.3
+
+
+class Comparison(NamedTuple):
+    """`clips` are data URIs of the same pictures with different sound, by name."""
+
+    title: str
+    start_s: float
+    poster: str
+    clips: dict[str, str]
+
+
+class _Soundtrack(NamedTuple):
+    info: MediaInfo
+    audio_track: int | None
+    curve: OffsetCurve
+
+
+def label_for(findings: Findings) -> Label:
+    """Positions are timecode if the file has its own."""
+    return findings.info.timecode_at if findings.info.timecode else fine_time
+
+
+def comparisons(findings: Findings) -> list[Comparison]:
+    """One for the verdict, and one for each of the longest bad spans."""
+    sync, label = findings.sync, label_for(findings)
+    bad = longest(bad_spans(sync), MOST_BAD_SPANS)
+    good = [s for s in sync.spans if s.is_matched and s not in bad]
+    titles = {s: describe(s, sync, None, label) for s in (*longest(good, 1), *bad)}
+    if not titles and (face := max(sync.faces, key=lambda f: np.ptp(f.shown_s), default=None)):
+        titles[Span(*face.shown_s, "unverified", face.id)] = "the lips could not tell the sync"
+    with TemporaryDirectory() as folder:
+        found = (_compare(findings, span, title, Path(folder)) for span, title in titles.items())
+        return [comparison for comparison in found if comparison]
+
+
+def _compare(findings: Findings, span: Span, title: str, folder: Path) -> Comparison | None:
+    track = findings.speakers.faces[span.face or 0].track
+    soundtracks, rows = _soundtracks(findings, span), _liveliest_rows(findings, track, span)
+    if not soundtracks or rows.stop - rows.start < 2:
+        return None
+    start_s, pictures = float(track.times[rows.start]), folder / "pictures.mp4"
+    if not (frames := _write_mouth(findings.info, track, rows, pictures)):
+        return None
+    length_s, clips = len(frames) / _rate_hz(findings.info), {}
+    for name, (info, audio_track, curve) in soundtracks.items():
+        heard_s, sound = curve.sound_times_s(np.array([start_s, start_s + length_s])), WholeSound()
+        for piece in sound_between(info, audio_track, heard_s.min(), heard_s.max()):
+            sound.push(piece)
+        samples = sound.write(folder / "sound.wav", start_s, int(length_s * SAMPLE_RATE_HZ), curve)
+        add_sound(pictures, samples, folder / "clip.mp4")
+        clips[name] = data_uri((folder / "clip.mp4").read_bytes(), "video/mp4")
+    return Comparison(title, start_s, picture_uri(frames[len(frames) // 2], "jpeg"), clips)
+
+
+def _soundtracks(findings: Findings, span: Span) -> dict[str, _Soundtrack]:
+    sync, info = findings.sync, findings.info
+    curve = sync.curve
+    if span.offset_ms is not None:
+        # The face's own offset, which the curve lacks while another voice leads.
+        own = Segment(span.start_s, span.end_s, span.offset_ms)
+        curve = OffsetCurve((own,), sync.drift_ms_per_s or 0)
+    soundtracks = {}
+    if sync.audio_track is not None:
+        name = "the camera's sound" if findings.audio else "as recorded"
+        soundtracks[name] = _Soundtrack(info, sync.audio_track, OffsetCurve.constant(0))
+    if curve and findings.audio:
+        soundtracks["the recorder, lined up"] = _Soundtrack(probe(findings.audio), None, curve)
+    elif curve and (is_off(span, sync) if span.is_matched else sync.needs_shift):
+        soundtracks["as corrected"] = _Soundtrack(info, sync.audio_track, curve)
+    return soundtracks
+
+
+def _liveliest_rows(findings: Findings, track: Track, span: Span) -> slice:
+    """The frames of the span in which the lips move most; with drift, where the error is large."""
+    margin_s = max(SHORTEST_CLIP_S - span.duration_s, 0) / 2
+    first, stop = np.searchsorted(track.times, [span.start_s - margin_s, span.end_s + margin_s])
+    times, opening = track.times[first:stop], lip_measures_px(track)[first:stop, 0]
+    if not len(times):
+        return slice(0, 0)
+    motion = np.abs(np.diff(opening, prepend=opening[0]))
+    if (curve := findings.sync.curve) and curve.drift_ms_per_s and not findings.audio:
+        motion = motion * np.abs(curve.offset_ms_at(times))
+    moved, ends = np.nancumsum(motion), np.searchsorted(times, times + CLIP_S)
+    fitting = max(int(np.searchsorted(ends, len(times))), 1)
+    best = int((moved[ends - 1] - moved)[:fitting].argmax())
+    return slice(int(first + best), int(first + ends[best]))
+
+
+def _write_mouth(info: MediaInfo, track: Track, rows: slice, path: Path) -> list[Array]:
+    """Writes the mouth at an even rate, whatever the file's, and gives the frames."""
+    times, lips = track.times[rows], as_complex(track.points("outer_upper_lip")[rows])
+    centres, widths = (lips[:, 0] + lips[:, -1]) / 2, np.abs(lips[:, -1] - lips[:, 0])
+    if not (is_seen := np.isfinite(centres)).any():
+        return []
+    # A mouth in profile is narrow, and a model of the lips alone has a small box.
+    boxed = np.nanmedian(np.diff(track.boxes[rows][:, ::2]))
+    side = float(max(CROP_IN_MOUTHS * np.median(widths[is_seen]), CROP_IN_BOXES * boxed))
+    across, rate_hz = side * (-1j) ** (track.rotation_deg // 90), _rate_hz(info)
+    frames: list[Array] = []
+    for time_s, picture in pictures_between(info, times[0] - 1e-3, times[-1] + 1e-3):
+        weights = np.exp(-np.abs(times[is_seen] - time_s) / STEADY_S)
+        matrix = crop_matrix(np.average(centres[is_seen], weights=weights), across, (SIDE_PX,) * 2)
+        until_s = min(times[times > time_s + 1e-3], default=time_s + 1 / rate_hz)
+        repeats = round((until_s - times[0]) * rate_hz) - len(frames)
+        frames += [picture.crop(matrix, SIDE_PX, antialias=True)] * repeats
+    with crop_writer(path, SIDE_PX, rate_hz) as write:
+        for rgb in frames:
+            write(rgb)
+    return frames
+
+
+def _rate_hz(info: MediaInfo) -> float:
+    return float(min(info.frame_rate or 25, MOST_RATE_HZ))
