@@ -16,6 +16,7 @@ import typer
 
 import liptrace
 from liptrace.cli import corpus, cues, features, labelling, lips, monitor, score, study, sync
+from liptrace.cli.options import Command
 from liptrace.cli.running import Exit, complain
 from liptrace.cli.sources import with_sources_opened
 from liptrace.core.errors import LiptraceError, UsageError
@@ -57,7 +58,7 @@ class _LogLines(logging.Handler):
 
 for module in (lips, features, sync, score, monitor, labelling, study, corpus, cues):
     for command in module.COMMANDS:
-        app.command()(_with_verbose(command))
+        app.command(cls=Command)(_with_verbose(command))
 
 
 def _show_version(is_asked: bool) -> None:

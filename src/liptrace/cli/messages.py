@@ -7,14 +7,9 @@ from liptrace.core.text import listed
 
 if TYPE_CHECKING:
     from liptrace.jobs.repair import Repair
-    from liptrace.sync.result import SyncResult
     from liptrace.sync.speakers import Speakers
 
 MOST_LISTED = 6
-
-
-def sync_lines(result: "SyncResult") -> list[str]:
-    return [result.verdict(), *filter(None, [result.advice()]), *result.notes]
 
 
 def speaker_headline(speakers: "Speakers") -> str:

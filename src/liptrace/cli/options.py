@@ -1,10 +1,23 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from liptrace.core.errors import UsageError
+
+
+class Command(TyperCommand):
+    """Refuses an option that takes one value and is given several, of which the last would win."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in dict.fromkeys(given):
+            if given.count(option) > 1 and not (option.multiple or option.is_flag):
+                raise UsageError(f"{self.name} takes {option.opts[-1]} only once")
+        return super().parse_args(ctx, args)
+
 
 # Paths stay strings, so that each result names its input exactly as it was typed.
 Video = Annotated[str, Argument(metavar="VIDEO", show_default=False)]
@@ -50,6 +63,16 @@ Force = Annotated[
 Sheet = Annotated[
     str | None,
     Option("--sheet", metavar="HTML", help="Also write a contact sheet of fits, worst first."),
+]
+Workers = Annotated[
+    int | None, Option("--workers", metavar="N", help="Local processes: one a core, unless given.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+]
+Timeout = Annotated[
+    float,
+    Option("--timeout", metavar="SECONDS", help="Give up a file after so long with no progress."),
 ]
 
 

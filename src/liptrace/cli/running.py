@@ -4,12 +4,12 @@ import json
 import logging
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import typer
 
@@ -56,13 +56,38 @@ def run_each(
     for path in paths:
         printout = _run_one(path, job, quiet)
         exits.append(printout.exit)
-        if as_json:
-            print(json.dumps(printout.data, allow_nan=False), flush=True)
-        elif printout.lines:
-            first, *rest = map(printable, printout.lines)
-            print(
-                f"{printable(path)}: {first}", *(f"  {line}" for line in rest), sep="\n", flush=True
-            )
+        _show(path, printout, as_json)
+    _finish(exits, last_steps)
+
+
+def run_together(
+    paths: Sequence[str],
+    work: Callable[[Progress | None], Generator[Printout, None, None]],
+    as_json: bool,
+    *last_steps: Callable[[], None],
+) -> None:
+    """Like `run_each`, for work that takes all the inputs at once and yields results in order."""
+    exits = []
+    name = Path(paths[0]).name if len(paths) == 1 else f"{len(paths)} files"
+    with _ProgressBar(name) as bar, closing(work(bar.on_progress)) as printouts:
+        for path, printout in zip(paths, printouts, strict=True):
+            exits.append(printout.exit)
+            with bar.hidden():
+                if printout.exit is Exit.FAILED:
+                    complain(printout.data["reason"])
+                _show(path, printout, as_json)
+    _finish(exits, last_steps)
+
+
+def _show(path: str, printout: Printout, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(printout.data, allow_nan=False), flush=True)
+    elif printout.lines:
+        first, *rest = map(printable, printout.lines)
+        print(f"{printable(path)}: {first}", *(f"  {line}" for line in rest), sep="\n", flush=True)
+
+
+def _finish(exits: list[Exit], last_steps: Sequence[Callable[[], None]]) -> None:
     for step in last_steps:
         step()
     raise typer.Exit(min(filter(None, exits), default=Exit.DONE))
@@ -71,11 +96,11 @@ def run_each(
 def _run_one(path: str, job: Callable[[str, Progress | None], Printout], quiet: bool) -> Printout:
     try:
         with (
-            _progress_bar(path, quiet) as on_progress,
+            _ProgressBar(Path(path).name, quiet) as bar,
             warnings.catch_warnings(record=True) as caught,
         ):
             warnings.simplefilter("always", DamageWarning)
-            printout = job(path, on_progress)
+            printout = job(path, bar.on_progress)
     except UsageError:
         raise
     except LiptraceError as error:
@@ -91,19 +116,42 @@ def _run_one(path: str, job: Callable[[str, Progress | None], Printout], quiet: 
     return printout
 
 
-@contextmanager
-def _progress_bar(path: str, quiet: bool) -> Iterator[Progress | None]:
-    if quiet or not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
-    from rich.progress import Progress as ProgressBar
+class _ProgressBar:
+    """Shown only on a terminal; elsewhere `on_progress` is None."""
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
-    with ProgressBar(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(printable(Path(path).name), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    def __init__(self, name: str, quiet: bool = False) -> None:
+        self._bar = None
+        self.on_progress: Progress | None = None
+        if quiet or not sys.stderr.isatty():
+            return
+        from rich import progress
+        from rich.console import Console
+
+        self._bar = bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TimeRemainingColumn(),
+            console=Console(stderr=True),
+            transient=True,
+        )
+        task = bar.add_task(printable(name), total=None)
+        self.on_progress = lambda done, total: bar.update(task, completed=done, total=total)
+
+    def __enter__(self) -> Self:
+        if self._bar is not None:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """While the bar shows, it would take standard output for itself."""
+        self.__exit__()
+        yield
+        self.__enter__()
 
 
 def outputs_for(

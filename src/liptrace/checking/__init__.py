@@ -1,0 +1,1 @@
+"""Checks whole deliveries: pass or fail for each file, reports, and timelines for editors."""
