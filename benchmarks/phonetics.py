@@ -26,6 +26,8 @@ from liptrace.features.modes import PartModes
 from liptrace.features.settings import FeatureSettings
 from liptrace.gestures.feature_table import tabulate_features
 from liptrace.gestures.job import find_gestures
+from liptrace.gestures.kinematics import find_movements, smooth_curves
+from liptrace.gestures.rows import LEAST_AMPLITUDE
 from liptrace.media.decode import Decoder
 from liptrace.media.photo import read_photo
 from liptrace.media.probe import probe
@@ -43,28 +45,38 @@ PROFILES = {"01": "03", "05": "03"}
 
 
 def planted(arguments: Namespace, scratch: Path) -> None:
-    """Portraits are warped and encoded, so the whole tracker and its noise are in the figure."""
+    """The tracker's noise on a still portrait, added to a curve; and portraits that are warped."""
     photos = sorted((arguments.data / "faces/train/london").glob("*_03.jpg"))
-    first = 0 if arguments.split == "dev" else 4
+    first, path = 0 if arguments.split == "dev" else 4, scratch / "planted.mp4"
     for rate_hz in (25, 30, 60):
-        errors, missed, extra = [], 0, 0
+        results = defaultdict(list)
         for seed, photo in enumerate(photos[first : first + 4], first):
             points = liptrace.track_faces(photo)[0].landmarks[0]
             left, top = (points.mean(axis=0) - 112).astype(int)
             rgb = read_photo(photo, "RGB")[top : top + 224, left : left + 224].copy()
-            truth, path = Planted.random(seed, 20), scratch / "planted.mp4"
-            write_clip(path, planted_clip(rgb, points - (left, top), truth, rate_hz))
+            truth, points = Planted.random(seed, 20), points - (left, top)
+            still = truth._replace(changes=0 * truth.changes)
+            write_clip(path, planted_clip(rgb, points, still, rate_hz))
+            noise = liptrace.extract_features(
+                path, groups=["articulators"], rate="native", smoothing=False
+            ).by_heading()
+            times = noise["time_s"]
+            (curve,) = smooth_curves(
+                times, noise["articulators_aperture_eyedist"] + truth.at(times)
+            )
+            movements = np.array(find_movements(curve, LEAST_AMPLITUDE))
+            results["in the tracker's noise"].append(truth.errors(*movements.T[[0, 1, 2, 3, 6]]))
+            write_clip(path, planted_clip(rgb, points, truth, rate_hz))
             found = find_gestures(path)
             names = ("onset_s", "peak_s", "target_s", "peak_velocity_eyedist_per_s")
-            rows, misses, extras = truth.errors(
-                found["kind"] == "opening", *map(found.columns.get, names)
-            )
-            errors, missed, extra = [*errors, *rows], missed + misses, extra + extras
-        onset, target, velocity = np.median(np.abs(errors), axis=0)
-        figures = f"onset {onset:.1f} ms, target {target:.1f} ms, peak velocity {velocity:.1f}%"
-        counts = f"{missed} of {len(errors) + missed} missed, {extra} false"
-        show(f"planted at {rate_hz} a second, median errors", f"{figures}; {counts}")
-        show("  signed", np.median(errors, axis=0).round(1))
+            columns = found["kind"] == "opening", *map(found.columns.get, names)
+            results["in a warped portrait"].append(truth.errors(*columns))
+        for name, each in results.items():
+            errors, missed, extra = zip(*each, strict=True)
+            onset, target, velocity = np.median(np.abs(np.vstack(errors)), axis=0)
+            figures = f"onset {onset:.1f} ms, target {target:.1f} ms, peak velocity {velocity:.1f}%"
+            counts = f"{sum(missed)} of 80 missed, {sum(extra)} false"
+            show(f"planted {name}, {rate_hz} a second", f"{figures}; {counts}")
 
 
 def closures(arguments: Namespace, _: Path) -> None:

@@ -21,7 +21,7 @@ from liptrace.studies.feature_cache import default_cache_folder
 from liptrace.studies.fusion import compare_fusions
 from liptrace.studies.inputs import find_corpus_files
 from liptrace.studies.job import study
-from liptrace.studies.loading import SNRS_DB, DatasetReader
+from liptrace.studies.loading import EXTRA_FEATURES, SNRS_DB, DatasetReader
 from liptrace.studies.noise import approximate_mfcc_in_noise
 from liptrace.studies.results import run_study
 from testkit.known_statistics import MEANS, WEIGHTS, planted, principal_cosines, recovered
@@ -105,11 +105,11 @@ def grid(arguments: Namespace, scratch: Path) -> None:
     files = find_corpus_files(folder, None)
     duration_s = sum(probe(file.path).duration_s for file in files)
     filling_s = processor_s(
-        lambda: DatasetReader(default_cache_folder(), None, {}).read(files, None)
+        lambda: DatasetReader(default_cache_folder(), None, {}, EXTRA_FEATURES).read(files, None)
     )
     show("GRID s1: filling or reading the cache", f"{filling_s:.1f} s")
     wall_s, used_s = time.perf_counter(), time.process_time()
-    found = study(folder, scratch)
+    found = study(folder, scratch, also=EXTRA_FEATURES)
     wall_s, used_s = time.perf_counter() - wall_s, time.process_time() - used_s
     part = f"{used_s / duration_s:.3f} of the recordings' {duration_s:.0f} s"
     show("the whole study from cached features", f"{used_s:.1f} s ({wall_s:.1f} s wall), {part}")
@@ -122,7 +122,7 @@ def steadiness(arguments: Namespace, _: Path) -> None:
     """What on GRID depends on the seed, and on approximating the noise for saved features."""
     folder = arguments.data / "av/grid/s1"
     for seed in (1, 2):
-        found = study(folder, seed=seed)
+        found = study(folder, also=EXTRA_FEATURES, seed=seed)
         print(f"seed {seed}", *found.summary["conclusions"], sep="\n  ")
         for criterion, classes, *choices in found.results.picks:
             show(f"  {criterion} {classes or ''}", " | ".join(map(str, choices)))
