@@ -16,7 +16,7 @@ def run_parts(description: str | None, parts: Sequence[Part]) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("--peer-python", help="the Python of the environment that has the peers")
-    parser.add_argument("--sources", type=Path, help="the public sound that docs/cues.md lists")
+    parser.add_argument("--sources", type=Path, help="the public data that the docs list")
     parser.add_argument("--split", choices=("dev", "test"), default="dev")
     parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in parts])
     arguments = parser.parse_args()

@@ -33,7 +33,7 @@ from liptrace.sync.model import (
 )
 from liptrace.sync.search import BAND_LAGS, Account
 from liptrace.sync.signals import HOP_RATE_HZ
-from liptrace.sync.timeline import Timeline
+from liptrace.sync.timeline import SyncTimeline
 from testkit.programmes import RATE_HZ
 from training.held_out import held_out_paths
 from training.release import staged
@@ -196,11 +196,11 @@ def fit_copies(programmes: list[Programme], model: SyncModel) -> SyncModel:
 
 def timelines(
     found: list[Searched], model: SyncModel
-) -> Iterator[tuple[Programme, Timeline, list[Array], list[Array]]]:
+) -> Iterator[tuple[Programme, SyncTimeline, list[Array], list[Array]]]:
     """Each programme's timeline, with each face's true state and clearness in each cell."""
     for programme, account, levels in found:
         account.evidence.model = model
-        timeline = Timeline(
+        timeline = SyncTimeline(
             programme.signals.faces, programme.signals.sound, account, levels, model.zero_ms
         )
         states, is_clear = [], []

@@ -1,3 +1,7 @@
+from .checking.delivery import Delivery as Delivery
+from .checking.delivery import check_sync as check_sync
+from .checking.result import FileCheck as FileCheck
+from .checking.result import SoundCheck as SoundCheck
 from .core.errors import DamageWarning as DamageWarning
 from .core.errors import InputError as InputError
 from .core.errors import LiptraceError as LiptraceError

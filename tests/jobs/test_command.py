@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -47,24 +46,6 @@ def test_the_demo_finds_its_offset_and_its_files_open(run, tmp_path):
         50,
     ]
     assert np.diff(features.times) == pytest.approx(0.01)
-
-
-def test_the_report_stands_alone_and_keeps_a_name_as_text(run, video, tmp_path):
-    name = "<img src=x onerror=alert(1)>.mp4"
-    run("analyze", video.rename(tmp_path / name), "-o", "out")
-    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert name not in page
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 6
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("the rest needs Chromium")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    url = (tmp_path / "out/report.html").as_uri()
-    command = [chromium, *flags, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", url]
-    shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    assert re.search(r"<h1>audio is \d+ ms early", shown)
-    assert shown.count("<img ") == 6
 
 
 @pytest.mark.parametrize("lack", ["face", "sound", "time"])

@@ -8,7 +8,16 @@ AnyPath: TypeAlias = str | PathLike[str]
 
 
 class LiptraceError(Exception):
-    """The root of liptrace's errors."""
+    """The root of liptrace's errors. Each prints as one line.
+
+    Examples
+    --------
+    >>> try:
+    ...     liptrace.measure_sync("missing.mp4")
+    ... except liptrace.LiptraceError as error:
+    ...     print(error.path)
+    missing.mp4
+    """
 
 
 class UsageError(LiptraceError, ValueError):
@@ -28,11 +37,14 @@ class FileError(LiptraceError):
 
 
 class InputError(FileError):
-    """An input that is missing, unreadable, beyond the limits or lacks what the job needs."""
+    """An input that is missing, unreadable, beyond the limits or lacks what the job needs.
+
+    `path` is the file, and `cause` says what is wrong with it.
+    """
 
 
 class OutputError(FileError):
-    """An output that cannot be written."""
+    """An output that may not or cannot be written. It has `path` and `cause`."""
 
 
 class DamageWarning(UserWarning):

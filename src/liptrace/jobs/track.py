@@ -21,7 +21,12 @@ KIND = "tracks"
 
 
 class Tracks(list[Track]):
-    """A recording's face tracks: a list of `Track`, longest first, that can be saved."""
+    """A recording's face tracks: a list of `Track`, longest first, that can be saved.
+
+    Examples
+    --------
+    >>> liptrace.track_faces(demo_clip).save("landmarks.csv")
+    """
 
     def __init__(self, recording: Recording, on_progress: Progress | None = None) -> None:
         super().__init__(recording.scan.tracks)

@@ -21,7 +21,7 @@ from liptrace.sync.search import BAND_LAGS, PAST_RANGE_LAGS, Account, best_accou
 from liptrace.sync.signals import HOP_RATE_HZ, HopSeries, hops_within, lip_speed, lips_move
 from liptrace.sync.spans import FaceOffset
 from liptrace.sync.speakers import Speaker, Speakers, median_box
-from liptrace.sync.timeline import Timeline, covering
+from liptrace.sync.timeline import SyncTimeline, covering
 from liptrace.sync.verdict import offset_in_words
 
 SHORTEST_S = 0.9
@@ -153,7 +153,7 @@ def decide(
         return _unmatched(obstacle or brief, signals.tracks, sound.speech, span_s)
     account, levels = search_offsets(signals, model, max_offset_s, anywhere=anywhere)
     is_doubled = account.evidence.sound is not sound.embedding
-    timeline = Timeline(signals.faces, sound, account, levels, model.zero_ms)
+    timeline = SyncTimeline(signals.faces, sound, account, levels, model.zero_ms)
     guess = _result(signals, timeline, model, is_trusted=True)
     guess = replace(guess, copy_delay_ms=1000 * signals.copy.delay_s if is_doubled else None)
     confidence = 0.0 if obstacle else levels[0].confidence
@@ -199,7 +199,7 @@ def search_offsets(
 
 
 def _result(
-    signals: Signals, timeline: Timeline, model: SyncModel, *, is_trusted: bool
+    signals: Signals, timeline: SyncTimeline, model: SyncModel, *, is_trusted: bool
 ) -> SyncResult:
     """Without trust in the offset, nothing is matched, but lips may still plainly mismatch."""
     span_s, matched = signals.span_s, timeline.matched if is_trusted else []

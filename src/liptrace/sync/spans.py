@@ -22,6 +22,11 @@ class Span:
         The id of the face's track.
     offset_ms : float or None
         The offset at the span's middle. It is positive when the audio is early.
+
+    Examples
+    --------
+    >>> "matched" in [span.state for span in liptrace.measure_sync(demo_clip).spans]
+    True
     """
 
     start_s: float
@@ -55,6 +60,12 @@ class FaceOffset:
         That of its longest matched span, or None if it is never heard.
     half_interval_ms : float
         Half of the 95% interval.
+
+    Examples
+    --------
+    >>> (face,) = liptrace.measure_sync(demo_clip).faces
+    >>> round(face.offset_ms, -2)
+    -200.0
     """
 
     id: int

@@ -54,7 +54,7 @@ class Turn(NamedTuple):
         return self.cells.face.handicaps[self.own_cells].mean(axis=0)
 
 
-class Timeline:
+class SyncTimeline:
     """`levels` are those that can be trusted, or else the best guess alone."""
 
     def __init__(

@@ -1,0 +1,23 @@
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+
+from liptrace.jobs.analyze import DEMO_CLIP
+from liptrace.sync.model import fitted_model
+
+pytest.importorskip("torch")
+
+
+def test_the_sync_model_is_fitted_and_saved(tmp_path):
+    from training import fit_sync, sync_sources
+
+    (demo,) = sync_sources.load_sources([DEMO_CLIP], tmp_path, is_clean_only=True)
+    demo.faces["small"] = demo.faces["clean"]
+    model = fit_sync.fit_zero([demo], fitted_model())
+    people = [replace(demo, person=str(number)) for number in range(12)]
+    stranger = replace(demo, sound=demo.sound[::-1])
+    fitted = fit_sync.fit(fit_sync.simulate(people, [stranger], model, 40, seed=3), model)
+    fit_sync.save(fitted, tmp_path / "timeline.json")
+    assert fitted.state_weights != model.state_weights
+    assert all(np.isfinite(value).all() for value in asdict(fitted).values())
