@@ -98,7 +98,7 @@ def score_sync(
     distance, count = compare_lips(tracks, video, real), len(real.scan.frame_times)
     notes = [*result.notes, *(f"in the reference, {note}" for note in real.notes)]
     if (compared := distance.compared_frames if distance else 0) < LEAST_USUAL_SHARE * count:
-        notes.append(f"both videos show lips in only {compared} of the reference's {count} frames")
+        notes.append(f"both videos show lips in {compared} of the reference's {count} frames")
     return replace(result, reference=real.path, distance=distance, notes=tuple(notes))
 
 

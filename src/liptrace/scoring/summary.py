@@ -14,7 +14,7 @@ from liptrace.sync.activity import CELL_S
 from liptrace.sync.quality import LEAST_SPEECH_S, CellScores
 
 # Stretches of this many cells are taken to be independent.
-BLOCK_CELLS = 3
+BLOCK_CELLS, FEWEST_BLOCKS = 4, 3
 WINDOW_CELLS = 5
 # A moment has at least this much speech: with less, the noisiest would always be the worst.
 LEAST_MOMENT_S = 0.6
@@ -48,9 +48,9 @@ def summarise(scored: CellScores, tracks: Sequence[Track], persons: Array) -> di
 
 def _half_interval(scored: CellScores) -> float:
     """Student's, from the spread among blocks."""
-    blocks = np.arange(len(scored.cells)) // BLOCK_CELLS
+    count = max(round(len(scored.cells) / BLOCK_CELLS), FEWEST_BLOCKS)
+    blocks = np.arange(len(scored.cells)) * count // len(scored.cells)
     errors = np.bincount(blocks, (scored.scores - scored.mean) * scored.speech_s)
-    count = len(errors)
     spread = np.sqrt(errors @ errors * count / (count - 1)) / scored.speech_s.sum()
     return float(stdtrit(count - 1, 0.975) * spread)
 

@@ -26,12 +26,12 @@ from liptrace.sync.timeline import bridged
 
 # A silence up to this long, such as the closure of a p, is part of the speech.
 LONGEST_PAUSE_S = 0.3
-# The lag is searched this far around the one expected, under a Cauchy prior of this scale.
+# The lag is searched this far around the one expected, under a heavy-tailed prior of this scale.
 REACH_LAGS, PRIOR_LAGS = 25, 5
 # Errors of about a frame come with any change of frame rate, and viewers cannot see them.
-TOLERANCE_LAGS = 1.5
+TOLERANCE_LAGS = 1.75
 # What a second of typical speech adds to the log odds of its lag.
-LOG_ODDS_PER_S = 4.0
+LOG_ODDS_PER_S = 2.5
 # Less speech than this gets no score.
 LEAST_SPEECH_S = 0.7
 
@@ -131,7 +131,7 @@ def score_cells(
     others = sums.sum(axis=0) - cv2.boxFilter(
         sums, -1, (1, 3), normalize=False, borderType=cv2.BORDER_CONSTANT
     )
-    prior = -np.log1p((np.arange(-REACH_LAGS, REACH_LAGS + 1) / PRIOR_LAGS) ** 2)
+    prior = -2 * np.log1p((np.arange(-REACH_LAGS, REACH_LAGS + 1) / PRIOR_LAGS) ** 2)
     log_odds = LOG_ODDS_PER_S * others + prior
     odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
     return CellScores(cells, speech_s, np.average(sums, axis=1, weights=odds) / speech_s)
