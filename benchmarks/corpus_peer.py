@@ -16,8 +16,8 @@ import cv2
 import numpy as np
 
 from benchmarks.peer import decoded
+from testkit.published_crops import corner_of, five_point_fit
 from testkit.teacher import mesh_points, open_mesh
-from tests.corpus.published import corner_of, five_point_fit
 
 
 def crops(mesh: Any, path: Path, landmarks: list[Any]) -> Iterator[Any]:

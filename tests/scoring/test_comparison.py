@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import liptrace
-from liptrace.scoring.comparison import Comparison
+from liptrace.scoring.comparison import MethodComparison
 from liptrace.scoring.inputs import find_entries
 from liptrace.scoring.result import SyncScore
 from liptrace.scoring.statistics import Estimate
@@ -26,7 +26,7 @@ def comparison(**methods):
             for n, s in scores.items()
         }
 
-    return Comparison({method: clips(scores) for method, scores in methods.items()})
+    return MethodComparison({method: clips(scores) for method, scores in methods.items()})
 
 
 @pytest.mark.parametrize("count", [6, 200])

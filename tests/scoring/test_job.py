@@ -66,7 +66,7 @@ def test_a_listener_does_not_lower_the_score(scored, talk, whole):
 def test_each_caller_is_scored_in_their_own_turns_at_their_own_offset(scored, talk, whole):
     result = scored(call([(0, talk), (1, talk)], [0, -300]))
     left, right = sorted(result.faces, key=lambda face: face.box)
-    assert right.offset_ms - left.offset_ms == pytest.approx(-300, abs=40)
+    assert right.offset_ms - whole.offset_ms == pytest.approx(-300, abs=40)
     assert [left.score, right.score, result.score] == pytest.approx([whole.score] * 3, rel=0.25)
 
 

@@ -111,15 +111,9 @@ def corpus(
         bool, Option("--prune", help="Delete the finished clips that this run would not make.")
     ] = False,
     force: options.Force = False,
-    workers: Annotated[
-        int | None, _option("--workers", "N", "Local processes: one a core, unless given.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, _option("--scheduler", "ADDRESS", "Run on this Dask cluster.")
-    ] = None,
-    timeout_s: Annotated[
-        float, _option("--timeout", "SECONDS", "Give up a file after so long with no progress.")
-    ] = DEFAULT_TIMEOUT_S,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    timeout_s: options.Timeout = DEFAULT_TIMEOUT_S,
     as_json: options.Json = False,
 ) -> None:
     """Cut a whole data set into clips of one speaking face. Run it again to resume."""

@@ -1,5 +1,6 @@
 """The `score` command."""
 
+from collections.abc import Generator
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ from typer import Argument, Option
 
 from liptrace.batch import DEFAULT_TIMEOUT_S
 from liptrace.cli import options
-from liptrace.cli.running import Exit, Printout, complain, run_each
+from liptrace.cli.running import Exit, Printout, run_together
 from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.text import count, printable
@@ -39,16 +40,9 @@ def score(
     ] = None,
     audio_track: options.AudioTrack = None,
     max_offset_s: options.MaxOffset = DEFAULT_MAX_OFFSET_S,
-    workers: Annotated[
-        int | None, Option(metavar="N", help="Local processes: one a core, unless given.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
-    ] = None,
-    timeout_s: Annotated[
-        float,
-        Option("--timeout", metavar="SECONDS", help="Give up a file that stalls for so long."),
-    ] = DEFAULT_TIMEOUT_S,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    timeout_s: options.Timeout = DEFAULT_TIMEOUT_S,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -65,17 +59,19 @@ def score(
     files = output_files(outputs or [], entries, force=force)
     has_folders = any(entry.name != entry.path for entry in entries)
     done: list[SyncScore] = []
-    bar: Progress | None = None
 
-    def job(_: str, on_progress: Progress | None) -> Printout:
-        nonlocal bar
-        bar, method = on_progress, entries[len(done)].method
-        done.append(result := next(results))
-        data = result.to_json() | {"method": method}
-        if result.status == "error":
-            complain(result.reason)
-            return Printout(data, [], Exit.FAILED)
-        return Printout(data, [] if has_folders and not result.reason else _in_words(result))
+    def work(on_progress: Progress | None) -> Generator[Printout, None, None]:
+        results = score_entries(entries, pool, audio_track, max_offset_s, on_progress)
+        with closing(results):
+            for entry, result in zip(entries, results, strict=True):
+                done.append(result)
+                data = result.to_json() | {"method": entry.method}
+                if result.status == "error":
+                    yield Printout(data, [], Exit.FAILED)
+                else:
+                    yield Printout(
+                        data, _in_words(result) if result.reason or not has_folders else []
+                    )
 
     def finish() -> None:
         comparison = gathered(entries, done)
@@ -87,9 +83,7 @@ def score(
         if files and not as_json:
             print(printable(f"wrote {', '.join(str(file.path) for file in files)}"))
 
-    results = score_entries(entries, pool, audio_track, max_offset_s, lambda *at: bar and bar(*at))
-    with closing(results):
-        run_each([entry.path for entry in entries], job, as_json, finish)
+    run_together([entry.path for entry in entries], work, as_json, finish)
 
 
 def _in_words(result: "SyncScore") -> list[str]:

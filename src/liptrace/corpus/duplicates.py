@@ -5,13 +5,13 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from liptrace.corpus.inputs import Source
+from liptrace.corpus.inputs import CorpusSource
 
 BLOCK_BYTES = 1 << 15
 BLOCK_COUNT = 5
 
 
-def fingerprint(source: Source, name: str) -> str:
+def fingerprint(source: CorpusSource, name: str) -> str:
     """The video's size, a digest of samples of it, and one of its transcripts, joined by colons.
 
     It is empty if the video is empty or cannot be read.
@@ -34,7 +34,7 @@ def is_same_video(one: str, other: str) -> bool:
     return bool(one) and one.rpartition(":")[0] == other.rpartition(":")[0]
 
 
-def is_copy(source: Source, name: str, original: str) -> bool:
+def is_copy(source: CorpusSource, name: str, original: str) -> bool:
     """Confirms equal fingerprints byte by byte. If the original has gone, they must do."""
     try:
         return filecmp.cmp(source.path(name), source.path(original), shallow=False)

@@ -19,7 +19,7 @@ _LANGUAGE = re.compile(r"\.[a-z]{2,3}(-\w+)*$")
 
 
 @dataclass(frozen=True)
-class Source:
+class CorpusSource:
     """The inputs of a run.
 
     `videos` takes each name, a path below `root` with `/`, to the best transcripts beside it: more
@@ -39,7 +39,7 @@ def absolute(path: AnyPath) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would rename linked files)
 
 
-def find_inputs(source: AnyPath) -> Source:
+def find_inputs(source: AnyPath) -> CorpusSource:
     """In order of name."""
     root, others = absolute(source), []
     if root.is_dir():
@@ -63,7 +63,7 @@ def find_inputs(source: AnyPath) -> Source:
     used = {*paths, *(text for best in found for text in best)}
     unused = Counter(_suffix(path) or "no suffix" for path in others if path not in used)
     videos = dict(zip(names, found, strict=True))
-    return Source(root, bool(others), videos, dict(sorted(unused.items())))
+    return CorpusSource(root, bool(others), videos, dict(sorted(unused.items())))
 
 
 def _files_in(root: Path) -> list[str]:

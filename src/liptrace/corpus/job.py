@@ -15,7 +15,7 @@ from liptrace.core.errors import AnyPath, OutputError, UsageError
 from liptrace.core.files import Inputs
 from liptrace.core.marks import checksum
 from liptrace.corpus.clip_names import safe_name
-from liptrace.corpus.inputs import Source, absolute, find_inputs
+from liptrace.corpus.inputs import CorpusSource, absolute, find_inputs
 from liptrace.corpus.layouts import CorpusLayout
 from liptrace.corpus.ledger import REPORTS, open_ledger
 from liptrace.corpus.manifests import NOT_IN_AV_HUBERT_PATHS, Manifests
@@ -247,7 +247,7 @@ def process_corpus(
 
 
 def _layout(
-    settings: ClipSettings, dataset: str | None, source: Source, folder: Path
+    settings: ClipSettings, dataset: str | None, source: CorpusSource, folder: Path
 ) -> CorpusLayout:
     preset = settings.preset
     layout = CorpusLayout(preset, root=str(folder) if preset == "talking-face" else "")

@@ -18,7 +18,7 @@ from liptrace.core.files import Inputs
 from liptrace.core.weights import weights_digest
 from liptrace.corpus.clip_names import clip_stems
 from liptrace.corpus.duplicates import fingerprint, is_copy, is_same_video
-from liptrace.corpus.inputs import Source
+from liptrace.corpus.inputs import CorpusSource
 from liptrace.corpus.ledger import REPLACED_FOLDER, Entry, Ledger, NotOursError, digest, file_state
 from liptrace.corpus.origin import MANIFEST_OPTIONS, setting_differences
 from liptrace.corpus.rows import duplicate, failed, judged, kept_clips
@@ -39,7 +39,7 @@ class Plan:
 
     def __init__(
         self,
-        source: Source,
+        source: CorpusSource,
         recipe: Recipe,
         origin: Mapping[str, Any],
         ledger: Ledger,

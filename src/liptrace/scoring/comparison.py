@@ -18,7 +18,7 @@ from liptrace.core.errors import AnyPath, FileError, LiptraceError
 from liptrace.core.files import Inputs, OutputFile, Writer, check_suffix, writing_together
 from liptrace.pipeline.recording import check_max_offset
 from liptrace.scoring import tables
-from liptrace.scoring.inputs import Entry, Sources, find_entries
+from liptrace.scoring.inputs import MethodVideo, Sources, find_entries
 from liptrace.scoring.job import score_sync
 from liptrace.scoring.result import SyncScore
 from liptrace.scoring.statistics import (
@@ -37,7 +37,7 @@ FOLDER_FILES = ("table.csv", "table.md", "table.tex", "report.html", "scores.jso
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class MethodComparison:
     """The scores of one or more methods' videos.
 
     Attributes
@@ -125,7 +125,7 @@ def compare_methods(
     timeout_s: float = DEFAULT_TIMEOUT_S,
     force: bool = False,
     on_progress: Progress | None = None,
-) -> Comparison:
+) -> MethodComparison:
     """Score every video of several methods, and compare the methods clip by clip.
 
     Parameters
@@ -136,7 +136,7 @@ def compare_methods(
     reference : str or path-like, optional
         A folder of the real videos under the same names, or one video for all.
     output : str or path-like, optional
-        As for `Comparison.save`. It is checked before the work starts.
+        As for `MethodComparison.save`. It is checked before the work starts.
     audio_track, max_offset_s
         As for `score_sync`.
     workers, scheduler, executor
@@ -151,7 +151,7 @@ def compare_methods(
 
     Returns
     -------
-    Comparison
+    MethodComparison
         A video that has no score, or cannot be read, is counted and keeps its reason.
 
     Raises
@@ -178,7 +178,7 @@ def compare_methods(
 
 
 def score_entries(
-    entries: list[Entry],
+    entries: list[MethodVideo],
     pool: Pool,
     audio_track: int | None,
     max_offset_s: float,
@@ -198,15 +198,15 @@ def score_entries(
                 yield SyncScore(path=path, reason=reason, reason_code="error")
 
 
-def score_entry(entry: Entry, **settings: Any) -> SyncScore:
+def score_entry(entry: MethodVideo, **settings: Any) -> SyncScore:
     return score_sync(entry.path, reference=entry.reference, **settings)
 
 
-def gathered(entries: Iterable[Entry], results: Iterable[SyncScore]) -> Comparison:
+def gathered(entries: Iterable[MethodVideo], results: Iterable[SyncScore]) -> MethodComparison:
     clips: dict[str, dict[str, SyncScore]] = {}
     for entry, result in zip(entries, results, strict=True):
         clips.setdefault(entry.method, {})[entry.name] = result
-    comparison, (baseline, *others) = Comparison(clips), clips
+    comparison, (baseline, *others) = MethodComparison(clips), clips
     if len(versions := sorted({result.weights for result in comparison.results})) > 1:
         raise LiptraceError(f"the machines have different weights: {' and '.join(versions)}")
     for method in others:
@@ -216,7 +216,7 @@ def gathered(entries: Iterable[Entry], results: Iterable[SyncScore]) -> Comparis
 
 
 def output_files(
-    paths: Iterable[AnyPath], videos: Iterable[Entry | SyncScore], *, force: bool
+    paths: Iterable[AnyPath], videos: Iterable[MethodVideo | SyncScore], *, force: bool
 ) -> list[OutputFile]:
     """Each path is a file, or a folder for one file of each kind."""
     inputs = Inputs(path for video in videos for path in (video.path, video.reference))
@@ -230,20 +230,20 @@ def output_files(
     return [OutputFile(file, KIND, inputs=inputs, force=force) for file in dict.fromkeys(files)]
 
 
-def write_all(comparison: Comparison, outputs: list[OutputFile]) -> None:
+def write_all(comparison: MethodComparison, outputs: list[OutputFile]) -> None:
     with writing_together(outputs) as scratches:
         for output, scratch in zip(outputs, scratches, strict=True):
             is_by_clip = str(output.path).lower().endswith(CLIPS_FILE)
             (tables.write_clips if is_by_clip else WRITERS[output.suffix])(comparison, scratch)
 
 
-def _write_page(comparison: Comparison, path: Path) -> None:
+def _write_page(comparison: MethodComparison, path: Path) -> None:
     from liptrace.scoring.page import comparison_page
 
     path.write_text(comparison_page(comparison), encoding="utf-8")
 
 
-WRITERS: Mapping[str, Writer[Comparison]] = {
+WRITERS: Mapping[str, Writer[MethodComparison]] = {
     ".csv": tables.write_methods,
     ".md": tables.write_markdown,
     ".tex": tables.write_latex,

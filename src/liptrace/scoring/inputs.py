@@ -19,7 +19,7 @@ Sources: TypeAlias = Mapping[str, AnyPath] | Iterable[AnyPath] | AnyPath
 LOOSE = "videos"
 
 
-class Entry(NamedTuple):
+class MethodVideo(NamedTuple):
     """One video to score. Its `name` pairs it with other methods' videos."""
 
     method: str
@@ -28,9 +28,9 @@ class Entry(NamedTuple):
     reference: str | None = None
 
 
-def find_entries(sources: Sources, reference: AnyPath | None) -> list[Entry]:
+def find_entries(sources: Sources, reference: AnyPath | None) -> list[MethodVideo]:
     entries = [
-        Entry(method, name, path)
+        MethodVideo(method, name, path)
         for method, videos in _methods(sources).items()
         for name, path in videos.items()
     ]

@@ -141,18 +141,19 @@ def _with_reason(result: SyncScore, obstacle: SyncResult) -> SyncScore:
 def _people(reading: Reading, tracks: Iterable[Track]) -> Iterator[_Person]:
     """Each person is scored outside the others' turns, or throughout if that leaves nothing."""
     sync = reading.match.sync
-    matched = [span for span in sync.spans if span.is_matched]
-    anyones_cells = _cells_of(matched)
+    talking = [span for span in sync.spans if span.face is not None]
+    anyones_cells = _cells_of(talking)
     for person, own in tracks_by_person(tracks).items():
         lips = {track.id: reading.embeddings[track.id] for track in own}
-        turns = sorted((s for s in matched if s.face in lips), key=lambda span: span.duration_s)
-        offset_ms = turns[-1].offset_ms if turns else None
-        expected = OffsetCurve.constant((offset_ms if turns else sync.offset_ms) or 0)
+        turns = [span for span in talking if span.face in lips]
+        matched = sorted((s for s in turns if s.is_matched), key=lambda span: span.duration_s)
+        offset_ms = matched[-1].offset_ms if matched else None
+        expected = OffsetCurve.constant((offset_ms if matched else sync.offset_ms) or 0)
         listening = np.setdiff1d(anyones_cells, _cells_of(turns))
         scored = score_cells(lips.values(), reading.sound, expected, skipped_cells=listening)
         if only_listens := not turns and scored.speech_s.sum() < LEAST_SPEECH_S:
             scored = score_cells(lips.values(), reading.sound, expected)
-        unheard = _cells_of(span for span in sync.mismatched if span.face in lips)
+        unheard = _cells_of(span for span in turns if not span.is_matched)
         scored = _with_silent_talk(scored, unheard)
         fields = summarise(scored, own, np.full(len(scored.cells), person))
         box = median_box(own[0])

@@ -16,7 +16,7 @@ from liptrace.scoring.tables import caption, cells, in_words
 from liptrace.sync.activity import CELL_S
 
 if TYPE_CHECKING:
-    from liptrace.scoring.comparison import Comparison
+    from liptrace.scoring.comparison import MethodComparison
 
 WORST_CLIPS = 3
 MOST_LISTED = 50
@@ -27,7 +27,7 @@ LONGEST_LABEL = 22
 PLOT_RANGE = (-1.0, 2.5)
 
 
-def comparison_page(comparison: "Comparison") -> str:
+def comparison_page(comparison: "MethodComparison") -> str:
     names = list(comparison.clips)
     pairs = {
         first: [comparison.difference(first, second) for second in names[:index]]
@@ -51,7 +51,7 @@ def comparison_page(comparison: "Comparison") -> str:
     )
 
 
-def _dots(comparison: "Comparison") -> str:
+def _dots(comparison: "MethodComparison") -> str:
     rows = comparison.methods
     figure, (scores, offsets) = new_figure(1 + 0.5 * min(len(rows), 40), columns=2)
     figure.subplots_adjust(left=0.2, right=0.98, bottom=0.6 / figure.get_figheight())

@@ -180,7 +180,7 @@ class SyncScore(Scored):
 
     @property
     def status(self) -> Literal["measured", "undetermined", "error"]:
-        """It is an error only in a `Comparison`, for a file that could not be read."""
+        """It is an error only in a `MethodComparison`, for a file that could not be read."""
         if self.reason_code == "error":
             return "error"
         return "undetermined" if self.score is None else "measured"

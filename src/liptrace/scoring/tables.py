@@ -10,7 +10,7 @@ from liptrace.formats.table import write_csv
 from liptrace.scoring.statistics import Estimate, MethodSummary
 
 if TYPE_CHECKING:
-    from liptrace.scoring.comparison import Comparison
+    from liptrace.scoring.comparison import MethodComparison
 
 NONE = "n/a"
 _ESTIMATES = ("score", "difference", "lmd_px", "lmd_percent", "opening_correlation")
@@ -38,7 +38,7 @@ def in_words(estimate: Estimate | None, sign: str = "") -> str:
     return f"{mean} [{estimate.low:{sign}z.2f}, {estimate.high:{sign}z.2f}]"
 
 
-def cells(comparison: "Comparison") -> list[list[str]]:
+def cells(comparison: "MethodComparison") -> list[list[str]]:
     """The headings and a row for each method, without the columns that do not apply."""
     rows = comparison.methods
     columns = {"Method": [printable(row.method) for row in rows]}
@@ -62,7 +62,7 @@ def _offset(row: MethodSummary) -> str:
     return f"{row.offset_ms:+z.0f}" + f" (n={row.offset_count})" * (row.offset_count < row.clips)
 
 
-def caption(comparison: "Comparison") -> list[str]:
+def caption(comparison: "MethodComparison") -> list[str]:
     rows = comparison.methods
     sentences = [
         f"Lip-sync score of liptrace (weights {comparison.weights}), which is not LSE-C: 0 is "
@@ -81,13 +81,13 @@ def caption(comparison: "Comparison") -> list[str]:
     return sentences
 
 
-def text_lines(comparison: "Comparison") -> list[str]:
+def text_lines(comparison: "MethodComparison") -> list[str]:
     table = cells(comparison)
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in table]
 
 
-def write_markdown(comparison: "Comparison", path: Path) -> None:
+def write_markdown(comparison: "MethodComparison", path: Path) -> None:
     def escaped(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)
 
@@ -98,7 +98,7 @@ def write_markdown(comparison: "Comparison", path: Path) -> None:
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def write_latex(comparison: "Comparison", path: Path) -> None:
+def write_latex(comparison: "MethodComparison", path: Path) -> None:
     def escaped(text: str) -> str:
         return text.translate(str.maketrans(_LATEX))
 
@@ -125,7 +125,7 @@ def write_latex(comparison: "Comparison", path: Path) -> None:
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def write_methods(comparison: "Comparison", path: Path) -> None:
+def write_methods(comparison: "MethodComparison", path: Path) -> None:
     if len(comparison.methods) == 1:
         write_clips(comparison, path)
         return
@@ -140,7 +140,7 @@ def write_methods(comparison: "Comparison", path: Path) -> None:
     write_csv(path, rows[0], (row.values() for row in rows))
 
 
-def write_clips(comparison: "Comparison", path: Path) -> None:
+def write_clips(comparison: "MethodComparison", path: Path) -> None:
     header = ("method", "name", "score", "score_low", "score_high", *_CLIP_KEYS, "weights", "notes")
     rows = (
         [
