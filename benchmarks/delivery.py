@@ -5,6 +5,7 @@
 
 import argparse
 import json
+import math
 import os
 import shutil
 import statistics
@@ -80,13 +81,9 @@ def dask(arguments: argparse.Namespace, scratch: Path) -> None:
 
 
 def _programme(arguments: argparse.Namespace, length_s: float) -> Clip:
-    clips: list[Clip] = []
-    for path in _clips(arguments):
-        if sum(len(clip.frames) for clip in clips) >= 25 * length_s:
-            break
-        if len((clip := read_square(path, 160)).frames) >= 75:
-            clips.append(clip)
-    return joined(clips).between(0, length_s)
+    """The clips end to end, and again if they are too few."""
+    once = joined([read_square(path, 160) for path in _clips(arguments)])
+    return joined([once] * math.ceil(length_s / once.times[-1])).between(0, length_s)
 
 
 def _write(path: Path, clip: Clip, rate: Fraction) -> Path:
@@ -102,16 +99,20 @@ def timelines(arguments: argparse.Namespace, scratch: Path) -> None:
     for rate in RATES:
         for name, clip in (
             ("constant", whole.between(0, 15).with_offset(-187)),
-            ("steps", replace(whole, sound=with_steps(whole.sound, [(1, 130), (20, -350)]))),
+            (
+                "steps",
+                replace(whole, sound=with_steps(whole.sound, [(0, 130), (14, -350), (27, 400)])),
+            ),
         ):
             camera = _write(scratch / f"{name}-{float(rate):.0f}.mov", clip, rate)
             cases.append((f"{name}, {float(rate):.5g} a second", {camera: rate}, None))
-    parts = whole.between(7.28, 22), whole.between(3, 18), whole.between(12.4, 30)
+    parts = whole.between(4.28, 14), whole.between(1, 11), whole.between(7.4, 17)
     cameras = {
         _write(scratch / f"cam-{number}.mov", part, rate): rate
         for number, (part, rate) in enumerate(zip(parts, RATES, strict=True))
     }
-    cases.append(("three cameras, one at each", cameras, write_clip(scratch / "rec.wav", whole)))
+    recorded = write_clip(scratch / "recorder.wav", whole.between(0, 17))
+    cases.append(("three cameras, one at each", cameras, recorded))
     for name, cameras, recorder in cases:
         delivery = check_sync(list(cameras), audio=recorder or (), workers=1)
         suffixes = [".otio", ".xml", ".edl"][: 2 if recorder else 3]
@@ -119,7 +120,7 @@ def timelines(arguments: argparse.Namespace, scratch: Path) -> None:
         for camera, rate in cameras.items():
             liptrace.repair_sync(camera, scratch / "fixed.wav", audio=recorder, force=True)
             repaired = wavfile.read(scratch / "fixed.wav")[1].astype(float)
-            source = whole.sound if recorder else read_clip(camera).sound
+            source = whole.between(0, 17).sound if recorder else read_clip(camera).sound
             for suffix in suffixes:
                 delivery.save_timeline(path := scratch / f"timeline{suffix}", force=True)
                 events = read_events(path, rate)

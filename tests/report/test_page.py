@@ -52,8 +52,8 @@ def test_the_headline_is_green_only_when_nothing_is_wrong(result, tone):
 def test_the_clips_play_the_sound_as_recorded_and_as_corrected(page, talk, tmp_path):
     clips = re.findall(CLIP, page)
     assert [name for name, _ in clips] == ["as recorded", "as corrected"] * 2
-    # The first span is as long as a clip, so its clips start at 0.
-    for (_, data), offset_ms in zip(clips, (400, 0), strict=False):
+    # The matched span is as long as a clip, so its clips start at 0.
+    for (_, data), offset_ms in zip(clips[2:], (400, 0), strict=True):
         (tmp_path / "clip.mp4").write_bytes(base64.b64decode(data))
         clip = read_clip(tmp_path / "clip.mp4")
         assert clip.times == pytest.approx(talk.times[:75])

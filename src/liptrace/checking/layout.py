@@ -150,6 +150,9 @@ def _add_camera(layout: Layout, file: FileCheck, clock: list[Piece], turns: bool
             # As in a repair, tracks with no measure of their own move with the one that has.
             sync = by_track.get(track.number, measured[0]).sync if measured else None
             curve = sync.curve if sync and sync.curve and sync.needs_shift else None
+            if sync and curve and track.number not in by_track:
+                follows = f"has no offset of its own, and moves with track {sync.audio_track}"
+                layout.notes.append(f"{file.path}: audio track {track.number} {follows}")
             moved = chained(clock, pieces_of(curve or OffsetCurve.constant(0)))
             _add(layout, file.info, file.span_s, track.number, moved)
     doubts = [doubt for sound in measured or [file.worst] if (doubt := _doubt(sound))]

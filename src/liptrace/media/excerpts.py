@@ -1,8 +1,10 @@
 """A few seconds of a file's pictures or sound, without decoding what comes before them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 
+import av
 from av.stream import Stream
 from av.video.reformatter import VideoReformatter
 
@@ -56,7 +58,8 @@ def _packets_from(timeline: Timeline, stream: Stream, time_s: float) -> Iterator
     is_exact = timeline.format in FORMATS_SOUGHT_EXACTLY and not timeline.cut_tracks
     if is_exact and time_s > LONGEST_SKIM_S:
         # A file's index may list only its pictures, and lands a little late for its sound.
-        timeline.seek(next(iter(timeline.container.streams.video), stream), time_s - 1)
+        with suppress(av.FFmpegError):
+            timeline.seek(next(iter(timeline.container.streams.video), stream), time_s - 1)
     clock, packets = timeline.clocks[stream.index], timeline.packets_of(stream)
     held: list[Packet | None] = []
     for packet in packets:

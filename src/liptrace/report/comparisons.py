@@ -50,11 +50,11 @@ def label_for(findings: Findings) -> Label:
 
 
 def comparisons(findings: Findings) -> list[Comparison]:
-    """One for the verdict, and one for each of the longest bad spans."""
+    """One for each of the longest bad spans, and one for the verdict on the rest."""
     sync, label = findings.sync, label_for(findings)
     bad = longest(bad_spans(sync), MOST_BAD_SPANS)
     good = [s for s in sync.spans if s.is_matched and s not in bad]
-    titles = {s: describe(s, sync, None, label) for s in (*longest(good, 1), *bad)}
+    titles = {s: describe(s, sync, None, label) for s in (*bad, *longest(good, 1))}
     if not titles and (face := max(sync.faces, key=lambda f: np.ptp(f.shown_s), default=None)):
         titles[Span(*face.shown_s, "unverified", face.id)] = "the lips could not tell the sync"
     with TemporaryDirectory() as folder:

@@ -22,6 +22,10 @@ def offset_in_words(offset_ms: float) -> str:
     return f"{_amount(abs(offset_ms))} {'early' if offset_ms > 0 else 'late'}"
 
 
+def _state(offset_ms: float, half_interval_ms: float) -> str:
+    return "in sync" if abs(offset_ms) <= half_interval_ms else offset_in_words(offset_ms)
+
+
 def _amount(ms: float) -> str:
     return f"{ms:.0f} ms" if ms < 10_000 else f"{ms / 1000:.3f} s"
 
@@ -57,7 +61,7 @@ def verdict_parts(result: "SyncResult", curve: OffsetCurve) -> list[str]:
     elif result.kind == "constant":
         parts = [_constant(result, curve) + (checked and f" in {checked}")]
     else:
-        parts = [_by_person(result) or _by_time(curve)]
+        parts = [_by_person(result) or _by_time(curve, result.half_interval_ms)]
         parts += [f"{checked} was checked"] * bool(checked)
     if result.copy_delay_ms:
         parts.append(f"a copy of the sound follows {result.copy_delay_ms:.0f} ms later")
@@ -74,9 +78,9 @@ def advice_on(result: "SyncResult") -> str | None:
     if result.kind != "constant" and conflicting_overlap_s(result.spans):
         fix = "voices that overlap need different shifts, so fix them before mixing"
     elif result.kind != "constant":
-        fix = "no single shift fixes this, but `liptrace repair` or `--timeline` can"
+        fix = "no single shift fixes this, but `liptrace repair` or `sync --timeline` can"
     elif result.is_separate:
-        fix = f"start the recording {amount} {'after' if offset_ms > 0 else 'before'} the picture"
+        fix = f"place its start {amount} {'after' if offset_ms > 0 else 'before'} the picture's"
     else:
         fix = f"move the audio {amount} {'later' if offset_ms > 0 else 'earlier'}"
     if result.is_separate:
@@ -130,7 +134,7 @@ def _recorder(result: "SyncResult", curve: OffsetCurve) -> list[str]:
     return parts + [f"its sound jumps {listed(jumps, MOST_LISTED)}"] * bool(jumps)
 
 
-def _by_time(curve: OffsetCurve) -> str:
+def _by_time(curve: OffsetCurve, half_ms: float) -> str:
     drift, segments = curve.drift_ms_per_s, curve.segments
     drifting = f"drifts {'earlier' if drift > 0 else 'later'} by {abs(drift):.3g} ms a second"
     if len(segments) == 1:
@@ -138,7 +142,7 @@ def _by_time(curve: OffsetCurve) -> str:
         first, last = map(offset_in_words, curve.offset_ms_at(ends_s))
         return f"audio {drifting}: {first} at the start, {last} at the end"
     parts = [
-        f"{offset_in_words(s.offset_ms)} from {clock_time(s.start_s)} to {clock_time(s.end_s)}"
+        f"{_state(s.offset_ms, half_ms)} from {clock_time(s.start_s)} to {clock_time(s.end_s)}"
         for s in segments
     ]
     return f"audio {drifting + ' and ' if drift else ''}jumps: {listed(parts, MOST_LISTED)}"
@@ -158,11 +162,7 @@ def _by_person(result: "SyncResult") -> str | None:
         return None
     parts = [
         f"{f'the person {places[person]}' if places[person] else f'face {face.id}'} is "
-        + (
-            "in sync"
-            if abs(ms := face.offset_ms or 0) <= face.half_interval_ms
-            else offset_in_words(ms)
-        )
+        + _state(face.offset_ms or 0, face.half_interval_ms)
         for person, face in sorted(speakers.items(), key=lambda item: item[1].box)
     ]
     return listed(parts, MOST_LISTED, "; ")
