@@ -8,9 +8,9 @@ import numpy as np
 from liptrace.core.errors import InputError
 from liptrace.core.text import printable
 from liptrace.media.probe import probe
-from liptrace.report.figures import BLUE, GREY, ORANGE, figure_uri, new_figure, picture_uri
+from liptrace.report.figures import BLUE, GREY, ORANGE, figure_uri, new_figure
 from liptrace.report.html import render
-from liptrace.report.portrait import thumbnail
+from liptrace.report.portrait import thumbnail_uri
 from liptrace.scoring.result import SyncScore
 from liptrace.scoring.tables import caption, cells, in_words
 from liptrace.sync.activity import CELL_S
@@ -93,7 +93,7 @@ def _worst(clips: dict[str, SyncScore]) -> list[dict[str, Any]]:
             pictures = []
             with suppress(InputError):  # The video may have gone since it was scored.
                 info, track = probe(clip.path), moment.track
-                pictures = [picture_uri(thumbnail(info, track, t), "jpeg") for t in track.times]
+                pictures = [thumbnail_uri(info, track, t) for t in track.times]
             shown.append(
                 {"clip": clip, "moment": moment, "pictures": pictures, "line": _line(clip)}
             )
