@@ -29,9 +29,13 @@ from .jobs.repair import Repair as Repair
 from .jobs.repair import RepairDeclined as RepairDeclined
 from .jobs.repair import repair_sync as repair_sync
 from .jobs.speakers import find_speakers as find_speakers
+from .jobs.stream import Stream as Stream
+from .jobs.stream import StreamResult as StreamResult
 from .jobs.sync import measure_sync as measure_sync
 from .jobs.track import Tracks as Tracks
 from .jobs.track import track_faces as track_faces
+from .pipeline.stream_faces import LiveFace as LiveFace
+from .scoring.comparison import Comparison as Comparison
 from .scoring.comparison import MethodComparison as MethodComparison
 from .scoring.comparison import compare_methods as compare_methods
 from .scoring.job import score_sync as score_sync

@@ -1,6 +1,7 @@
 """Follows every face from frame to frame, and ends its track where the shot changes."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, Protocol, TypeVar
@@ -73,16 +74,30 @@ class _GrowingTrack(Generic[Reader]):
         self.person.push(frame, fit.pose)
         self.reader.push(frame, fit)
 
-    def finish(self, frame_times: Floats, scheme: PointScheme) -> Track:
-        landmarks = self._landmarks.array()
+    @property
+    def stop_frame(self) -> int:
+        return self.first_frame + len(self._confidence.array())
+
+    def forget_before(self, frame: int) -> int:
+        """That frame becomes frame 0. Gives the number of the track's frames that are left."""
+        count = max(self.stop_frame - max(self.first_frame, frame), 0)
+        for rows in (self._landmarks, self._confidence, self._visible):
+            rows.keep_last(count)
+        self.first_frame = max(self.first_frame - frame, 0)
+        return count
+
+    def finish(self, frame_times: Floats, scheme: PointScheme, since_frame: int) -> Track:
+        """`frame_times` and the track's frame numbers start at `since_frame`."""
+        rows = slice(max(since_frame - self.first_frame, 0), None)
+        landmarks, first = self._landmarks.array()[rows], max(self.first_frame - since_frame, 0)
         track = Track(
             0,
-            frame_times[self.first_frame :][: len(landmarks)],
+            frame_times[first:][: len(landmarks)],
             landmarks,
-            self._confidence.array(),
+            self._confidence.array()[rows],
             scheme,
-            self.first_frame,
-            visible=self._visible.array(),
+            first,
+            visible=self._visible.array()[rows],
             rotation_deg=self.rotation_deg,
         )
         return replace(track, yaw_deg=yaw_deg_of(landmarks)) if scheme == IBUG_68 else track
@@ -146,16 +161,31 @@ class Tracker(Generic[Reader]):
         """The faces in the last frame."""
         return [face.fit for face in self._live]
 
-    def finish(self) -> list[tuple[Track, Reader]]:
+    @property
+    def readers(self) -> list[Reader]:
+        """Those of the faces in the last frame."""
+        return [face.reader for face in self._live]
+
+    def forget_before(self, time_s: float) -> list[tuple[Reader, int]]:
+        """Drops older frames and renumbers the rest. Gives each reader with its count of frames."""
+        first = bisect_left(self.frame_times, time_s)
+        del self.frame_times[:first]
+        self.cuts = [cut - first for cut in self.cuts if cut >= first]
+        self._all = [face for face in self._all if face.stop_frame > first]
+        return [(face.reader, face.forget_before(first)) for face in self._all]
+
+    def finish(self, since_s: float = -math.inf) -> list[tuple[Track, Reader]]:
         """Unsmoothed tracks, each with its reader: longest first, and then largest first.
 
-        Those whose mouth is never seen come last.
+        Those whose mouth is never seen come last. More frames may be pushed afterwards.
         """
-        times = np.array(self.frame_times)
+        first = bisect_left(self.frame_times, since_s)
+        times = np.array(self.frame_times[first:])
         period_s = usual_period_s(times) or math.inf
         found = []
-        for face in sorted(self._all, key=lambda face: -abs(face.fit.pose.across)):
-            track = face.finish(times, self._model.scheme)
+        shown = (face for face in self._all if face.stop_frame > first)
+        for face in sorted(shown, key=lambda face: -abs(face.fit.pose.across)):
+            track = face.finish(times, self._model.scheme, first)
             least_s = SHORTEST_MOUTHLESS_TRACK_S if track.is_mouth_hidden else SHORTEST_TRACK_S
             if len(track) >= min(least_s / period_s, len(times)) and _shows_anything(track):
                 found.append((track, face))

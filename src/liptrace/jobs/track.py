@@ -1,21 +1,25 @@
 """Landmarks of every face."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from liptrace.core.archive import write_archive
+from liptrace.core.arrays import Array
 from liptrace.core.calls import Progress, entry_point
-from liptrace.core.errors import AnyPath
+from liptrace.core.errors import AnyPath, UsageError
 from liptrace.core.files import OutputFile, Writer, check_suffix
 from liptrace.core.track import Track, tracks_to_archive
 from liptrace.faces.boxes import Box
 from liptrace.formats.drawing import landmark_painter, write_painted
 from liptrace.formats.openface import write_openface_csv
+from liptrace.media.arrays import read_pictures
 from liptrace.media.info import MediaInfo
 from liptrace.media.overlay import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from liptrace.media.probe import probe
 from liptrace.pipeline.choose_model import Model, ModelChoice
-from liptrace.pipeline.recording import Recording, scan_file
+from liptrace.pipeline.recording import Recording, scan_file, scan_frames
 
 KIND = "tracks"
 
@@ -81,8 +85,9 @@ TRACK_WRITERS: dict[str, Writer[Tracks]] = {
 
 @entry_point
 def track_faces(
-    path: AnyPath,
+    path: AnyPath | BinaryIO | Array | Sequence[Array],
     *,
+    frame_rate_hz: float | None = None,
     output: AnyPath | None = None,
     model: "Model | None" = None,
     box: Box | None = None,
@@ -94,8 +99,11 @@ def track_faces(
 
     Parameters
     ----------
-    path : str or path-like
-        A video, or a photo, which counts as a video of one frame.
+    path : str, path-like, binary file or ndarray
+        A video, or a photo, which counts as a video of one frame. An array holds uint8 in RGB
+        order: (height, width, 3) is a photo, and (n, height, width, 3) or a list of photos a video.
+    frame_rate_hz : float, optional
+        The frame rate of a video in an array. The default is 25.
     output : str or path-like, optional
         Where to save the tracks, as `Tracks.save` does.
     model : ShapeModel, str or path-like, optional
@@ -121,14 +129,28 @@ def track_faces(
         If the file cannot be read or holds no picture.
     OutputError
         If `output` may not or cannot be written.
+    UsageError
+        If an array has the wrong shape or type.
 
     Examples
     --------
     >>> (track,) = liptrace.track_faces(demo_clip)
     >>> track.landmarks.shape[1:]
     (68, 2)
+    >>> liptrace.track_faces(np.zeros((10, 90, 160, 3), np.uint8), frame_rate_hz=30)
+    []
     """
-    return track_with(ModelChoice.of(model, box), path, output, smoothing, force, on_progress)
+    choice = ModelChoice.of(model, box)
+    if isinstance(path, str | os.PathLike):
+        if frame_rate_hz is not None:
+            raise UsageError("a frame rate is for an array: a file's frames have their own times")
+        return track_with(choice, path, output, smoothing, force, on_progress)
+    info, frames = read_pictures(path, frame_rate_hz)
+    file = None if output is None else _output_file(output, info, choice, force)
+    tracks = Tracks(scan_frames(info, frames, choice, smoothing, on_progress))
+    if file:
+        file.write(TRACK_WRITERS, tracks)
+    return tracks
 
 
 def track_with(

@@ -9,7 +9,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
-from liptrace.media.info import UPRIGHT, Orientation, VideoInfo
+from liptrace.media.info import UPRIGHT, Orientation, VideoInfo, turned
 from liptrace.media.pictures import Picture
 
 PLANAR_FORMATS = ("yuv", "gray")
@@ -60,6 +60,13 @@ class Display:
         self._video = video
         self._reformatter = VideoReformatter()
         self._kind: tuple[object, ...] = ()
+
+    @classmethod
+    def of_first(cls, decoded: Picture) -> "Display":
+        """For a live source, whose size and rotation are known only once a picture has come."""
+        picture, orientation = decoded.pixels, orientation_of(decoded.pixels)
+        size = max(round(decoded.aspect * picture.height), 1), picture.height
+        return cls(VideoInfo(turned(size, orientation), 0, "", orientation=orientation))
 
     def _fitted_size(self, decoded: Picture) -> tuple[float, float]:
         """The displayed pixels that a picture covers, along its stored axes."""

@@ -63,6 +63,10 @@ class Footage:
             lambda frame, picture: (frame, ColourPicture.of(picture, frame.to_stored, reformatter))
         )
 
+    def passing(self, timeline: Timeline) -> Iterator[Frame | Sound]:
+        """The same pass over a live source, which is already open."""
+        return self._items(timeline, lambda frame, _: frame)
+
     def _read(
         self, shown: Callable[[Frame, av.VideoFrame], Shown]
     ) -> Generator[Shown | Sound, None, None]:
@@ -81,11 +85,12 @@ class Footage:
         self, timeline: Timeline, shown: Callable[[Frame, av.VideoFrame], Shown]
     ) -> Iterator[Shown | Sound]:
         pictures = PictureReader(timeline, self._video) if self._video else None
-        display = Display(self._video) if self._video else None
+        display = Display(self._video) if self._video and not timeline.is_live else None
         sounds = None if self._audio_track is None else MonoReader(timeline, self._audio_track)
         for packet in chain(timeline.packets(), [None]):
-            if pictures and display and (packet is None or packet.stream is pictures.stream):
+            if pictures and (packet is None or packet.stream is pictures.stream):
                 for picture in pictures.read(packet):
+                    display = display or Display.of_first(picture)
                     yield shown(display.frame(picture), picture.pixels)
             if sounds and (packet is None or packet.stream is sounds.stream):
                 yield from sounds.read(packet)

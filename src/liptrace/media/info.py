@@ -85,7 +85,8 @@ class MediaInfo:
 
     `frame_rate` is the exact nominal rate, such as 30000/1001, and `timecode` the file's own.
     Of a transport stream with several programmes, one is described; `other_programmes` holds
-    the indices of the streams that belong only to the rest.
+    the indices of the streams that belong only to the rest. What `is_live` passes only once, and
+    its `path` is a mere name.
     """
 
     path: Path
@@ -97,6 +98,7 @@ class MediaInfo:
     frame_rate: Fraction | None = None
     timecode: Timecode | None = None
     other_programmes: frozenset[int] = frozenset()
+    is_live: bool = False
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -37,30 +37,40 @@ class Downmix:
         return np.einsum("i,in->n", self._weights, block)
 
 
+class MonoConverter:
+    """Takes (channels, n) blocks that touch, from `first_sample` at their own rate on."""
+
+    def __init__(self, layout: av.AudioLayout, rate_hz: int, first_sample: int) -> None:
+        self._downmix, self._rate_hz = Downmix(layout), rate_hz
+        # FFmpeg's resampler holds its delay back: output sample 0 is at input sample 0.
+        self._resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ, threads=1)
+        self.next_sample = round(first_sample * SAMPLE_RATE_HZ / rate_hz)
+
+    def convert(self, block: Floats | None) -> Iterator[Sound]:
+        """The mono sound that this block completes. None ends the stream."""
+        sound = None
+        if block is not None:
+            sound = as_audio_frame(self._downmix(block)[None], "mono", self._rate_hz)
+        if parts := [part.to_ndarray()[0] for part in self._resampler.resample(sound) if part]:
+            piece = Sound(self.next_sample, np.concatenate(parts))
+            self.next_sample += len(piece.samples)
+            yield piece
+
+
 class MonoReader:
     """Takes a track's packets, and gives mono sound on the clock."""
 
     def __init__(self, timeline: Timeline, track: AudioTrack) -> None:
         self._reader = SampleReader(timeline, track)
         self.stream = self._reader.stream
-        # FFmpeg's resampler holds its delay back: output sample 0 is at input sample 0.
-        self._resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ, threads=1)
-        self._downmix: Downmix | None = None
-        self._next_sample = 0
+        self._converter: MonoConverter | None = None
 
     def read(self, packet: "Packet | None") -> Iterator[Sound]:
         """The pieces that this packet completes. None ends the stream."""
-        for first_sample, block in self._reader.read(packet):
-            if self._downmix is None:
-                self._downmix = Downmix(self._reader.layout)
-                self._next_sample = round(first_sample * SAMPLE_RATE_HZ / self._reader.rate_hz)
-            mono = self._downmix(block)[None]
-            yield from self._resample(as_audio_frame(mono, "mono", self._reader.rate_hz))
-        if packet is None:
-            yield from self._resample(None)
-
-    def _resample(self, sound: av.AudioFrame | None) -> Iterator[Sound]:
-        if parts := [part.to_ndarray()[0] for part in self._resampler.resample(sound) if part]:
-            piece = Sound(self._next_sample, np.concatenate(parts))
-            self._next_sample += len(piece.samples)
-            yield piece
+        reader = self._reader
+        for first_sample, block in reader.read(packet):
+            if self._converter is None:
+                self._converter = MonoConverter(reader.layout, reader.rate_hz, first_sample)
+            yield from self._converter.convert(block)
+        if packet is None and self._converter:
+            yield from self._converter.convert(None)

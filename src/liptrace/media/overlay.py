@@ -16,7 +16,7 @@ from av.video.reformatter import (
 )
 
 from liptrace.core.arrays import Array
-from liptrace.core.errors import InputError, OutputError
+from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.core.threads import thread_budget
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, Progress, open_output
@@ -43,6 +43,8 @@ def write_overlay(
     info: MediaInfo, target: Path, draw: Draw, on_progress: Progress | None = None
 ) -> None:
     """Frames keep their times and the sound stays in sync. An odd side gains a last pixel."""
+    if info.is_live:
+        raise UsageError("frames that came as arrays are not kept, so none can be drawn on")
     info.require_video()
     if target.suffix.lower() in PICTURE_SUFFIXES:
         _write_picture(info, target, draw)

@@ -44,6 +44,8 @@ def readable_packets(container: InputContainer, streams: Sequence[Stream]) -> It
                 elif packet.dts is None and packet.pts is None and packet.pos is None:
                     break  # PyAV's mark for the end of the file.
             return
+        except av.ExitError:
+            return  # A live source has timed out.
         except (av.FFmpegError, OSError):
             errors += 1
 

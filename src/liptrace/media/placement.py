@@ -13,6 +13,8 @@ ROUNDING_S = 0.001
 SHORTEST_HOLE_S = 0.005
 # A disagreement counts only if this many pieces share it: timestamps jitter.
 CONFIRMING_PIECES = 8
+# Where nothing may wait, a larger disagreement than this counts at once.
+MOST_JITTER_S = 0.06
 
 
 def silence(channels: int, length: int, rate_hz: int) -> Iterator[Floats]:
@@ -54,10 +56,12 @@ class Placer:
     def _place_next(self) -> Iterator[Floats]:
         if self.first_sample is None:
             self.first_sample = self._applied_lead = max(self._leads[0], 0)
+        yield from self._place(self._waiting.popleft())
+        self._leads.popleft()
+
+    def _place(self, samples: Floats) -> Iterator[Floats]:
         agreed_lead = min(max(self._applied_lead, min(self._leads)), max(self._leads))
         gap = agreed_lead - self._applied_lead
-        self._leads.popleft()
-        samples = self._waiting.popleft()
         channels, length = samples.shape
         if abs(gap) <= ROUNDING_S * self._rate_hz:
             gap = 0
@@ -72,3 +76,20 @@ class Placer:
         self._applied_lead += gap
         yield samples[:, self._overlap :]
         self._overlap = max(self._overlap - samples.shape[1], 0)
+
+
+class LivePlacer(Placer):
+    """Holds nothing back: the pieces before each one confirm its place, not those after it."""
+
+    def __init__(self, rate_hz: int, first_sample: int) -> None:
+        super().__init__(rate_hz)
+        self.first_sample = self._applied_lead = first_sample
+        self._leads = deque(maxlen=CONFIRMING_PIECES)
+
+    def add(self, time_s: float | None, samples: Floats) -> Iterator[Floats]:
+        assert time_s is not None
+        lead = round(time_s * self._rate_hz) - self._count
+        self._count += samples.shape[1]
+        is_jump = abs(lead - self._applied_lead) > MOST_JITTER_S * self._rate_hz
+        self._leads.extend([lead] * (CONFIRMING_PIECES if is_jump or not self._leads else 1))
+        return self._place(samples)

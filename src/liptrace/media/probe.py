@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, takewhile
 from os import PathLike
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.stream import Disposition, Stream
+from av.stream import Discard, Disposition, Stream
 
 from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath, InputError, UsageError
@@ -61,9 +61,7 @@ def _describe(path: Path, container: InputContainer) -> MediaInfo:
         raise InputError(path, f"{length}, beyond the limit of {MAX_DURATION_H} hours")
     others = _other_programmes(path, container)
     streams = [stream for stream in container.streams if stream.index not in others]
-    sounds = [stream for stream in container.streams.audio if stream in streams]
-    tracks = tuple(_describe_audio(number, stream) for number, stream in enumerate(sounds))
-    default = max(tracks, key=lambda track: _audio_rank(track, sounds[track.number]), default=None)
+    tracks, number = _audio_tracks(streams)
     if not (main := _main_video(streams)) and not tracks:
         raise InputError(path, "holds neither picture nor sound")
     video = frame_rate = timecode = None
@@ -74,8 +72,46 @@ def _describe(path: Path, container: InputContainer) -> MediaInfo:
         holders: list[Stream | InputContainer] = [main, container, *streams]
         labels = (read_tag(holder, "timecode") for holder in holders)
         timecode = Timecode.parse(next(filter(None, labels), ""), frame_rate, start_s)
-    number = default.number if default else None
     return MediaInfo(path, duration_s, video, tracks, number, False, frame_rate, timecode, others)
+
+
+def describe_live(name: str, container: InputContainer) -> MediaInfo:
+    """Describe a source from its header alone, since a packet that is read now would be lost."""
+    path, streams, video = Path(name), list(container.streams), None
+    if main := _main_video(streams):
+        if not (codec := main.codec_context):
+            raise InputError(name, "has video in a codec with no decoder")
+        _check_size(path, size := (codec.width, codec.height))
+        rate_hz = float(main.average_rate or main.guessed_rate or 0)
+        rate_hz = rate_hz if 0 < rate_hz <= MAX_RATE_HZ else FALLBACK_RATE_HZ
+        video = VideoInfo(size, rate_hz, codec.codec.canonical_name, main.index)
+        if len(container.streams.video) > 1 and container.format.name in ("mpegts", "hls"):
+            streams = _programme_of(main, streams)
+    others = frozenset(stream.index for stream in container.streams if stream not in streams)
+    for index in others:
+        container.streams[index].discard = Discard.all  # Or HLS would fetch every variant.
+    return MediaInfo(
+        path, None, video, *_audio_tracks(streams), other_programmes=others, is_live=True
+    )
+
+
+def _programme_of(main: Stream, streams: list[Stream]) -> list[Stream]:
+    """A video with the sound that is listed beside it, on the side where programmes list theirs."""
+    timed = [stream for stream in streams if is_timed(stream)]
+    place = timed.index(main)
+    beside = timed[place + 1 :] if timed[0].type == "video" else timed[:place][::-1]
+    sounds = list(takewhile(lambda stream: stream.type == "audio", beside))
+    if not sounds and main.container.format.name == "hls":  # Its variants may share their sound.
+        sounds = [stream for stream in timed if stream.type == "audio"]
+    return sorted([main, *sounds], key=lambda stream: stream.index)
+
+
+def _audio_tracks(streams: list[Stream]) -> tuple[tuple[AudioTrack, ...], int | None]:
+    """The tracks, and the number of the default one."""
+    sounds = [stream for stream in streams if isinstance(stream, av.AudioStream)]
+    tracks = tuple(_describe_audio(number, stream) for number, stream in enumerate(sounds))
+    default = max(tracks, key=lambda track: _audio_rank(track, sounds[track.number]), default=None)
+    return tracks, default.number if default else None
 
 
 def _main_video(streams: list[Stream]) -> av.VideoStream | None:

@@ -13,7 +13,7 @@ from liptrace.media.packets import Packet
 from liptrace.media.placement import Placer
 from liptrace.media.timeline import Timeline
 
-BLOCK_S = 0.5
+BLOCK_S, LIVE_BLOCK_S = 0.5, 0.1
 # Float files may pass full scale, but anything beyond this is damage, and would overflow later.
 LOUDEST_SAMPLE = 2.0**16
 
@@ -23,6 +23,11 @@ def as_floats(sound: av.AudioFrame) -> Floats:
     values: Array = sound.to_ndarray()
     if sound.format.is_packed:
         values = values.reshape(sound.samples, -1).T
+    return at_full_scale(values)
+
+
+def at_full_scale(values: Array) -> Floats:
+    """Samples of any type as floats, with full scale at 1."""
     if values.dtype.kind == "f":
         return values
     scaled = values.astype(np.result_type(values, np.float32)) / 2 ** (8 * values.itemsize - 1)
@@ -53,6 +58,7 @@ class SampleReader:
         self._converter: av.AudioResampler | None = None
         self._placer = Placer(self.rate_hz)
         self._pieces: list[Floats] = []
+        self._block_s = LIVE_BLOCK_S if timeline.is_live else BLOCK_S
         self._pending = 0
         self._delivered = 0
 
@@ -109,7 +115,7 @@ class SampleReader:
         for piece in pieces:
             self._pieces.append(piece)
             self._pending += piece.shape[1]
-            if self._pending >= BLOCK_S * self.rate_hz:
+            if self._pending >= self._block_s * self.rate_hz:
                 yield self._take_block()
 
     def _take_block(self) -> tuple[int, Floats]:

@@ -64,7 +64,9 @@ class Timeline:
         self.container = container
         self.streams = [s for s in container.streams if s.index not in info.other_programmes]
         self.format = format_of(container)
-        self.cut_tracks = find_cut_tracks(info.path, container) if self.format == "mov" else {}
+        self.is_live = info.is_live
+        has_edits = self.format == "mov" and not info.is_live
+        self.cut_tracks = find_cut_tracks(info.path, container) if has_edits else {}
         timed = [stream for stream in self.streams if is_timed(stream)]
         self.origin_s = origin_of(timed)
         self.clocks = [StreamClock(tick_s(s), self.origin_s, s in timed) for s in container.streams]

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ import numpy as np
 from liptrace.core.calls import Progress
 from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
 from liptrace.core.errors import AnyPath, DamageWarning, InputError, UsageError
+from liptrace.core.frame import Frame
 from liptrace.core.threads import single_threaded
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.features.settings import FeatureSettings
@@ -48,6 +50,7 @@ class Recording:
     is_partial: bool = False
     is_track_chosen: bool = False
     track_note: str = ""
+    own_notes: tuple[str, ...] = ()
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -55,7 +58,7 @@ class Recording:
         turned = [
             f"the picture was turned {turn}° clockwise to find a face" for turn in sorted(turns)
         ]
-        return (*filter(None, [self.damage]), *self.info.notes, *turned)
+        return (*filter(None, [self.damage]), *self.info.notes, *turned, *self.own_notes)
 
     def warn_of_damage(self) -> None:
         """For results that are plain arrays, and have no place for a note."""
@@ -170,6 +173,23 @@ def scan_file(
     return Recording(
         os.fspath(path), info, scan, choice, audio_track, separate, damage, is_partial, is_chosen
     )
+
+
+def scan_frames(
+    info: MediaInfo,
+    frames: Iterable[Frame],
+    choice: ModelChoice,
+    smoothing: bool,
+    on_progress: Progress | None,
+) -> Recording:
+    """Tracks the faces in frames that come from no file."""
+    scanner = Scanner(choice.face_model(info), smoothing=smoothing)
+    with single_threaded():
+        for frame in frames:
+            scanner.push_frame(frame)
+            if on_progress:
+                on_progress(frame.time_s, info.duration_s)
+    return Recording(os.fspath(info.path), info, scanner.finish(), choice)
 
 
 def read_spectrogram(

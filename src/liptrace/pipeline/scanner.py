@@ -1,6 +1,9 @@
 """The one pass that every job starts from. It takes frames and sound, and knows no files."""
 
-from dataclasses import dataclass
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -16,6 +19,8 @@ from liptrace.features.appearance import Appearance, LipAppearance
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.features.settings import FeatureSettings
 from liptrace.sync.signals import DescriptorExtractor
+
+_PER_FRAME = ("times", "landmarks", "confidence", "visible", "yaw_deg")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +60,27 @@ class Scan:
         """From the first frame to the end of the last."""
         return float(self.frame_times[0]), float(self.frame_times[-1]) + self.period_s
 
+    def between(self, start_s: float, end_s: float) -> "Scan":
+        """The frames from one time to another, both included, with all the sound. For sync only."""
+        first = int(np.searchsorted(self.frame_times, start_s))
+        stop = int(np.searchsorted(self.frame_times, end_s, "right"))
+        faces = []
+        for track, descriptors in self.lips:
+            rows = slice(max(first - track.first_frame, 0), max(stop - track.first_frame, 0))
+            if len(track.times[rows]):
+                parts = {name: getattr(track, name)[rows] for name in _PER_FRAME}
+                part = replace(track, first_frame=max(track.first_frame - first, 0), **parts)
+                faces.append(ScannedFace(part, descriptors[rows], None))
+        return Scan(self.frame_times[first:stop], [], faces, self.spectrogram, self.is_smoothed)
+
 
 class _FaceConsumers:
     """Reads from one face's frames only what the job asked for."""
 
     def __init__(
-        self, scheme: PointScheme, for_sync: bool, features: FeatureSettings | None
+        self, live_id: int, scheme: PointScheme, for_sync: bool, features: FeatureSettings | None
     ) -> None:
+        self.live_id = live_id
         self._describer = DescriptorExtractor(scheme) if for_sync else None
         self._appearance = None
         if features and features.needs_appearance:
@@ -73,8 +92,12 @@ class _FaceConsumers:
         if self._appearance:
             self._appearance.push(frame, fit.points)
 
+    def keep_last(self, frame_count: int) -> None:
+        assert self._describer
+        self._describer.keep_last(frame_count)
+
     def finish(self, track: Track) -> ScannedFace:
-        descriptors = self._describer.finish() if self._describer else None
+        descriptors = self._describer.finish()[-len(track) :] if self._describer else None
         appearance = self._appearance.finish() if self._appearance else None
         return ScannedFace(track, descriptors, appearance)
 
@@ -93,7 +116,10 @@ class Scanner:
         features: FeatureSettings | None = None,
         smoothing: bool = True,
     ) -> None:
-        self._tracker = Tracker(model, lambda: _FaceConsumers(model.scheme, for_sync, features))
+        ids = count()
+        self._tracker = Tracker(
+            model, lambda: _FaceConsumers(next(ids), model.scheme, for_sync, features)
+        )
         self._analyser = MelAnalyser()
         self._smoothing = smoothing
 
@@ -108,6 +134,39 @@ class Scanner:
 
     def push_sound(self, sound: Sound) -> None:
         self._analyser.push(sound)
+
+    def restart_sound(self) -> None:
+        """Forgets the sound so far, so that the next need not start where it ended."""
+        self._analyser = MelAnalyser()
+
+    @property
+    def live_ids(self) -> list[int]:
+        """Of the faces that `push_frame` last gave. They count the faces as they appear."""
+        return [consumers.live_id for consumers in self._tracker.readers]
+
+    def recent(self, since_s: float, margin_s: float, *, only_live: bool = False) -> Scan:
+        """The frames from a time on, unsmoothed and with live ids. The scan goes on afterwards.
+
+        The sound reaches `margin_s` further each way. `only_live` leaves out faces that have gone.
+        """
+        found = sorted(self._tracker.finish(since_s), key=lambda pair: pair[1].live_id)
+        people = {track.person: consumers.live_id for track, consumers in reversed(found)}
+        faces = [
+            consumers.finish(replace(track, id=consumers.live_id, person=people[track.person]))
+            for track, consumers in found
+            if not only_live or consumers in self._tracker.readers
+        ]
+        times = self._tracker.frame_times
+        recent_times = np.array(times[bisect_left(times, since_s) :])
+        sound = self._analyser.between(since_s - margin_s, times[-1] + margin_s)
+        return Scan(recent_times, [], faces, unless_empty(sound), is_smoothed=False)
+
+    def forget_before(self, frames_s: float, sound_s: float) -> None:
+        """Keeps the memory of a scan for sync bounded."""
+        for consumers, frame_count in self._tracker.forget_before(frames_s):
+            consumers.keep_last(frame_count)
+        if math.isfinite(sound_s):
+            self._analyser.forget_before(sound_s)
 
     def finish(self) -> Scan:
         faces = [

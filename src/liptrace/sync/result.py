@@ -31,6 +31,7 @@ ReasonCode: TypeAlias = Literal[
     "out_of_range",
     "doubled_sound",
     "not_located",
+    "stalled",
 ]
 
 

@@ -97,6 +97,9 @@ class DescriptorExtractor:
         look = patch.ravel() @ _patch_basis() / contrast
         self._rows.append(np.concatenate([self._mixing @ upright.view(float), look]))
 
+    def keep_last(self, count: int) -> None:
+        self._rows.keep_last(count)
+
     def finish(self) -> Floats:
         """(frames, LIP_WIDTH), NaN where the mouth is hidden."""
         return self._rows.array()
