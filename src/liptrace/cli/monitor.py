@@ -52,9 +52,9 @@ def monitor(
         str | None,
         Option(
             "--tolerance",
-            metavar="MS",
-            help="Report when sync leaves this tolerance and when it is back. Exit with 3 if it"
-            " ever left, and with 4 if nothing could be verified.",
+            metavar="LIMIT",
+            help="Report when sync leaves this tolerance, written as for sync, and when it is back."
+            " Exit with 3 if it ever left, and with 4 if nothing could be verified.",
         ),
     ] = None,
     window_s: Annotated[
@@ -75,6 +75,7 @@ def monitor(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object a second.")] = False,
 ) -> None:
     """Watch the sync of a pipe, a growing file, a URL or a camera, as it happens."""
+    from liptrace.checking.limits import Limits
     from liptrace.jobs import monitor as job
     from liptrace.jobs.stream import Stream
     from liptrace.media.live import LiveFeed
@@ -84,7 +85,7 @@ def monitor(
         wait_s = FILE_WAIT_S if url is None else URL_WAIT_S
     check_range("--wait", wait_s, 0)
     sources = _sources(names or [], url, devices or [], wait_s)
-    alarm = None if tolerance is None else Alarm(float(tolerance), float(tolerance))
+    alarm = None if tolerance is None else Alarm(*Limits.of(tolerance).sides_ms)
     stream = Stream(window_s=WINDOW_S if window_s is None else window_s, max_offset_s=max_offset_s)
     states = set()
     with _display(as_json) as show:

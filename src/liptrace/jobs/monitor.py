@@ -74,9 +74,9 @@ def monitor(feed: LiveFeed, stream: Stream, alarm: Alarm | None) -> Iterator[Rea
     read_s, noticed_s, noticed_drops = 0.0, -math.inf, 0
 
     def reading(sync: SyncResult) -> Reading:
-        event = alarm.update(sync) if alarm else None
+        event, passed = (alarm.update(sync), alarm.passed) if alarm else (None, None)
         shown = [] if sync.reason_code == "stalled" else faces
-        return Reading(now_s, sync, shown, alarm and alarm.passed, event, feed.dropped_frames)
+        return Reading(now_s, sync, shown, passed, event, feed.dropped_frames)
 
     with feed, single_threaded():
         for item in feed:

@@ -136,7 +136,7 @@ class SpeakingEstimator:
             # The sound of the newest frames is still to come if it is late.
             stop = min(cells.face.embedding.stop, sound.speech.stop + lag)
             now = own[max((stop - 1) // CELL_HOPS - cells.face.cells.start, 0)]
-            voiced = values_at(sound.speech, np.arange(stop - HOLD_HOPS, stop) - lag).max()
+            voiced = values_at(sound.speech, stop - lag - np.arange(1.0, HOLD_HOPS + 1)).max()
             rival = max((other[-1, HEARD] for other in states if other is not own), default=0)
             memory = self._faces[cells.face.track.id]
             memory.unheard_s += now[UNHEARD] * voiced * min(elapsed_s, SPEAKING_WINDOW_S)
