@@ -36,10 +36,14 @@ def _quick_and_direct(monkeypatch):
 
 @pytest.fixture(scope="module")
 def folder(talk, tmp_path_factory):
-    folder, late = tmp_path_factory.mktemp("live"), talk.with_offset(-300)
+    folder, late = (
+        tmp_path_factory.mktemp("live"),
+        joined([talk, talk.between(0, 4)]).with_offset(-300),
+    )
     write_clip(folder / "late.ts", late)
     write_clip(folder / "late.mp4", late)
     write_clip(folder / "short.ts", talk.between(0, 2))
+    write_clip(folder / "short.mp4", talk.between(0, 2))
     return folder
 
 
@@ -66,7 +70,7 @@ def test_a_piped_file_is_read_whole(folder, tmp_path, name):
     done = subprocess.run(command, input=(folder / name).read_bytes(), capture_output=True)
     lines = lines_of(done.stdout)
     assert (done.returncode, done.stderr) == (3, b"")
-    assert [int(line["time_s"]) for line in lines] == [*range(1, 9), 8]
+    assert [int(line["time_s"]) for line in lines] == [*range(1, 13), 12]
     assert lines[-1]["offset_ms"] == pytest.approx(-300, abs=60)
     assert (lines[-1]["passed"], lines[-1]["dropped_frames"]) == (False, 0)
     assert [line["event"] for line in lines if line["event"]] == ["out_of_tolerance"]
@@ -81,14 +85,14 @@ def test_the_single_pass_commands_read_standard_input(run, folder, pipe_in):
         ["features", "-o", "features.csv"],
         ["cues", "-o", "cues.tsv"],
     ):
-        pipe_in((folder / "late.mp4").read_bytes())
+        pipe_in((folder / "short.mp4").read_bytes())
         status, output, errors = run(*arguments, "-", "--json")
         assert (status, json.loads(output)["path"]) == (0, "-"), errors
     assert run("sync", "-", "-")[0] == 2
 
 
 def test_a_redirected_input_is_never_overwritten(run, folder, monkeypatch, tmp_path):
-    with shutil.copy(folder / "late.mp4", tmp_path / "talk.mp4").open() as file:
+    with shutil.copy(folder / "short.mp4", tmp_path / "talk.mp4").open() as file:
         monkeypatch.setattr("sys.stdin", file)
         status, _, errors = run("repair", "-", "-o", "talk.mp4", "--force")
     assert (status, "is an input" in errors) == (1, True)
@@ -102,9 +106,9 @@ def test_restarted_timestamps_and_another_size_and_rate(run, talk, folder, tmp_p
     status, output, _ = run("monitor", "-", "--tolerance", 100)
     lines = output.splitlines()
     assert status == 3
-    assert len(lines) == pytest.approx(3 * 8.6, abs=1.5)
+    assert len(lines) == pytest.approx(12.6 + 2 * 8.6, abs=1.5)
     (out,), (back,) = ([n for n, s in enumerate(lines) if w in s] for w in ("OUT OF", "BACK IN"))
-    assert out < 9 < back
+    assert out < 13 < back
     assert "speaking: face" in output
 
 
@@ -157,11 +161,11 @@ def test_frames_are_dropped_only_behind_real_time(run, folder, pipe_in, monkeypa
     fast = type("Clock", (), {"monotonic": staticmethod(lambda: 1000 * monotonic())})
     monkeypatch.setattr(live, "time", fast)
     monkeypatch.setattr(live, "SLACK_S", 0)
-    pipe_in((folder / "late.ts").read_bytes())
+    pipe_in((folder / "short.ts").read_bytes())
     status, output, errors = run("monitor", "-", "--json")
     assert status == 0
     assert f"{lines_of(output)[-1]['dropped_frames']} frames dropped" in errors
-    status, output, errors = run("monitor", folder / "late.mp4", "--json")
+    status, output, errors = run("monitor", folder / "short.mp4", "--json")
     assert (lines_of(output)[-1]["dropped_frames"], errors) == (0, "")
 
 
@@ -175,7 +179,7 @@ def test_a_url_that_breaks_off_is_connected_again(run, folder):
     assert f"http://{host}: connected again" in errors
     assert SECRET not in output + errors
     assert (np.diff([line["time_s"] for line in lines]) >= 0).all()
-    assert lines[-1]["time_s"] > 10.5
+    assert lines[-1]["time_s"] > 14.5
     assert lines[-1]["offset_ms"] == pytest.approx(-300, abs=60)
 
 
