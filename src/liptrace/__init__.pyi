@@ -35,7 +35,6 @@ from .jobs.sync import measure_sync as measure_sync
 from .jobs.track import Tracks as Tracks
 from .jobs.track import track_faces as track_faces
 from .pipeline.stream_faces import LiveFace as LiveFace
-from .scoring.comparison import Comparison as Comparison
 from .scoring.comparison import MethodComparison as MethodComparison
 from .scoring.comparison import compare_methods as compare_methods
 from .scoring.job import score_sync as score_sync
