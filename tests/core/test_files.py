@@ -103,6 +103,14 @@ def test_a_link_is_followed_and_permissions_stay(tmp_path):
     assert stat.S_IMODE(real.stat().st_mode) == 0o640
 
 
+@pytest.mark.parametrize("name", ["link.npz", "drive/a.npz", "nope/../a.npz"])
+def test_a_path_that_leads_nowhere_is_not_made(tmp_path, name):
+    (tmp_path / "link.npz").symlink_to(tmp_path / "unmounted/a.npz")
+    (tmp_path / "drive").symlink_to(tmp_path / "unmounted")
+    with pytest.raises(liptrace.OutputError, match="leads nowhere"):
+        OutputFile(tmp_path / name, "tracks")
+
+
 def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
     file = OutputFile(tmp_path / "a.csv", "table")
     (tmp_path / "a.csv").write_text("mine")

@@ -1,5 +1,8 @@
 """The commands about the lips themselves: analyze, demo and track."""
 
+import io
+import sys
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -148,8 +151,12 @@ def track(
                 one.finish()
         for file in [*pending, *filter(None, [sheet])] * (not as_json):
             print(f"wrote {printable(str(file))}")
+        print(held.getvalue(), end="", file=shown)
 
-    run_each(paths, job, as_json, finish)
+    # JSON names the label file, so it waits until that exists.
+    shown, held = sys.stdout, io.StringIO()
+    with redirect_stdout(held if as_json and kind in COLLECTIONS else shown):
+        run_each(paths, job, as_json, finish)
 
 
 COMMANDS = (analyze, demo, track)

@@ -93,13 +93,21 @@ class OutputFile:
             scratch.write_text(text, encoding="utf-8")
 
     def _check(self) -> None:
-        target = Path(os.path.realpath(self.path))
+        typed, target = Path(self.path), Path(os.path.realpath(self.path))
         try:
-            exists = target.exists()
+            exists = typed.exists()
+            # Making these folders would put the file on the wrong disk, or under another name.
+            for step in (
+                ()
+                if target.parent.exists() and ".." not in typed.parts
+                else (typed, *typed.parents)
+            ):
+                if (step.is_symlink() or step.name == "..") and not step.exists():
+                    raise OutputError(self.path, f"cannot be written: {step} leads nowhere")
             folder = next((parent for parent in target.parents if parent.exists()), target)
         except OSError as error:
             raise OutputError(self.path, f"cannot be written: {error.strerror}") from error
-        if exists and not target.is_file():
+        if exists and not typed.is_file():
             raise OutputError(self.path, "is a folder or a device, not a file")
         if exists and not self._force and not (self._kind and own_kind(target) == self._kind):
             raise OutputError(self.path, "already exists (--force replaces it)")
