@@ -93,6 +93,7 @@ def test_the_last_of_several_recorders_never_wins_silently(run, command):
     ("options", "expected"),
     [
         ("--report r.pdf", 2),
+        ("--max-offset 0", 2),
         ("--timeline t.aaf", 2),
         ("--report r.xml --timeline ./r.xml", 2),
         ("--quick --report r.csv", 2),

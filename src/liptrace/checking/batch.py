@@ -3,19 +3,21 @@
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from liptrace.batch.messages import JobResult
 from liptrace.batch.pool import Pool
 from liptrace.checking.result import FileCheck
-from liptrace.checking.worker import CheckSettings
+from liptrace.checking.settings import CheckSettings
 from liptrace.core.calls import Progress
 from liptrace.core.errors import FileError, InputError, UsageError
 from liptrace.core.open_files import open_file_behind
 from liptrace.formats.file_list import with_lists_read
 from liptrace.formats.folders import VIDEO_SUFFIXES, media_files
 from liptrace.media.probe import probe
-from liptrace.sync.speakers import Speakers
+
+if TYPE_CHECKING:
+    from liptrace.sync.speakers import Speakers
 
 
 class Batch:
@@ -46,7 +48,7 @@ class Batch:
 
     def find_turns(
         self, outputs: Mapping[str, Path], force: bool, on_progress: Progress | None
-    ) -> Generator[tuple[FileCheck, Speakers | None], None, None]:
+    ) -> Generator[tuple[FileCheck, "Speakers | None"], None, None]:
         """Who speaks in each file, in order. The workers write the outputs."""
         tasks = {path: (path, outputs.get(path)) for path in self.paths}
         with closing(self._run("find_turns", tasks, {"force": force}, on_progress)) as results:

@@ -13,7 +13,7 @@ from liptrace.checking.batch import Batch
 from liptrace.checking.limits import Limits, Tolerance
 from liptrace.checking.reports import REPORT_WRITERS, summary_of
 from liptrace.checking.result import FileCheck
-from liptrace.checking.worker import CheckSettings
+from liptrace.checking.settings import CheckSettings
 from liptrace.core.calls import Progress, entry_point
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, UsageError

@@ -4,15 +4,13 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from liptrace.checking.limits import Limits
 from liptrace.checking.result import FileCheck, SoundCheck
+from liptrace.checking.settings import CheckSettings
 from liptrace.core.calls import Progress
-from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
-from liptrace.core.errors import DamageWarning, InputError, UsageError
+from liptrace.core.errors import DamageWarning, InputError
 from liptrace.core.files import OutputFile
 from liptrace.jobs.sync import measure_sync
 from liptrace.media.info import MediaInfo
@@ -30,36 +28,9 @@ MOST_THUMBNAILS = 6
 FAR_OFF_REASONS = ("dubbed", "too_little_evidence", "out_of_range")
 
 
-@dataclass(frozen=True)
-class CheckSettings:
-    """What to check in every file. `audio` names separate recordings."""
-
-    limits: Limits | None = None
-    audio: tuple[str, ...] = ()
-    audio_track: int | None = None
-    all_tracks: bool = False
-    max_offset_s: float = DEFAULT_MAX_OFFSET_S
-    method: Literal["learned", "cca"] = "learned"
-    quick: bool = False
-    with_thumbnails: bool = False
-
-    def __post_init__(self) -> None:
-        check_max_offset(self.max_offset_s)
-        if self.all_tracks and (self.audio or self.audio_track is not None):
-            raise UsageError("--all-tracks goes with neither --audio nor --audio-track")
-        if self.quick and self.limits:
-            raise UsageError("--tolerance judges the whole file, so it cannot be --quick")
-        if self.is_simple and (self.all_tracks or len(self.audio) > 1):
-            raise UsageError("--quick and --method cca measure only one sound")
-
-    @property
-    def is_simple(self) -> bool:
-        """Whether only an offset is asked for, by a way that has no full timeline."""
-        return self.quick or self.method != "learned"
-
-
 def check_file(path: str, *, settings: CheckSettings, on_progress: Progress) -> FileCheck:
     """Measure each sound that the settings ask for."""
+    check_max_offset(settings.max_offset_s)
     with _noting_damage() as damage:
         check = (_check_simply if settings.is_simple else _check)(path, settings, on_progress)
     return replace(check, damage=tuple(damage))
@@ -69,6 +40,7 @@ def find_turns(
     task: tuple[str, Path | None], *, settings: CheckSettings, force: bool, on_progress: Progress
 ) -> tuple[FileCheck, Speakers]:
     """Find who speaks in a file, and write that to the task's output if it has one."""
+    check_max_offset(settings.max_offset_s)
     path, output = task
     file = output and OutputFile(output, KIND, inputs=[path, *settings.audio], force=force)
     recording = scan_file(path, audio_track=settings.audio_track, on_progress=on_progress)

@@ -76,7 +76,7 @@ def sync(
     from liptrace.checking.delivery import Delivery, report_output, timeline_output
     from liptrace.checking.limits import Limits
     from liptrace.checking.reports import lines_on
-    from liptrace.checking.worker import CheckSettings
+    from liptrace.checking.settings import CheckSettings
 
     limits = None if tolerance is None else Limits.of(tolerance)
     recorders, is_page = tuple(dict.fromkeys(audio or ())), str(report).lower().endswith(".html")
@@ -156,7 +156,7 @@ def speakers(
     from liptrace.batch.pool import Pool
     from liptrace.checking.batch import Batch
     from liptrace.checking.delivery import Delivery, timeline_output
-    from liptrace.checking.worker import CheckSettings
+    from liptrace.checking.settings import CheckSettings
     from liptrace.core.files import Inputs, check_suffix
     from liptrace.sync.speakers import speaker_writers
 
