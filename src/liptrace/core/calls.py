@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
-from liptrace.core.errors import UsageError
+from liptrace.core.errors import InputError, UsageError
 from liptrace.core.open_files import OpenFile
 
 # Called with the seconds done, and the seconds in all where the file tells them.
@@ -47,7 +47,8 @@ def entry_point(function: Callable[Parameters, Result]) -> Callable[Parameters, 
     def checked(name: str, value: Any) -> Any:
         if name in recordings and hasattr(value, "read"):
             return OpenFile(value)
-        _refuse_as_file_name(value)
+        for one in value if isinstance(value, list | tuple) else [value]:
+            _refuse_as_file_name(one)
         return value
 
     @wraps(function)
@@ -60,6 +61,10 @@ def entry_point(function: Callable[Parameters, Result]) -> Callable[Parameters, 
             return function(*placed, **named)
         except _CallbackError as carrier:
             error = carrier.args[0]
+        except OSError as failure:
+            if not isinstance(name := failure.filename, str | os.PathLike):
+                raise
+            raise InputError(name, f"cannot be used: {failure.strerror}") from failure
         raise error
 
     return call
@@ -70,6 +75,6 @@ def _refuse_as_file_name(value: object) -> None:
     if isinstance(name, bytes | bytearray):
         raise UsageError(f"{BY_NAME}; a recording's bytes go in an io.BytesIO")
     if hasattr(name, "read"):
-        raise UsageError(f"{BY_NAME}; not {type(name).__name__}. Only a recording may be open")
+        raise UsageError(f"{BY_NAME}; not {type(name).__name__}. Only a lone recording may be open")
     if isinstance(name, str) and "\0" in name:
         raise UsageError(f"{name!r} cannot be a name: it holds a null character")

@@ -14,7 +14,7 @@ from typing import TypeAlias, TypeVar
 
 from liptrace.core.errors import AnyPath, OutputError, UsageError
 from liptrace.core.marks import add_mark, own_kind
-from liptrace.core.open_files import open_file_behind
+from liptrace.core.open_files import location_of, open_file_behind
 
 Result = TypeVar("Result")
 # Writes a result at a scratch path, whose suffix is the output's.
@@ -45,7 +45,7 @@ class Inputs:
 def _identity(path: AnyPath) -> tuple[int, int] | str:
     if (file := open_file_behind(path)) and (identity := file.identity()):
         return identity
-    real = os.path.realpath(path)
+    real = os.path.realpath(location_of(path))
     with suppress(OSError):
         if (status := Path(real).stat()).st_ino:
             return status.st_dev, status.st_ino

@@ -110,21 +110,27 @@ else:
     _LocalPath = WindowsPath if os.name == "nt" else PosixPath
 
 
-class _OpenPath(_LocalPath):
+class _PinnedPath(_LocalPath):
     file: OpenFile | None = None
+    location: Path | None = None
 
 
-def as_path(path: AnyPath) -> Path:
-    """Like `Path(path)`, but an open file stays behind its name."""
-    if not (file := open_file_behind(path)):
-        return Path(path)
-    named = _OpenPath(file)
-    named.file = file
+def pinned(path: AnyPath) -> Path:
+    """Like `Path(path)`, but it still leads to an open file, or after a change of folder."""
+    named = _PinnedPath(path)
+    named.file = open_file_behind(path)
+    with suppress(OSError):  # The working folder may be gone.
+        named.location = location_of(path).absolute()
     return named
+
+
+def location_of(path: AnyPath) -> Path:
+    """Where a name led when it was pinned."""
+    return (isinstance(path, _PinnedPath) and path.location) or Path(path)
 
 
 def open_file_behind(path: AnyPath) -> OpenFile | None:
     """The open file that a name stands for, or None for the name of a file on disk."""
-    if isinstance(path, _OpenPath):
+    if isinstance(path, _PinnedPath):
         return path.file
     return path if isinstance(path, OpenFile) else None

@@ -13,7 +13,7 @@ from av.stream import Discard, Disposition, Stream
 
 from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.open_files import as_path
+from liptrace.core.open_files import pinned
 from liptrace.media.display import orientation_of
 from liptrace.media.info import UPRIGHT, AudioTrack, MediaInfo, VideoInfo, turned
 from liptrace.media.packets import (
@@ -44,7 +44,7 @@ def probe(path: AnyPath) -> MediaInfo:
     """Describe a video, a sound file or a photo. Raises `InputError` if it cannot be used."""
     if not isinstance(path, str | PathLike):
         raise UsageError(f"a recording is a file's name or an open file, not {type(path).__name__}")
-    path = as_path(path)
+    path = pinned(path)
     with open_file(path) as file:
         if PHOTO_HEAD.match(read_head(file)):
             size, codec, orientation = photo_header(path)

@@ -13,7 +13,7 @@ import av
 from av.container import InputContainer
 
 from liptrace.core.errors import InputError
-from liptrace.core.open_files import open_file_behind
+from liptrace.core.open_files import location_of, open_file_behind
 
 # Keeps tags that are not UTF-8. PyAV 19 always does, and no longer takes the setting.
 TAG_DECODING: dict[str, Any] = (
@@ -37,14 +37,14 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
             yield reader
         return
     try:
-        status = path.stat()
+        status = location_of(path).stat()
         if stat.S_ISDIR(status.st_mode):
             raise InputError(path, "is a folder, not a file")
         if not stat.S_ISREG(status.st_mode):
             raise InputError(path, "is a pipe or a device, not a file")
         if status.st_size == 0:
             raise InputError(path, "is empty")
-        file = io.FileIO(path)
+        file = io.FileIO(location_of(path))
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise InputError(path, "does not exist") from error
     except OSError as error:
