@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Real
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
-from liptrace.core.errors import UsageError, check_range
+from liptrace.core.errors import AnyPath, UsageError, check_range
 from liptrace.core.frame import Frame
 from liptrace.core.open_files import OpenFile
 from liptrace.media.info import MediaInfo, VideoInfo
@@ -104,9 +105,14 @@ def checked_samples(samples: Any, rate_hz: Any) -> tuple[Floats, int]:
     return block, round(rate_hz)
 
 
-def sound_file(samples: Any, rate_hz: Any) -> OpenFile:
-    """The samples as a recording in memory, for jobs that read their sound more than once."""
-    block, rate_hz = checked_samples(samples, rate_hz)
+def as_recording(source: Any, rate_hz: float | None) -> AnyPath:
+    """A file's name as it is; or samples as a recording in memory, which any job can read."""
+    is_named = isinstance(source, str | PathLike)
+    if is_named == (rate_hz is not None):
+        raise UsageError("an array of samples needs its sample_rate_hz, and a file needs none")
+    if is_named:
+        return source
+    block, rate_hz = checked_samples(source, rate_hz)
     if not block.size:
         raise UsageError(f"{SAMPLES}; this one is empty")
     layout = f"{len(block)}c"
