@@ -3,6 +3,7 @@
 `grid`, `high_definition` and `two_workers` need a quiet machine, and Linux's taskset.
 """
 
+import csv
 import json
 import os
 import random
@@ -26,9 +27,11 @@ from liptrace.corpus.job import process_corpus
 from liptrace.corpus.layouts import CorpusLayout
 from liptrace.corpus.ledger import open_ledger
 from liptrace.corpus.task import TaskResult
+from liptrace.jobs.sync import measure_sync
 from liptrace.media.clips import ENCODER_OPTIONS
 from testkit import corpus_outputs as outputs
 from testkit import published_crops as published
+from testkit.faults import call, excerpt, replaced_sound
 from testkit.programmes import fitted, joined, read_square, side_by_side
 from testkit.recordings import Audio, write_clip
 
@@ -38,6 +41,7 @@ SCALED_CLIPS = 90
 KILLS = 20
 RESUMED_INPUTS = 100_000
 CROSSTALK_RECORDINGS = 40
+FAULTY_RECORDINGS = 12
 # Every frame is cropped, as in the peer's loop. Sync is still measured and corrected.
 LIKE_THE_PEER = ("--preset=av-hubert", "--no-cut", "--no-filter")
 
@@ -155,6 +159,44 @@ def crosstalk(arguments: Namespace, scratch: Path) -> None:
         show(f"{label}: kept of {summary['input_s']:.0f} s", f"{kept_s / summary['input_s']:.1%}")
 
 
+def faults(arguments: Namespace, scratch: Path) -> None:
+    """Calls with one person late, and programmes with a dubbed stretch: what gets into clips?"""
+    rng, paths = np.random.default_rng(0), arguments.data.glob(f"av/{arguments.split}/voxceleb2/*")
+    clips = [
+        read_square(path, 160).with_offset(-offset_ms)
+        for path in sorted(paths)
+        if (offset_ms := measure_sync(path).offset_ms) is not None
+    ]
+    # For each recording, the start, end and offset of each stretch with the lips' own voice.
+    truths: dict[str, list[tuple[float, float, float]]] = {}
+    for number in range(FAULTY_RECORDINGS):
+        a, b, other = (clips[index] for index in rng.permutation(len(clips))[:3])
+        late_ms = -rng.uniform(150, 500)
+        turns = [(n % 2, excerpt((a, b)[n % 2], rng, rng.uniform(2, 5))) for n in range(4)]
+        edges_s = np.cumsum([0, *(len(clip.frames) / 25 for _, clip in turns)])
+        truths[f"call{number}.mp4"] = [(*edges_s[n : n + 2], n % 2 * late_ms) for n in range(4)]
+        write_clip(scratch / f"call{number}.mp4", call(turns, [0, late_ms]))
+        whole, start_s = joined([a, b]), rng.uniform(2, 4)
+        voice = excerpt(other, rng, 4).sound
+        truths[f"dub{number}.mp4"] = [(0, start_s, 0), (start_s + len(voice) / 16_000, np.inf, 0)]
+        write_clip(scratch / f"dub{number}.mp4", replaced_sound(whole, start_s, voice))
+    with process_corpus(scratch, scratch / "out").table.open() as file:
+        kept = [r for r in csv.DictReader(file) if (r["level"], r["status"]) == ("clip", "kept")]
+    for kind in ("call", "dub"):
+        outside_s, errors_ms = [], []
+        for row in (row for row in kept if row["input"].startswith(kind)):
+            start_s, length_s = float(row["start_s"]), float(row["duration_s"])
+            inside_s, offset_ms = max(
+                (min(high_s, start_s + length_s) - max(low_s, start_s), offset_ms)
+                for low_s, high_s, offset_ms in truths[row["input"]]
+            )
+            outside_s.append(length_s - max(inside_s, 0))
+            errors_ms.append(abs(float(row["shift_ms"]) - offset_ms))
+        show(f"{kind}: kept clips over 60 ms off", share(np.greater(errors_ms, 60)))
+        wrong = f"{share(np.greater(outside_s, 0.25))}; {max(outside_s):.2f} s at most"
+        show(f"{kind}: kept clips with over 0.25 s of another's turn", wrong)
+
+
 def kills(arguments: Namespace, scratch: Path) -> None:
     folder, output = grid_subset(arguments, scratch, 6), scratch / "out"
     min(folder.glob("*.align")).unlink()
@@ -228,4 +270,4 @@ def cost(arguments: Namespace, scratch: Path) -> None:
 
 if __name__ == "__main__":
     timed = [grid, high_definition, two_workers]
-    run_parts(__doc__, [*timed, geometry, frame_rates, crosstalk, kills, resuming, cost])
+    run_parts(__doc__, [*timed, geometry, frame_rates, crosstalk, faults, kills, resuming, cost])

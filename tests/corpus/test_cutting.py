@@ -12,6 +12,7 @@ from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.track import Track
 from liptrace.corpus.clip import make_clip
 from liptrace.corpus.cutting import plan_cuts
+from liptrace.corpus.doubts import without_doubts
 from liptrace.corpus.gaps import gap_rows
 from liptrace.corpus.rows import why_rejected
 from liptrace.corpus.settings import ClipSettings, Filters
@@ -94,6 +95,17 @@ def test_a_dubbed_stretch_is_cut_out_with_no_margin_into_it():
     assert spans(found) == [(0, 8), (12, 20)]
     (gap,) = gap_rows(found, rows(found), is_transcribed=False)
     assert tuple(gap.values()) == (8, 4, "sound mismatched")
+
+
+def test_speech_that_scores_like_anothers_is_left_out_but_a_listener_costs_nothing():
+    noise = np.repeat(np.random.default_rng(0).normal(0, 0.4, 100), 5)
+    own, none = replace(face(0, 20), scores=1 + noise), replace(face(0, 20, x=300), scores=noise)
+    (speaker, listener), is_mismatched = without_doubts([own, none], TIMES, [])
+    assert (speaker.speaking.min(), is_mismatched.any()) == (1, False)
+    assert listener.speaking.mean() < 0.1
+    dubbed = replace(own, scores=noise + (abs(TIMES - 10) > 1.5))
+    _, is_mismatched = without_doubts([dubbed], TIMES, [])
+    assert TIMES[is_mismatched][[0, -1]] == pytest.approx([8.2, 11.8], abs=0.35)
 
 
 def test_a_clip_keeps_clear_of_the_turn_of_a_caller_who_is_late():

@@ -9,7 +9,7 @@ import numpy as np
 from liptrace.core.arrays import Floats, runs_of
 from liptrace.corpus.settings import LONGEST_GAP_S, ClipSettings
 from liptrace.corpus.subtitles import CONTINUED
-from liptrace.corpus.survey import TIME_ROUNDING_S, SpeakerTrack, Survey, merged
+from liptrace.corpus.survey import TIME_ROUNDING_S, SpeakerTrack, Survey, is_near, merged
 from liptrace.corpus.transcripts import Transcript
 from liptrace.formats.textgrid import Interval
 
@@ -90,9 +90,7 @@ def _own_stretches(survey: Survey, face: SpeakerTrack) -> Iterator[tuple[int, in
     # A turn's ends are known only roughly, and a voice with its own offset is further out by that.
     curve, times = survey.sync.curve, face.track.times
     step_ms = np.abs(np.diff(curve.offset_ms_at(times))).max(initial=0) if curve else 0
-    guard_s = MARGIN_S + step_ms / 1000 + TIME_ROUNDING_S
-    others_s = times[survey.is_anothers_turn(face)]
-    is_clear = np.equal(*np.searchsorted(others_s, [times - guard_s, times + guard_s]))
+    is_clear = ~is_near(times, times[survey.is_anothers_turn(face)], MARGIN_S + step_ms / 1000)
     for first, stop in _stretches(survey, face):
         for low, high in runs_of(is_clear[first - face.first : stop - face.first]):
             yield first + low, first + high

@@ -11,6 +11,7 @@ from liptrace.core.errors import InputError
 from liptrace.core.offsets import OffsetCurve
 from liptrace.core.track import Track
 from liptrace.corpus.alignment import likely_crop
+from liptrace.corpus.doubts import without_doubts
 from liptrace.corpus.settings import ClipSettings
 from liptrace.corpus.survey import MeasuredSync, SpeakerTrack, Survey, rejoined
 from liptrace.features.mfcc import MelSpectrogram
@@ -79,9 +80,7 @@ def survey_recording(
         match = match_lips(scan.lips, scan.spectrogram, scan.span_s, settings.max_offset_s)
     scores = _scores_by_frame(scan.tracks, reading)
     faces = [SpeakerTrack(s.track, s.probability, scores[s.id]) for s in match.speakers.faces]
-    is_mismatched = np.zeros(len(times), bool)
-    for span in match.sync.mismatched:
-        is_mismatched[slice(*np.searchsorted(times, [span.start_s, span.end_s]))] = True
+    faces, is_mismatched = without_doubts(faces, times, match.sync.mismatched)
     has_face = np.zeros(len(times), bool)
     for face in faces:
         has_face[face.first : face.stop] = True

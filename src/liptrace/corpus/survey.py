@@ -172,6 +172,12 @@ class Survey:
         )
 
 
+def is_near(times: Floats, moments_s: Floats, reach_s: float) -> Array:
+    """Which of the times lie within reach of one of the ascending moments."""
+    reach_s += TIME_ROUNDING_S
+    return np.not_equal(*np.searchsorted(moments_s, [times - reach_s, times + reach_s]))
+
+
 def rejoined(
     faces: Sequence[SpeakerTrack], times: Floats, period_s: float, cuts: Array
 ) -> list[SpeakerTrack]:
