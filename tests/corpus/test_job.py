@@ -260,7 +260,8 @@ def test_parquet_has_the_same_rows(finished):
     ],
 )
 def test_wrong_usage_is_one_line_and_writes_nothing(run, named, tmp_path, options, cause):
-    status, _, complaint = run("corpus", named("a.mp4"), "-o", "out", *options)
+    output = [] if "-o" in options else ["-o", "out"]
+    status, _, complaint = run("corpus", named("a.mp4"), *output, *options)
     assert (status, complaint.count("\n")) == (2, 1)
     assert cause in complaint
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.mp4", "in"]

@@ -55,7 +55,7 @@ def is_doubtful(times: Floats, scores: Floats, is_speaking: Array) -> Array:
     model, doubts = replace(fitted_model(), state_transitions=changes), np.zeros(len(times))
     # The second round knows the face's usual score without the doubtful part.
     for _ in range(2):
-        usual = np.average(scores[is_scored], weights=1.001 - doubts[is_scored])
+        usual = float(np.average(scores[is_scored], weights=1.001 - doubts[is_scored]))
         usual, log_odds = max(usual, LEAST_USUAL_SCORE), np.zeros((cells[-1] + 1, 2))
         log_odds[cells[is_scored], 1] = usual * (usual / 2 - scores[is_scored]) / CELL_SPREAD**2
         # A face that is heard starts as the sound's owner, and ends so.
