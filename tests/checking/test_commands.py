@@ -67,7 +67,7 @@ def test_every_recorder_is_lined_up(run, talk, folder, tmp_path):
     write_clip(tmp_path / "other.wav", replace(talk, sound=0 * talk.sound))
     audio = "--audio", "other.wav", "--audio", "one.wav", "--audio", "two.wav"
     status, out, _ = run("sync", folder / "a good.mp4", *audio, "--timeline", "t.otio")
-    assert (status, out.count("s earlier than the camera"), "notice" in out) == (0, 2, False)
+    assert (status, out.count(".wav: the recorder started"), "notice" in out) == (0, 2, False)
     assert ("2 of 3 separate recordings" in out, "other.wav is left out" in out) == (True, True)
     starts = {e.path.name: e.source_s for e in read_events(tmp_path / "t.otio")}
     assert starts == pytest.approx({"a good.mp4": 0, "one.wav": 7, "two.wav": 3}, abs=0.06)

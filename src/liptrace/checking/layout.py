@@ -172,7 +172,8 @@ def _doubt(sound: SoundCheck) -> str | None:
         return f"its own sound is left as recorded ({sync.reason})"
     is_moved = sync.needs_shift or sound.recorder
     obstacle = why_not_correctable(sync, is_separate=True) if is_moved else None
-    return obstacle and f"check it by eye: {obstacle.partition('; --offset')[0]}"
+    what = sound.name if sound.recorder else "its sound"
+    return obstacle and f"check {what} by eye ({obstacle.partition('; --offset')[0]})"
 
 
 def _fault_markers(file: FileCheck, sounds: Sequence[SoundCheck]) -> Iterator[Marker]:

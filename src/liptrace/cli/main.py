@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,7 +18,7 @@ import typer
 import liptrace
 from liptrace.cli import corpus, cues, features, labelling, lips, monitor, score, study, sync
 from liptrace.cli.options import Command
-from liptrace.cli.running import Exit, complain
+from liptrace.cli.running import Exit, complain, discard
 from liptrace.cli.sources import with_sources_opened
 from liptrace.core.errors import LiptraceError, UsageError
 
@@ -84,6 +85,9 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller has closed it.
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("liptrace").addHandler(handler := _LogLines())
@@ -99,5 +103,5 @@ def main() -> None:
     except OSError as error:
         # Files report their own errors, which leaves a full or closed standard output.
         complain(f"{error.filename or 'standard output'}: {error.strerror or error}")
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
         sys.exit(Exit.FAILED)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 import warnings
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
@@ -9,7 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
 import typer
 
@@ -38,7 +39,16 @@ class Printout:
 
 
 def complain(message: object) -> None:
-    print(f"liptrace: {printable(str(message))}", file=sys.stderr)
+    try:
+        print(f"liptrace: {printable(str(message))}", file=sys.stderr, flush=True)
+    except OSError:
+        # The work goes on, and the exit status still tells.
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """Drops all that a failed stream holds or is given, so that it cannot fail again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def run_each(
