@@ -12,13 +12,13 @@ LOOPBACK = "127.0.0.1"
 
 @contextmanager
 def web_server(respond, tls=None):
-    """`respond(path)` gives a body, sent with no length; or a status. Yields the host and port."""
+    """`respond(path)` gives a status or a body. Only playlists and `?whole` have a length."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             body = respond(self.path)
             self.send_response(body if isinstance(body, int) else 200)
-            if self.path.endswith(".m3u8") and not isinstance(body, int):
+            if self.path.endswith((".m3u8", "?whole")) and not isinstance(body, int):
                 self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             with suppress(OSError):

@@ -9,6 +9,7 @@ import threading
 import time
 import traceback
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -84,6 +85,7 @@ def test_the_single_pass_commands_read_standard_input(run, folder, pipe_in):
         ["track", "-o", "tracks.npz"],
         ["features", "-o", "features.csv"],
         ["cues", "-o", "cues.tsv"],
+        ["gestures", "-o", "gestures.csv"],
     ):
         pipe_in((folder / "short.mp4").read_bytes())
         status, output, errors = run(*arguments, "-", "--json")
@@ -195,6 +197,19 @@ def test_a_silent_connection_is_made_again(folder, monkeypatch):
         times = frame_times(UrlSource(f"tcp://{host}"), wait_s=1.5)
     assert len(times) > 90
     assert (np.diff(times) > 0).all()
+
+
+def test_a_file_on_the_web_is_read_once(folder):
+    with web_server(lambda _: (folder / "short.ts").read_bytes()) as host:
+        with LiveFeed([UrlSource(f"http://{host}/short.ts?whole")], 60) as feed:
+            assert sum(isinstance(item, Frame) for item in islice(feed, 500)) == 50
+
+
+def test_an_encoder_that_restarts_with_other_identifiers(talk, folder, tmp_path):
+    options = {"mpegts_start_pid": "800", "tables_version": "1"}
+    second = write_clip(tmp_path / "b.ts", talk.between(0, 2), container_options=options)
+    pipe = io.BytesIO((folder / "short.ts").read_bytes() + second.read_bytes())
+    assert len(frame_times(LocalSource("-", 0, pipe))) >= 98
 
 
 def test_rtsp(folder):

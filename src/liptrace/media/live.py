@@ -19,7 +19,7 @@ from liptrace.core.errors import InputError
 from liptrace.core.frame import Frame
 from liptrace.media.footage import Footage
 from liptrace.media.info import MediaInfo
-from liptrace.media.live_sources import LiveSource
+from liptrace.media.live_sources import LiveSource, is_whole
 from liptrace.media.probe import describe_live
 from liptrace.media.timeline import Timeline
 
@@ -108,7 +108,7 @@ class LiveFeed:
         """An item may wait for room until it is due. What comes early is therefore read whole."""
         held: list[Frame | TimedSound] = []
         started_s = -math.inf  # When the source's time 0 would have come, had it come in real time.
-        for item, is_whole in items:
+        for item, has_end in items:
             if self._closed.is_set():
                 return
             now_s = time.monotonic()
@@ -116,7 +116,7 @@ class LiveFeed:
                 started_s = max(started_s, now_s - item.time_s)
             due_s = started_s + item.time_s
             self._stalls_at_s = min(due_s, now_s + LONGEST_BURST_S) + SLACK_S
-            must_wait = is_whole or len(held) >= MOST_HELD_SOUNDS
+            must_wait = has_end or len(held) >= MOST_HELD_SOUNDS
             if self._put([*held, item], math.inf if must_wait else due_s + SLACK_S):
                 held = []
             elif isinstance(item, Frame):
@@ -129,25 +129,23 @@ class LiveFeed:
         """Each item, and whether it is of a whole recording, which can wait for its reader."""
         reached_s, heard_s = 0.0, None
         while True:
-            is_whole, shift_s = False, None
+            has_end, shift_s = False, None
             try:
                 with source.open() as opened:
-                    is_whole = isinstance(opened, MediaInfo) or (
-                        source.reconnects and bool(opened.duration)
-                    )
+                    has_end = is_whole(opened)
                     for item in self._decoded(source, opened):
                         if shift_s is None and heard_s is not None:
                             logger.warning("%s: connected again", source.name)
                             shift_s = reached_s + time.monotonic() - heard_s
                         shift_s = shift_s or 0.0
-                        yield (moved := _delayed(item, shift_s)), is_whole
+                        yield (moved := _delayed(item, shift_s)), has_end
                         reached_s, heard_s = max(reached_s, _end_s(moved)), time.monotonic()
             except InputError:
                 if heard_s is None or not source.reconnects:
                     raise
             if heard_s is None:
                 raise InputError(source.name, "ended before anything could be decoded")
-            if is_whole or not source.reconnects:
+            if has_end or not source.reconnects:
                 return
             if shift_s is not None and self._wait_s:
                 logger.warning("%s: broke off; trying again for %g s", source.name, self._wait_s)
@@ -185,7 +183,7 @@ class LiveFeed:
             cause = error.strerror  # The error itself may hold the URL.
         if cause:
             raise InputError(source.name, f"cannot be decoded: {cause}")
-        if damage := footage.damage.describe() if isinstance(opened, MediaInfo) else None:
+        if damage := footage.damage.describe() if is_whole(opened) else None:
             logger.warning("%s: %s", source.name, damage)
 
 

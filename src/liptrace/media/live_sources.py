@@ -47,6 +47,16 @@ class LiveSource(Protocol):
         """The streams as they come; or, for a recording that is whole, its description."""
 
 
+def is_whole(opened: InputContainer | MediaInfo) -> bool:
+    """Whether it is a recording with an end, which can wait for its reader."""
+    if isinstance(opened, MediaInfo):
+        return True
+    # Others may declare a duration even when they are live, but then they have no size.
+    if opened.format.name in ("hls", "dash", "rtsp"):
+        return bool(opened.duration)
+    return not opened.format.no_file and (opened.size or 0) > 0
+
+
 @dataclass(frozen=True)
 class LocalSource:
     """A pipe, or a file, which has ended once it has not grown for `wait_s`."""
@@ -70,10 +80,10 @@ class LocalSource:
                 if not (head := reader.peek(8)):
                     raise InputError(self.name, "is empty")
                 refuse_playlist(path, head)
-                is_whole = head[4:8] == b"ftyp" and not _is_fragmented(reader)
+                is_plain_mp4 = head[4:8] == b"ftyp" and not _is_fragmented(reader)
             except OSError as error:
                 raise InputError(self.name, f"cannot be read: {error.strerror}") from error
-            if is_whole:
+            if is_plain_mp4:
                 # A plain MP4 file can be read only with its index, which may come last.
                 yield probe(OpenFile(reader, self.name) if is_pipe else self.name)
             else:
@@ -182,6 +192,8 @@ def device_driver(name: str, platform: str = sys.platform) -> tuple[str, dict[st
 def _connect(
     name: str, source: Any, driver: str | None, options: dict[str, str], wait_s: float | None = None
 ) -> InputContainer:
+    # An encoder that restarts may give its streams new identifiers.
+    options = options | {"merge_pmt_versions": "1"}
     try:
         return av.open(
             source, "r", driver, container_options=options, timeout=wait_s, **TAG_DECODING
