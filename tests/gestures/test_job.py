@@ -59,6 +59,16 @@ def test_the_command_writes_a_table_a_point_tier_and_a_plot(run, video, caplog):
     assert status == 1 and "is an input" in errors
 
 
+def test_no_output_appears_unless_all_do(video, tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("liptrace.gestures.result.textgrid_text", full_disk)
+    with pytest.raises(liptrace.OutputError, match="No space"):
+        find_gestures(video, output=tmp_path / "g.csv", points=tmp_path / "points")
+    assert not list(tmp_path.iterdir())
+
+
 def test_folders_make_one_table_and_a_bad_video_costs_only_itself(run, video):
     for name in ("ann/a", "bob/a", "bob/unlabelled", "bob/broken"):
         Path("all", name).parent.mkdir(parents=True, exist_ok=True)
@@ -100,6 +110,7 @@ def test_speakers_and_textgrids_are_found_as_corpora_lay_them_out(tmp_path):
         ({"labels": "p", "textgrid": False}, "need a TextGrid"),
         ({"measure": "jaw", "box": (0, 0, 50, 50)}, "has no points for"),
         ({"cutoff_hz": 0}, "cutoff"),
+        ({"output": "g.csv", "points": "g.csv"}, "or a folder"),
         ({"output": "g.png"}, "must end in"),
     ],
 )

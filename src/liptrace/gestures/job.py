@@ -17,7 +17,7 @@ from liptrace.features.settings import FeatureSettings
 from liptrace.formats.table import TABLE_SUFFIXES, table_output
 from liptrace.gestures.gathering import Gathered, gather, z_scores
 from liptrace.gestures.kinematics import CUTOFF_HZ
-from liptrace.gestures.result import PLOT_SUFFIXES, Gestures, point_outputs
+from liptrace.gestures.result import PLOT_SUFFIXES, Gestures, point_outputs, write_gestures
 from liptrace.gestures.rows import LEAST_AMPLITUDE, MEASURES, GestureSettings, spelling
 from liptrace.gestures.sources import Paths, TextGrids, as_list, find_sources
 from liptrace.pipeline.choose_model import Model, ModelChoice
@@ -128,11 +128,12 @@ def find_gestures(
     needs_textgrid = tier is not None or labels is not None
     sources = find_sources(typed, textgrid, speakers, audio, needs_textgrid=needs_textgrid)
     inputs = [*typed, speakers, audio, choice.path, *(p for s in sources for p in s.paths)]
-    for path, suffixes in ((output, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES)):
-        if path is not None:
-            table_output(path, Gestures.KIND, suffixes, inputs=inputs, force=force)
-    if points is not None:
-        point_outputs(points, sources, inputs, force)
+    files = [
+        table_output(path, Gestures.KIND, suffixes, inputs=inputs, force=force)
+        for path, suffixes in ((output, TABLE_SUFFIXES), (plot, PLOT_SUFFIXES))
+        if path is not None
+    ]
+    grids = [] if points is None else point_outputs(points, sources, inputs, force)
     job, given = (
         "liptrace.gestures.rows:gesture_rows",
         {"extractor": extractor, "settings": settings},
@@ -142,10 +143,9 @@ def find_gestures(
     if zscore:
         columns |= z_scores(columns, [name for name in columns if name.startswith(_SCORED)])
     gestures = Gestures(columns, recordings, inputs, measure, done)
-    for path in filter(None, (output, plot)):
-        gestures.save(path, force=force)
-    if points is not None:
-        gestures.save_points(points, force=force)
+    used = {task.source.file for task, _ in done}
+    grids = [grid for grid, source in zip(grids, sources, strict=False) if source.file in used]
+    write_gestures(gestures, files, grids)
     return gestures
 
 

@@ -71,10 +71,7 @@ class Gestures(Table):
             If a file is an input, is there already, or cannot be written.
         """
         sources = [task.source for task, _ in self._done]
-        files = point_outputs(path, sources, self._inputs, force)
-        with writing_together(files) as scratches:
-            for scratch, (task, rows) in zip(scratches, self._done, strict=True):
-                scratch.write_text(textgrid_text(_with_points(task.grid, rows)), encoding="utf-8")
+        write_gestures(self, [], point_outputs(path, sources, self._inputs, force))
 
     def _writers(self) -> Mapping[str, Writer[Any]]:
         return GESTURE_WRITERS
@@ -93,12 +90,25 @@ GESTURE_WRITERS: dict[str, Writer[Gestures]] = {
 }
 
 
+def write_gestures(
+    gestures: Gestures, files: Sequence[OutputFile], points: Sequence[OutputFile]
+) -> None:
+    """Writes tables and plots, and a TextGrid for each recording or for none: all, or nothing."""
+    with writing_together([*files, *points]) as scratches:
+        for file, scratch in zip(files, scratches, strict=False):
+            GESTURE_WRITERS[file.suffix](gestures, scratch)
+        for scratch, (task, rows) in zip(scratches[len(files) :], gestures._done, strict=False):
+            scratch.write_text(textgrid_text(_with_points(task.grid, rows)), encoding="utf-8")
+
+
 def point_outputs(
     path: AnyPath, sources: Sequence[Source], inputs: Iterable[AnyPath | None], force: bool
 ) -> list[OutputFile]:
     """One TextGrid for each source. In a folder they lie as the videos do in theirs."""
     targets, taken = [Path(path)], set[str]()
     if Path(path).suffix.lower() != ".textgrid":
+        if Path(path).suffix and not Path(path).is_dir() and not str(path).endswith(("/", "\\")):
+            raise UsageError(f"{path}: point tiers need a name ending in .TextGrid, or a folder")
         stems = (claim_name(str(source.name.with_suffix("")), taken) for source in sources)
         targets = [Path(path) / f"{stem}.TextGrid" for stem in stems]
     elif len(sources) > 1:
