@@ -49,6 +49,14 @@ def test_the_headline_is_green_only_when_nothing_is_wrong(result, tone):
     assert tone_of(result, is_damaged=True) != "good"
 
 
+def test_a_face_that_could_not_be_checked_keeps_the_headline_grey():
+    result = made_up((0, 9, 5))
+    result = replace(result, spans=(*result.spans, liptrace.Span(9, 11, "unverified")))
+    assert tone_of(result) == "good"
+    unheard = liptrace.FaceOffset(1, 1, [0, 0, 9, 9], (9, 11))
+    assert tone_of(replace(result, faces=(*result.faces, unheard))) == "unknown"
+
+
 def test_the_clips_play_the_sound_as_recorded_and_as_corrected(page, talk, tmp_path):
     clips = re.findall(CLIP, page)
     assert [name for name, _ in clips] == ["as recorded", "as corrected"] * 2

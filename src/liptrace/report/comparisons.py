@@ -18,7 +18,15 @@ from liptrace.media.info import MediaInfo
 from liptrace.media.probe import probe
 from liptrace.report.findings import Findings
 from liptrace.report.html import data_uri, picture_uri
-from liptrace.report.timeline import Label, bad_spans, describe, fine_time, is_off, longest
+from liptrace.report.timeline import (
+    Label,
+    bad_spans,
+    describe,
+    fine_time,
+    is_off,
+    longest,
+    unverified_shot,
+)
 from liptrace.sync.spans import Span
 
 MOST_BAD_SPANS = 12
@@ -50,11 +58,12 @@ def label_for(findings: Findings) -> Label:
 
 
 def comparisons(findings: Findings) -> list[Comparison]:
-    """One for each of the longest bad spans, and one for the verdict on the rest."""
+    """One for each of the longest bad spans, an unverified shot, and the verdict on the rest."""
     sync, label = findings.sync, label_for(findings)
     bad = longest(bad_spans(sync), MOST_BAD_SPANS)
     good = [s for s in sync.spans if s.is_matched and s not in bad]
-    titles = {s: describe(s, sync, None, label) for s in (*bad, *longest(good, 1))}
+    spans = *bad, *filter(None, [unverified_shot(sync)]), *longest(good, 1)
+    titles = {span: describe(span, sync, None, label) for span in spans}
     if not titles and (face := max(sync.faces, key=lambda f: np.ptp(f.shown_s), default=None)):
         titles[Span(*face.shown_s, "unverified", face.id)] = "the lips could not tell the sync"
     with TemporaryDirectory() as folder:

@@ -12,7 +12,7 @@ from liptrace.report.figures import figure_uri
 from liptrace.report.findings import Findings
 from liptrace.report.html import picture_uri, render
 from liptrace.report.portrait import clearest_row, portrait, thumbnail_uri
-from liptrace.report.timeline import MEANINGS, bad_spans, bar, strip_bars, ticks
+from liptrace.report.timeline import MEANINGS, bad_spans, bar, strip_bars, ticks, unverified_shot
 from liptrace.sync.result import SyncResult
 from liptrace.sync.verdict import mismatch_in_words, verdict_parts
 
@@ -56,7 +56,7 @@ def tone_of(sync: SyncResult, *, is_damaged: bool = False) -> str:
     is_steady = sync.kind == "constant" if sync.is_separate else sync.is_in_sync
     if not is_steady or sync.copy_delay_ms or is_damaged:
         return "slight"
-    return "good" if (sync.verified_share or 0) >= 0.5 else "unknown"
+    return "good" if (sync.verified_share or 0) >= 0.5 and not unverified_shot(sync) else "unknown"
 
 
 def _headline(sync: SyncResult) -> list[str]:

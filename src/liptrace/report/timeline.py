@@ -18,6 +18,7 @@ MEANINGS = {
     "quiet": "no speech",
     "shown": "on screen",
 }
+SHORTEST_SHOT_S = 1.0
 MOST_TICKS = 6
 TICK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200)
 
@@ -109,6 +110,19 @@ def bad_spans(sync: SyncResult, sides_ms: Sides = None) -> list[Span]:
     return [
         s for s in sync.spans if s.state == "mismatched" or (varies and is_off(s, sync, sides_ms))
     ]
+
+
+def unverified_shot(sync: SyncResult) -> Span | None:
+    """The longest stretch of unverified speech over a face that is never matched, with its id."""
+    unheard = [face for face in sync.faces if face.offset_ms is None]
+    shots = (
+        Span(max(s.start_s, f.shown_s[0]), min(s.end_s, f.shown_s[1]), "unverified", f.id)
+        for s in sync.spans
+        if s.state == "unverified"
+        for f in unheard
+    )
+    shot = max(shots, key=lambda span: span.duration_s, default=None)
+    return shot if shot and shot.duration_s >= SHORTEST_SHOT_S else None
 
 
 def longest(spans: Iterable[Span], most: int) -> list[Span]:
