@@ -67,30 +67,42 @@ def landmarks(arguments: Namespace, _scratch: Path) -> None:
 
 
 def speaking(arguments: Namespace, scratch: Path) -> None:
-    """Calls of two, who take turns, at an offset of up to 300 ms."""
-    rng, agreements, delays_s = np.random.default_rng(0), [], []
-    for _ in range(SPEAKING_TRIALS):
-        people = cast(arguments, rng, 2, least_s=4)
-        turns = [
-            (tile, faults.excerpt(people[tile], rng, rng.uniform(3, 6))) for tile in (0, 1) * 2
+    """Single clips, and calls of two who take turns, at an offset of up to 300 ms."""
+    rng = np.random.default_rng(0)
+
+    def call() -> Clip:
+        pair = cast(arguments, rng, 2, least_s=4)
+        turns = [(tile, faults.excerpt(pair[tile], rng, rng.uniform(3, 6))) for tile in (0, 1) * 2]
+        return faults.call(turns, [rng.uniform(-300, 300)] * 2, rng.choice(MANNERS))
+
+    calls = (call() for _ in range(SPEAKING_TRIALS))
+    alone = (c.with_offset(rng.uniform(-300, 300)) for c in cast(arguments, rng, 100, least_s=4))
+    for name, clips in (("calls", calls), ("single clips", alone)):
+        pairs = [pair for clip in clips for pair in _speaking_states(clip, scratch)]
+        delays_s = [
+            np.append(ours[change:] == theirs[change], True).argmax() / 25
+            for ours, theirs in pairs
+            for change in np.flatnonzero(np.diff(theirs)) + 1
         ]
-        clip = faults.call(turns, [rng.uniform(-300, 300)] * 2, rng.choice(MANNERS))
-        middle_px = clip.frames.shape[2] / 2
-        live, filed = np.zeros((2, 2, len(clip.times)), bool)
-        for frame, faces in enumerate(pushed(liptrace.Stream(), clip)):
-            for face in faces:
-                live[int(face.box[0] > middle_px), frame] = face.speaking > 0.5
-        for one in liptrace.find_speakers(write_clip(scratch / "call.mp4", clip)).faces:
-            row = filed[int(one.box[0] > middle_px), one.track.first_frame :]
-            row[: len(one.track)] = one.probability > 0.5
-        agreements += (live == filed).ravel().tolist()
-        for ours, theirs in zip(live, filed, strict=True):
-            for change in np.flatnonzero(np.diff(theirs)) + 1:
-                followed = np.flatnonzero(ours[change:] == theirs[change])
-                delays_s.append(followed[0] / 25 if len(followed) else np.nan)
-    show("Speaking: faces' frames that agree with the file's", share(agreements))
-    median_s, late_s = np.nanpercentile(delays_s, [50, 90])
-    show("Speaking: delay of a change, s: median, 90th", f"{median_s:.2f}, {late_s:.2f}")
+        median_s, late_s = np.percentile(delays_s, [50, 90])
+        show(f"Speaking, {name}: delay in s: median, 90th", f"{median_s:.2f}, {late_s:.2f}")
+        for what, frames in (("at the same moment", 0), ("at the median delay", 25 * median_s)):
+            late = round(frames)
+            same = np.hstack([ours[late:] == theirs[: len(ours) - late] for ours, theirs in pairs])
+            show(f"  agreement with the file's, {what}", share(same.tolist()))
+
+
+def _speaking_states(clip: Clip, scratch: Path) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each square tile, whether it speaks in each frame: as a stream, and as a file."""
+    height, width = clip.frames.shape[1:3]
+    live, filed = np.zeros((2, width // height, len(clip.times)), bool)
+    for frame, faces in enumerate(pushed(liptrace.Stream(), clip)):
+        for face in faces:
+            live[sum(face.box[::2]) // (2 * height), frame] |= face.speaking > 0.5
+    for one in liptrace.find_speakers(write_clip(scratch / "call.mp4", clip)).faces:
+        row = filed[sum(one.box[::2]) // (2 * height), one.track.first_frame :]
+        row[: len(one.track)] |= one.probability > 0.5
+    return list(zip(live, filed, strict=True))
 
 
 def readings(clip: Clip, from_s: float) -> Iterator[tuple[float, liptrace.SyncResult]]:

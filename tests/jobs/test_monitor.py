@@ -200,9 +200,11 @@ def test_a_silent_connection_is_made_again(folder, monkeypatch):
 
 
 def test_a_file_on_the_web_is_read_once(folder):
-    with web_server(lambda _: (folder / "short.ts").read_bytes()) as host:
-        with LiveFeed([UrlSource(f"http://{host}/short.ts?whole")], 60) as feed:
-            assert sum(isinstance(item, Frame) for item in islice(feed, 500)) == 50
+    with (
+        web_server(lambda _: (folder / "short.ts").read_bytes()) as host,
+        LiveFeed([UrlSource(f"http://{host}/short.ts?whole")], 60) as feed,
+    ):
+        assert sum(isinstance(item, Frame) for item in islice(feed, 500)) == 50
 
 
 def test_an_encoder_that_restarts_with_other_identifiers(talk, folder, tmp_path):
