@@ -108,9 +108,10 @@ class LearnedModel:
             if not placed or any(same_face(placed.pose, pose) for pose in taken):
                 continue
             mouth = _mouth_of(frame, placed)
-            if mouth.is_seen or self._is_still:
-                read = read_mouth_carefully if self._is_still else read_mouth
-                mouth = read(frame, mouth.centre, placed.pose.across)
+            if self._is_still:
+                mouth = read_mouth_carefully(frame, mouth.centre, placed.pose.across, placed.yaw_deg)
+            elif mouth.is_seen:
+                mouth = read_mouth(frame, mouth.centre, placed.pose.across)
             if placed.logit + min(max(mouth.seen_logit, 0), MOST_MOUTH_LOGIT) >= START_LOGIT:
                 fits.append(_key_fit(frame, placed, mouth))
                 taken.append(placed.pose)
