@@ -12,8 +12,10 @@ STRAY, STRAY_PER_S2 = 0.12, 30.0
 # How much its size may change, as a logarithm, and its yaw: by noise, and in each second.
 ZOOM, ZOOM_PER_S = 0.08, 1.0
 TURN_DEG, TURN_DEG_PER_S = 8.0, 300.0
-# The least cosine between the two embeddings. Something over the mouth lowers it.
-ALIKE, ALIKE_IF_COVERED = 0.5, 0.25
+# The least cosine between the two embeddings falls with the time between them, to a floor that
+# two people seldom reach. The floor also holds where something is in the way of a clear view.
+COSINE, COSINE_PER_S, LEAST_COSINE = 0.75, 2.5, 0.3
+CLEAR_CONFIDENCE = 0.8
 
 
 class Sighting(NamedTuple):
@@ -23,19 +25,22 @@ class Sighting(NamedTuple):
 
 def is_continued(before: Sighting, now: Sighting, velocity: complex) -> bool:
     """`velocity` is that of the face's centre until `before`, in pixels a second."""
-    is_covered = any(math.isnan(fit.points.sum()) for _, fit in (before, now))
+    elapsed_s, least_cosine = now.frame.time_s - before.frame.time_s, LEAST_COSINE
     # A picture of another shape is fitted anew, so everything in it jumps.
-    if not now.frame.is_reshaped_from(before.frame) and _has_jumped(before, now, velocity):
-        return False
+    if not now.frame.is_reshaped_from(before.frame):
+        if _has_jumped(before.fit, now.fit, velocity, elapsed_s):
+            return False
+        if min(before.fit.confidence, now.fit.confidence) > CLEAR_CONFIDENCE:
+            least_cosine = max(COSINE - COSINE_PER_S * elapsed_s, LEAST_COSINE)
     first, second = (embedding_of(frame, fit.pose) for frame, fit in (before, now))
-    return float(first @ second) > (ALIKE_IF_COVERED if is_covered else ALIKE)
+    return float(first @ second) > least_cosine
 
 
-def _has_jumped(before: Sighting, now: Sighting, velocity: complex) -> bool:
-    elapsed_s, old, new = now.frame.time_s - before.frame.time_s, before.fit.pose, now.fit.pose
+def _has_jumped(before: Fit, now: Fit, velocity: complex, elapsed_s: float) -> bool:
+    old, new = before.pose, now.pose
     stray = abs(new.centre - old.centre - velocity * elapsed_s) / abs(old.across)
     return (
         stray > STRAY + STRAY_PER_S2 * elapsed_s**2
         or abs(math.log(abs(new.across / old.across))) > ZOOM + ZOOM_PER_S * elapsed_s
-        or abs(now.fit.yaw_deg - before.fit.yaw_deg) > TURN_DEG + TURN_DEG_PER_S * elapsed_s
+        or abs(now.yaw_deg - before.yaw_deg) > TURN_DEG + TURN_DEG_PER_S * elapsed_s
     )

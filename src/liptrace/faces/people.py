@@ -42,7 +42,10 @@ class PersonSampler:
 
     def embedding(self) -> Floats:
         """Of unit length, from all the crops so far, which are then dropped."""
-        self._total = self._total + sum(network("person")(*crop)[0][0] for crop in self._crops)
+        for number, crop in enumerate(self._crops):
+            # Every other crop is mirrored, since the errors of the two partly cancel.
+            planes = (np.ascontiguousarray(one[..., :: (-1) ** number]) for one in crop)
+            self._total = self._total + network("person")(*planes)[0][0]
         self._crops.clear()
         return self._total / np.linalg.norm(self._total)
 
