@@ -12,7 +12,15 @@ from liptrace.core.frame import Frame
 from liptrace.faces.learned import LearnedModel
 from liptrace.media.photo import read_photo
 from liptrace.sync.evidence import peak_of
-from testkit.lip_error import FOUND_PERCENT, INNER, Points, eye_distance, lip_error, read_pts
+from testkit.lip_error import (
+    FOUND_PERCENT,
+    INNER,
+    Points,
+    eye_distance,
+    lip_error,
+    read_pts,
+    side_lip_error,
+)
 from testkit.recordings import Clip, write_clip
 
 MOST_PEER_FACES = 5
@@ -21,7 +29,11 @@ MOST_PEER_FACES = 5
 def as_first_frame(path: Path) -> list[Points]:
     """Without the extra care that a photo gets."""
     fits = LearnedModel().find(Frame.from_rgb(read_photo(path, "RGB")), [], thorough=True)
-    return [fit.points for fit in fits if np.isfinite(fit.points).all()]
+    return [fit.points for fit in fits]
+
+
+def with_lips(faces: list[Points]) -> list[Points]:
+    return [points for points in np.array(faces) if np.isfinite(points).all()]
 
 
 def all_on_photos(arguments: Namespace, paths: list[Path]) -> dict[str, list[list[Points]]]:
@@ -34,6 +46,8 @@ def all_on_photos(arguments: Namespace, paths: list[Path]) -> dict[str, list[lis
 
 def labelled_photos(arguments: Namespace, _: Path) -> None:
     for folder in sorted((arguments.data / "faces" / arguments.split).iterdir()):
+        if folder.name == "cfp":
+            continue
         labels = [read_pts(path) for path in sorted(folder.glob("*.pts"))]
         pictures = sorted(folder.glob("*.jpg"))
         for tool, found in all_on_photos(arguments, pictures).items():
@@ -43,7 +57,7 @@ def labelled_photos(arguments: Namespace, _: Path) -> None:
                 continue
             rows = []
             for faces, label in zip(found, labels, strict=True):
-                best = min(np.array(faces), key=lambda face: lip_error(face, label), default=None)
+                best = min(with_lips(faces), key=lambda face: lip_error(face, label), default=None)
                 if best is not None and lip_error(best, label) < FOUND_PERCENT:
                     mean = 100 * np.linalg.norm(best - label, axis=1).mean() / eye_distance(label)
                     rows.append((lip_error(best, label), lip_error(best, label, INNER), mean))
@@ -53,6 +67,48 @@ def labelled_photos(arguments: Namespace, _: Path) -> None:
             show(f"{name} inner-lip error, median", f"{np.median(inner):.3f}%")
             show(f"{name} within 3%", f"{(outer <= 3).sum() / len(labels):.1%}")
             show(f"{name} 68-point mean error", f"{mean.mean():.2f}%")
+
+
+def side_views(arguments: Namespace, _: Path) -> None:
+    paths = sorted(arguments.data.glob(f"faces/{arguments.split}/cfp/*.txt"))
+    for tool, found in all_on_photos(arguments, [p.with_suffix(".jpg") for p in paths]).items():
+        errors = [
+            min((side_lip_error(face, np.loadtxt(path)) for face in with_lips(faces)), default=99)
+            for faces, path in zip(found, paths, strict=True)
+        ]
+        is_found = np.array(errors) < FOUND_PERCENT
+        show(f"side views, {tool}: found", share(is_found.tolist()))
+        show(
+            f"side views, {tool}: lip error, median",
+            f"{np.median(np.extract(is_found, errors)):.2f}%",
+        )
+
+
+def covered_points(arguments: Namespace, _: Path) -> None:
+    """A patch of the photo's own forehead is pasted over the left third of the mouth."""
+    plain, under, beside = [], [], []
+    for path in sorted(arguments.data.glob(f"faces/{arguments.split}/helen/*.pts")):
+        label, rgb = read_pts(path), read_photo(path.with_suffix(".jpg"), "RGB").copy()
+        covered, size = rgb.copy(), eye_distance(label)
+        centre = label[48] + 0.1 * (label[54] - label[48])
+        mask = (
+            np.linalg.norm(np.dstack(np.indices(rgb.shape[:2])[::-1]) - centre, axis=2) < 0.2 * size
+        )
+        covered[mask] = np.roll(rgb, round(1.2 * size), axis=0)[mask]
+        is_under = np.linalg.norm(label[48:] - centre, axis=1) < 0.2 * size
+        for picture in (rgb, covered):
+            fits = LearnedModel().find(Frame.from_rgb(picture), [], thorough=True)
+            for fit in (
+                f for f in fits if abs(f.pose.centre - complex(*label.mean(0))) < 0.3 * size
+            ):
+                is_hidden = ~fit.visible[48:]
+                if picture is rgb:
+                    plain += is_hidden.tolist()
+                else:
+                    under += is_hidden[is_under].tolist()
+                    beside += is_hidden[~is_under].tolist()
+    for name, hidden in (("under a patch", under), ("beside it", beside), ("with none", plain)):
+        show(f"lip points called hidden, {name}", share(hidden))
 
 
 def opening(points: Points) -> Points:
@@ -134,4 +190,6 @@ def closures(arguments: Namespace, _: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [labelled_photos, follows_speech, jitter, closures])
+    run_parts(
+        __doc__, [labelled_photos, side_views, covered_points, follows_speech, jitter, closures]
+    )

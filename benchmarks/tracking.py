@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import liptrace
 from benchmarks.common import run_parts, share, show
 from liptrace.core.frame import Frame
 from liptrace.core.track import Track
@@ -15,6 +16,7 @@ from liptrace.faces.crops import face_sizes_px, yaw_deg_of
 from liptrace.faces.learned import LearnedModel
 from liptrace.faces.people import SAME_PERSON, embedding_of
 from liptrace.media.photo import read_photo
+from liptrace.media.probe import probe
 from testkit import scenes
 from testkit.programmes import read_square
 from testkit.recordings import Clip
@@ -164,6 +166,17 @@ def people(arguments: Namespace, _: Path) -> None:
     show_f1("joined shots", counts)
 
 
+def people_in_full_frames(arguments: Namespace, _: Path) -> None:
+    """Model-labelled: in each of these clips, everyone keeps to one half of the picture."""
+    counts = np.zeros(3, int)
+    for path in sorted(arguments.data.glob(f"av/{arguments.split}/wild/*")):
+        tracks, middle = liptrace.track_faces(path), probe(path).video.size[0] / 2
+        sides = [np.nanmean(track.landmarks[..., 0]) > middle for track in tracks]
+        counts += pair_counts([track.person for track in tracks], sides)
+    if counts.any():
+        show_f1("real cuts and absences", counts)
+
+
 def people_in_photos(arguments: Namespace, _: Path) -> None:
     """CFP's photos of one person are from different days, which is harder than one recording."""
     rows = []
@@ -183,4 +196,7 @@ def people_in_photos(arguments: Namespace, _: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [unbroken, real_cuts, rotated_and_masked, people, people_in_photos])
+    run_parts(
+        __doc__,
+        [unbroken, real_cuts, rotated_and_masked, people, people_in_full_frames, people_in_photos],
+    )

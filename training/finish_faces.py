@@ -50,7 +50,10 @@ def trained(name: str, work: Path) -> tuple[nn.Module, list[Tensor]]:
     """The network, and typical inputs."""
     material = Material(work, fine=name == "mouth")
     net, inputs = {
-        "detector": (train_detector.Detector, lambda: train_detector.draw(material, SAMPLES)[:1]),
+        "detector": (
+            train_detector.DetectorNet,
+            lambda: train_detector.draw(material, SAMPLES)[:1],
+        ),
         "face": (train_face.FaceNet, lambda: train_face.draw_faces(material, SAMPLES)[:1]),
         "mouth": (MouthNet, lambda: train_mouth.draw(material, SAMPLES)[:2]),
         "person": (train_person.PersonNet, lambda: train_person.draw(material, SAMPLES)[:2]),
@@ -102,12 +105,17 @@ def accurate_logit(photos: Photos) -> list[float]:
     return [round(model.coef_.item(), 3), round(model.intercept_.item(), 3)]
 
 
-def finish(name: str, data: Path, work: Path) -> None:
+def export_network(name: str, work: Path) -> nn.Module:
     torch.manual_seed(0)
     net, inputs = trained(name, work)
     shipped, examples = ShippedMouth(net) if name == "mouth" else net, [one[:1] for one in inputs]
     export(shipped, staged(f"{name}.onnx"), *examples, free_axes=(2, 3) * (name == "detector"))
     quantise(name, zip(*(values.numpy() for values in inputs), strict=True))
+    return net
+
+
+def finish(name: str, data: Path, work: Path) -> None:
+    net = export_network(name, work)
     if name == "mouth":
         constants = json.dumps({"accurate_logit": accurate_logit(labelled_photos(data))})
         staged("mouth.json").write_text(constants + "\n")

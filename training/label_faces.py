@@ -36,7 +36,7 @@ MARGIN_PX = 48
 Pixels = NDArray[Any]
 
 
-class Picture(NamedTuple):
+class SourcePicture(NamedTuple):
     """`file` is given where the picture is a square already, and `labels` for CFP's profiles."""
 
     name: str
@@ -55,27 +55,27 @@ def files_in(path: Path) -> dict[str, bytes]:
         return {name: archive.read(name) for name in sorted(archive.namelist())}
 
 
-def pictures_of(data: Path, work: Path, name: str) -> Iterator[Picture]:
+def pictures_of(data: Path, work: Path, name: str) -> Iterator[SourcePicture]:
     train = data / "faces/train"
     if name == "fairface":
         for path in sorted(train.glob("fairface/*.zip")):
-            yield from (Picture(n, n, decode_photo(f), f) for n, f in files_in(path).items())
+            yield from (SourcePicture(n, n, decode_photo(f), f) for n, f in files_in(path).items())
     elif name == "london":
         files = {path.name: path.read_bytes() for path in sorted(train.glob("london/*.jpg"))}
         files |= files_in(train / "london-sides.zip")
-        yield from (Picture(n, n[:3], decode_photo(f)) for n, f in files.items())
+        yield from (SourcePicture(n, n[:3], decode_photo(f)) for n, f in files.items())
     elif name == "cfp":
         files = files_in(train / "cfp.zip")
         for one in (one for one in files if one.endswith(".jpg")):
             text = files.get(one.replace(".jpg", ".txt"))
             labels = np.loadtxt(text.decode().splitlines()) if text else None
-            yield Picture(one, one[:3], decode_photo(files[one]), labels=labels)
+            yield SourcePicture(one, one[:3], decode_photo(files[one]), labels=labels)
     elif name == "helen-dev":
         for path in sorted(data.glob("faces/dev/helen/*.jpg")):
-            yield Picture(path.name, path.stem, decode_photo(path.read_bytes()))
+            yield SourcePicture(path.name, path.stem, decode_photo(path.read_bytes()))
     elif name == "lfw":
         for path in sorted(work.glob("lfw/*/*.jpg")):
-            yield Picture(path.name, path.parent.name, decode_photo(path.read_bytes()))
+            yield SourcePicture(path.name, path.parent.name, decode_photo(path.read_bytes()))
     else:
         grid = sorted(data.glob("av/grid/s1/*.mp4"))[::60] + sorted(data.glob("av/grid/others/*"))
         for path in sorted(data.glob("av/train/*/*")) + grid:
@@ -83,7 +83,7 @@ def pictures_of(data: Path, work: Path, name: str) -> Iterator[Picture]:
             with av.open(str(path)) as container:
                 for index, frame in enumerate(container.decode(video=0)):
                     if index % FRAME_STEP == 0:
-                        yield Picture(path.name, person, frame.to_ndarray(format="rgb24"))
+                        yield SourcePicture(path.name, person, frame.to_ndarray(format="rgb24"))
 
 
 def size_px(mesh: Pixels) -> float:

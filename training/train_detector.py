@@ -21,7 +21,7 @@ SHARES = {"fairface": 0.3, "clips": 0.1, "london": 0.03, "cfp": 0.03, "lfw": 0.1
 SHARES |= {"cfp-side": 0.18, "london-side": 0.03, "turned": 0.14, "lfw-turned": 0.05}
 
 
-class Detector(nn.Module):
+class DetectorNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         head = nn.Conv2d(32, 5, 1)
@@ -101,7 +101,7 @@ def draw(material: Material, count: int) -> tuple[Tensor, Tensor, Tensor]:
 
 def main() -> None:
     arguments = parse_arguments(__doc__, 30_000, 128)
-    net = Detector()
+    net = DetectorNet()
 
     def loss(patches: Tensor, classes: Tensor, targets: Tensor) -> Tensor:
         values = net(patches).flatten(2)

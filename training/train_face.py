@@ -16,7 +16,7 @@ from training.face_training import parse_arguments, train
 from training.fitting import DEVICE, crop_reader
 from training.material import Material, Size
 from training.release import load_weights
-from training.train_detector import Detector
+from training.train_detector import DetectorNet
 
 OUTPUT_SCALE_PX = 5.0
 UNIT_PX = FACE_CROP_PX[0] / FACE_CROP_EYE_DISTANCES
@@ -46,7 +46,7 @@ class FaceNet(nn.Module):
 class FalseFaces:
     """Places in the backgrounds that the detector proposes, and the net most takes for faces."""
 
-    def __init__(self, material: Material, net: FaceNet, detector: Detector, count: int) -> None:
+    def __init__(self, material: Material, net: FaceNet, detector: DetectorNet, count: int) -> None:
         self._material, self._net, self._detector = material, net, detector
         self._scenes = augment.random_places(material, count, FACE_CROP_PX)[0]
         self._is_inverted = each(happens(count, 0.15))
@@ -121,7 +121,7 @@ def draw_faces(material: Material, count: int) -> tuple[Tensor, Tensor, Tensor, 
 def main() -> None:
     arguments = parse_arguments(__doc__, 30_000, 384)
     material, net = Material(arguments.work), FaceNet()
-    detector = Detector().to(DEVICE).eval()
+    detector = DetectorNet().to(DEVICE).eval()
     detector.load_state_dict(load_weights(arguments.work / "detector.pt"))
     point_weights = torch.tensor(POINT_WEIGHTS, device=DEVICE)
     searches: dict[int, FalseFaces] = {}

@@ -1,5 +1,6 @@
 """Decides whether a face that suddenly looks different is the same face, a moment later."""
 
+import cmath
 import math
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from liptrace.faces.people import embedding_of
 
 # How far a head may be from where it was heading, in eye distances: by noise, and by accelerating.
 STRAY, STRAY_PER_S2 = 0.12, 30.0
-# How much its size may change, as a logarithm, and its yaw: by noise, and in each second.
+# How much its size may change, as a logarithm, and its angles: by noise, and in a second.
 ZOOM, ZOOM_PER_S = 0.08, 1.0
 TURN_DEG, TURN_DEG_PER_S = 8.0, 300.0
 # The least cosine between the two embeddings falls with the time between them, to a floor that
@@ -39,8 +40,10 @@ def is_continued(before: Sighting, now: Sighting, velocity: complex) -> bool:
 def _has_jumped(before: Fit, now: Fit, velocity: complex, elapsed_s: float) -> bool:
     old, new = before.pose, now.pose
     stray = abs(new.centre - old.centre - velocity * elapsed_s) / abs(old.across)
+    change, most_deg = cmath.log(new.across / old.across), TURN_DEG + TURN_DEG_PER_S * elapsed_s
     return (
         stray > STRAY + STRAY_PER_S2 * elapsed_s**2
-        or abs(math.log(abs(new.across / old.across))) > ZOOM + ZOOM_PER_S * elapsed_s
-        or abs(now.yaw_deg - before.yaw_deg) > TURN_DEG + TURN_DEG_PER_S * elapsed_s
+        or abs(change.real) > ZOOM + ZOOM_PER_S * elapsed_s
+        or abs(math.degrees(change.imag)) > most_deg
+        or abs(now.yaw_deg - before.yaw_deg) > most_deg
     )

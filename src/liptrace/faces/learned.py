@@ -109,7 +109,9 @@ class LearnedModel:
                 continue
             mouth = _mouth_of(frame, placed)
             if self._is_still:
-                mouth = read_mouth_carefully(frame, mouth.centre, placed.pose.across, placed.yaw_deg)
+                mouth = read_mouth_carefully(
+                    frame, mouth.centre, placed.pose.across, placed.yaw_deg
+                )
             elif mouth.is_seen:
                 mouth = read_mouth(frame, mouth.centre, placed.pose.across)
             if placed.logit + min(max(mouth.seen_logit, 0), MOST_MOUTH_LOGIT) >= START_LOGIT:
