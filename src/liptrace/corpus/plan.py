@@ -86,7 +86,7 @@ class Plan:
         self._drop_unwanted(everything=bool(differences))
         self._ledger.set_origin(self._origin)
         wanted = self._wanted_entries()
-        originals = self._find_duplicates(wanted) if self.recipe.filters else {}
+        originals = self._find_originals(wanted)
         for name, entry in wanted.items():
             known = self._known.get(name, Entry(name))
             if name in self._finished and self._states[name][0] < 0:
@@ -147,18 +147,27 @@ class Plan:
         if self._prune:
             earlier |= dict.fromkeys(MANIFEST_OPTIONS, False)  # No clip depends on them.
         differences = [f"with {each}" for each in setting_differences(earlier, self._origin)]
-        shared = self._finished & self.source.videos.keys()
         root = self._origin["root"]
-        # A source that has only moved, or been mounted elsewhere, is known by its content.
-        if earlier.get("root", root) != root and not (shared and all(map(self._has_moved, shared))):
-            differences.append(f"from {earlier['root']} (now {root})")
-        elif not shared:
+        if (before := earlier.get("root", root)) != root:
+            if difference := self._source_difference(before):
+                differences.append(f"from {before} (now {root}), and {difference}")
+        elif self._finished.isdisjoint(self.source.videos):
             differences.append(f"from other recordings, such as {min(self._finished)}")
         return differences
 
-    def _has_moved(self, name: str) -> bool:
-        earlier = self._known[name].fingerprint
-        return not earlier or is_same_video(earlier, fingerprint(self.source, name))
+    def _source_difference(self, earlier_root: str) -> str | None:
+        """None for a source that has only moved, or been copied or mounted elsewhere."""
+        lacking = sorted(self._finished - self.source.videos.keys())
+        # A source that has moved may have lost a few recordings, but it leaves none behind.
+        left = [name for name in lacking if file_state(f"{earlier_root}/{name}")[0] >= 0]
+        if left or 2 * len(lacking) >= len(self._finished):
+            count = f"{len(lacking)} of the {len(self._finished)} finished recordings"
+            return f"the new source lacks {count}, such as {(left or lacking)[0]}"
+        for name in sorted(self._finished.difference(lacking)):
+            earlier = self._known[name].fingerprint
+            if earlier and not is_same_video(earlier, fingerprint(self.source, name)):
+                return f"the new source's {name} is another recording"
+        return None
 
     def _drop_unwanted(self, *, everything: bool) -> None:
         for name in list(self._known):
@@ -193,19 +202,28 @@ class Plan:
             )
         return entries
 
-    def _find_duplicates(self, wanted: dict[str, Entry]) -> dict[str, str]:
-        """The original of each copy. Only files that share their size with another are read."""
+    def _find_originals(self, wanted: dict[str, Entry]) -> dict[str, str]:
+        """The earlier name of each moved file and, with filters, the original of each copy.
+
+        Only files that share their size with another are read.
+        """
         gone = [self._known[n] for n in self._finished if self._states.get(n, (-1,))[0] < 0]
-        sizes = Counter(size_bytes for size_bytes, _ in self._states.values())
-        sizes.update(int(entry.fingerprint.partition(":")[0] or 0) for entry in gone)
-        firsts, originals = {entry.fingerprint: entry.name for entry in sorted(gone)}, {}
+        # A recording that has moved is known by its video, since its transcript may stay behind.
+        moved = {entry.fingerprint.rpartition(":")[0]: entry.name for entry in sorted(gone)}
+        sizes = {int(video.partition(":")[0] or 0) for video in moved}
+        if self.recipe.filters:
+            counts = Counter(size_bytes for size_bytes, _ in self._states.values())
+            sizes.update(size_bytes for size_bytes, count in counts.items() if count > 1)
+        firsts: dict[str, str] = {}
+        originals = {}
         # What is finished comes first, so that it stays the original.
         for name in sorted(wanted, key=lambda name: name not in self._finished):
-            if sizes[self._states[name][0]] < 2:
+            if self._states[name][0] not in sizes:
                 continue
             content = wanted[name].fingerprint or fingerprint(self.source, name)
             entry = wanted[name] = wanted[name]._replace(fingerprint=content)
-            original = firsts.setdefault(content, name)
+            first = firsts.setdefault(content, name) if self.recipe.filters else name
+            original = moved.get(content.rpartition(":")[0], first)
             if not content or original == name or (name in self._finished and not self._prune):
                 continue
             is_known = self._known.get(name) == _as_duplicate(entry, original)
