@@ -82,10 +82,9 @@ def test_subtitles_as_people_save_them(saved, name, text, encoding):
 
 @given(
     st.lists(
-        st.tuples(
-            st.integers(0, 10**7), st.from_regex(r"\w+( \w+)?", fullmatch=True, alphabet="ab19 ")
-        ),
+        st.tuples(st.integers(0, 10**7), st.from_regex(r"[19]{3}|[ab][ab19] [19]", fullmatch=True)),
         min_size=1,
+        unique_by=lambda cue: cue[1],
     )
 )
 def test_subtitles_round_trip(tmp_path_factory, cues):

@@ -47,6 +47,32 @@ def label(transcript):
         ["pick", "pick", "pick\ngreen", "green", "green\nnow"],
         ["SAM: pick", "SAM: pick\ngreen", "SAM: pick\ngreen\nnow"],
         ["Pick", "Pick gr", "Pick green", "Pick green now"],
+        ["speaker_0: pick green", "speaker_1: now"],
+        ["spk_0: pick green now"],
+        ["Al Li: pick", "iPhone: green", "Bo Li: now"],
+        ["Al Li: pick", "14155550123: green", "+1 (415) 555-0124: now"],
+        ["sam.roe@example.com: pick green now"],
+        ["Sam Roe - Acme Corp: pick green", "Al Li | Acme: now"],
+        ["Dr. Maria Elena Garcia Lopez: pick green now"],
+        ["Al Li: pick", "sam roe: green", "He Wei: now"],
+        ["Roe, Sam: Pick green", "Conference Room 2: now"],
+        ["SAM:pick green", "AL:now"],
+        [">> SAM: pick green >> AL: now"],
+        [">> Sam Roe - Acme: pick green >> now"],
+        ["- SAM: pick green - AL: now"],
+        ["- Pick green. - AL: Now."],
+        ["Pick green. MR. ROE: Now."],
+        ["AL (V.O.)\nPick green", "now"],
+        ["*door slams*\nPick *green* now", "* Musik *"],
+        ["00:00:01 pick green", "00:00:02,500 now &lt;unk&gt;"],
+        ["pick\\hgreen\\nnow"],
+        *(
+            [f"{on}Pick{off} green now", f"Pick {on}green{off} now", f"Pick green {on}now{off}"]
+            for on, off in [("<i>", "</i>"), ('<span style="a:b">', "</span>"), ("<c>", "</c>")]
+        ),
+        ["pick", "pick green", "green now"],
+        ["Pick.", "Pick green.", "Pick green now."],
+        ["pick...", "Pick green...", "Pick, green now!"],
     ],
 )
 def test_captions(read, captions):
@@ -66,6 +92,23 @@ def test_captions(read, captions):
         "I: Pick green #00:00:01-4#\nB: now #00:00:02-0#",
         "\x1b[38;5;71mPick\x1b[0m green now",
         "Text:  PICK {LG} GREEN <unk> NOW\nConf:  4",
+        "**Sam Roe:** Pick green\n**Al**: now",
+        "Speaker 1: Pick green. Speaker 2: now.",
+        "Speaker 1: pick green Speaker 2: now",
+        "Sam: Pick green. Eve: Now.",
+        "SAM\nPick green.\n\nAL (V.O.)\n(softly)\nNow.",
+        "SAM\nPick green.\nAL\nNow.",
+        "Speaker 1\npick green\n\nSpeaker 2\nnow",
+        "Sam Roe  1:03\npick green now",
+        "Sam Roe\n00:03\npick green\n\nAl Li\n00:05\nnow",
+        "Sam\n1:03\npick\ngreen\niPhone\n1:05\nnow",
+        "00:00:00:00 - 00:00:02:10\nSpeaker 1\npick green\n\n00:00:02:10 - 00:00:03:00\nAl\nnow",
+        "00;00;00;00 - 00;00;02;10\nUnknown\npick green now",
+        "0:00\nSam\nPick green\n0:02\nEve\nNow",
+        "start\tend\ttext\n0\t900\tpick green\n900\t3000\tnow\n",
+        "start\tend\ttext\n500\t900\tpick green now\n",
+        "0.000000\t1.500000\tpick green\n1.500000\t3.000000\tnow\n",
+        "0 46797 Pick green now.\n",
     ],
 )
 def test_plain_transcripts(read, text):
@@ -80,6 +123,36 @@ def test_plain_transcripts(read, text):
         (".srt", srt("a", "b", "So", "So what", "c", "d"), "a b so so what c d"),
         (".srt", srt("Remember this: go", "Listen: now"), "remember this go listen now"),
         (".srt", srt("<ruby>漢<rp>(</rp><rt>かん</rt>字<rt>じ</ruby>です"), "漢字です"),
+        (".srt", srt("No", "Nobody knows"), "no nobody knows"),
+        (".srt", srt("No.", "No way."), "no no way"),
+        (".srt", srt("Go", "<i>Go</i>"), "go go"),
+        (".srt", srt("SAM: Go on", "AL: Go on"), "go on go on"),
+        (".srt", srt(*["<u>go</u> on", "go <u>on</u>"] * 2), "go on go on"),
+        (".srt", srt("a b c", "b c d", "c d e"), "a b c d e"),
+        (".srt", srt("I like it", "it is good"), "i like it it is good"),
+        (".srt", srt("a", "b", "a\nno", "no\nc", "nobody"), "a b a no c nobody"),
+        (".srt", srt("今日は", "今日は天気", "今日は天気です"), "今日は天気です"),
+        (".srt", srt("I SAID THIS: SET BLUE"), "i said this set blue"),
+        (".srt", srt("SET BLUE\nAT TWO", "GO ON\nTHEN"), "set blue at two go on then"),
+        (".srt", srt("Hello\nthere", "Maria\ncome"), "hello there maria come"),
+        (".srt", srt("OK\nLet's go"), "ok let's go"),
+        (".srt", srt("Remember: go"), "remember go"),
+        (".srt", srt("SAM: Hi", "I said this: go"), "hi i said this go"),
+        (
+            ".srt",
+            srt("Al Li: One thing. Listen: go", "Bo Li: At 10:30"),
+            "one thing listen go at 10 30",
+        ),
+        (".srt", srt("Al Li: I work at NASA: fun"), "i work at nasa fun"),
+        (".srt", srt("Bon", "il a dit : non"), "bon il a dit non"),
+        (".srt", srt("He ran 2:03:59 - a record"), "he ran 2 03 59 a record"),
+        (".txt", "I *really* want **blue**", "i really want blue"),
+        (".txt", "*Never* say *never*.", "never say never"),
+        (".txt", "Step One: go", "step one go"),
+        (".txt", "0 1 2 3\n4 5 6", "0 1 2 3 4 5 6"),
+        (".txt", "1990 2000 and after", "1990 2000 and after"),
+        (".txt", "0:00\nHello\n0:02\nMaria\n0:04\ncome", "hello maria come"),
+        (".txt", "SAM: I went\nand the plan was: go", "i went and the plan was go"),
         (".txt", "他说：走吧", "他说 走吧"),
         (".txt", "田中：はい\n田中：どうぞ", "はい どうぞ"),
         (".txt", "At 10:30\nwe go (or so I was told)", "at 10 30 we go or so i was told"),
@@ -89,6 +162,38 @@ def test_plain_transcripts(read, text):
 )
 def test_what_was_said_stays(read, suffix, text, said):
     assert label(read(suffix, text)) == said
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "cause"),
+    [
+        (".srt", srt("sam roe: go"), "'sam roe:', which may be a speaker's name or be said"),
+        (".txt", "Achtung: los", "'Achtung:', which may be"),
+        (".json", '{"text": "Achtung: los"}', "'Achtung:', which may be"),
+        (".srt", srt("Thank you.", "Thank you. Next."), "said once or twice"),
+        (".lab", "0 2500000 sil\n2500000 4000000 p", "has times in it"),
+        (".txt", "My notes\n0.0\t1.5\tpick green\n1.5\t3.0\tnow", "has times in it"),
+    ],
+)
+def test_an_ambiguous_file_gives_a_reason_and_no_label(read, suffix, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(suffix, text)
+
+
+def test_a_highlight_may_pause_between_words(read):
+    assert (
+        label(read(".srt", srt("<u>a</u> b", "a <u>b</u>").replace("01,000\n", "00,900\n")))
+        == "a b"
+    )
+
+
+def test_a_caption_that_is_there_twice_counts_once(read):
+    assert label(read(".srt", srt("a b") + "\n" + srt("<i>a b</i>"))) == "a b"
+
+
+def test_a_growing_caption_keeps_its_last_punctuation(read):
+    entries = read(".srt", srt("Go on.", "Go on, Al.", "Go on, Al, now!")).entries
+    assert [entry[1:] for entry in entries] == [("Go on,", 0, 1), ("Al,", 1, 2), ("now!", 2, 3)]
 
 
 def test_a_highlighted_caption_lasts_as_long_as_it_is_shown(read):
@@ -108,6 +213,11 @@ def test_whisper(read, saved):
     assert [entry[1:] for entry in read(".json", json.dumps(saved)).entries] == [
         ("Pick green", 0.5, 2)
     ]
+
+
+def test_a_last_segment_may_have_no_end(read):
+    chunks = [{"timestamp": [0, 2], "text": " Pick"}, {"timestamp": [2, None], "text": " green"}]
+    assert read(".json", json.dumps({"chunks": chunks})).text == "Pick green"
 
 
 def test_other_json(read):

@@ -3,37 +3,42 @@
 import html
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 
-_CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?"
+from liptrace.corpus.speaker_names import is_full_name, is_name, without_headings, without_labels
+
+# Up to an editor's timecode, which counts frames after the seconds.
+_CLOCK = r"\d{1,3}(?:[:;]\d\d){1,3}(?:[.,]\d+)?"
 # A ruby reading repeats the characters that it stands over.
 _RUBY = re.compile(r"<(r[tp])\b[^<>]*>[^<>]*", re.IGNORECASE)
-_BREAK = re.compile(r"<br\s*/?>|\\N")
-_TAG = re.compile(rf"</?[a-zA-Z|][^<>]*>|<{_CLOCK}>|\{{[^{{}}]*\}}|\x1b\[[\d;]*m")
+_BREAK = re.compile(r"<br\s*/?>|\\[Nn]")
+TAG = re.compile(rf"</?[a-zA-Z|][^<>]*>|<{_CLOCK}>|\{{[^{{}}]*\}}|\x1b\[[\d;]*m")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u202a\u202b\u202c\xad\x1a"))
-# What is written but not said, such as [music] and (laughs). With a colon, it names a speaker.
-_NOTE = re.compile(
-    r"(\[[^\[\]]*\]|\([^()]*\)|【[^【】]*】|（[^（）]*）|\*\w[\w ]*\*)( *[:：])?|[♪♫]"
+_STARRED = re.compile(r"(?<![\w*])(\*{1,3})([^*\n]+)\1(?![\w*])")
+_SOUND = re.compile(
+    r"\b(?:laugh|chuckl|sigh|cough|gasp|groan|sniff|applau|music|inaudible)(?:e?s?|ing|ter|se)\b",
+    re.IGNORECASE,
 )
-_NEW_TURN = re.compile(r"^\s*(?:[-–—]|>>+)(?!\d)\s*")
-_LABEL = re.compile(r"([^\W\d][^:：!?;\"“”]{0,50}?) *(?::(?!\S)|：)")
-_STAMP = re.compile(rf"{_CLOCK}(?:\s*(?:-->|[-–,])\s*{_CLOCK})?(?!\S)")
-_NAME_PARTS = {"van", "von", "de", "der", "den", "da", "di", "del", "la", "le", "bin", "al", "&"}
-MOST_NAME_WORDS = 4
+# What is written but not said, such as [music] and (laughs). With a colon, it names a speaker.
+_NOTE = re.compile(r"(\[[^\[\]]*\]|\([^()]*\)|【[^【】]*】|（[^（）]*）)( *[:：])?|[♪♫]")
+_STAMP = re.compile(rf"({_CLOCK}(?:\s*(?:-->|[-–,])\s*{_CLOCK})?)(?!\S)")
+_TIME_OF_DAY = re.compile(r"[1-9]\d?:\d\d")
+# Nobody says a time as 00:01:05, wherever it stands; but a race is won in 2:03:59.
+_UNSAID_TIME = re.compile(r"#?(?<![\w:])(?:\d\d|0)(?:[:;]\d\d){2,3}(?:[.,-]\d+)?#?|^00:\d\d\b")
 # In prose, a longer parenthesis is read aloud.
 MOST_NOTE_WORDS = 3
 
 
 def without_markup(text: str) -> str:
-    plain = html.unescape(_TAG.sub("", _RUBY.sub("", _BREAK.sub("\n", text))))
-    return unicodedata.normalize("NFC", plain.translate(_INVISIBLE))
+    text = _BREAK.sub("\n", html.unescape(text).replace("\\h", " "))
+    return unicodedata.normalize("NFC", TAG.sub("", _RUBY.sub("", text)).translate(_INVISIBLE))
 
 
 def spoken_lines(captions: Sequence[str]) -> list[list[str]]:
-    """The lines of each of a file's captions, without markup, notes and speakers' names."""
-    texts = (_NOTE.sub(_blank, without_markup(caption)) for caption in captions)
-    return _without_labels([text.split("\n") for text in texts])
+    """The lines of each of a file's captions, without markup, notes, times and speakers' names."""
+    texts = (_NOTE.sub(_blank, _plain(caption)) for caption in captions)
+    return without_labels(without_headings([_tidy(text.split("\n")) for text in texts]))
 
 
 def spoken_prose(text: str) -> str:
@@ -43,8 +48,24 @@ def spoken_prose(text: str) -> str:
         is_long = note[0][0] == "(" and len(note[0].split()) > MOST_NOTE_WORDS
         return note[0] if is_long else _blank(note)
 
-    lines = _NOTE.sub(unless_read_aloud, without_markup(text)).split("\n")
-    return " ".join(_without_labels([_without_stamps(lines)])[0])
+    lines = _without_stamps(_NOTE.sub(unless_read_aloud, _plain(text)).split("\n"))
+    paragraphs = without_headings([_tidy(list(run)) for _, run in groupby(lines, bool)])
+    said = without_labels([[line] for paragraph in paragraphs for line in paragraph])
+    return " ".join(line for lines in said for line in lines)
+
+
+def _plain(text: str) -> str:
+    return _STARRED.sub(_unstarred, without_markup(text))
+
+
+def _unstarred(found: re.Match[str]) -> str:
+    """Stars stress a part of a sentence. Around a sound, or outside a sentence, they are a note."""
+    before = found.string[max(found.start() - 2, 0) : found.start()]
+    after = found.string[found.end() : found.end() + 2].lstrip(" ")[:1]
+    is_within = re.search(r"[\w,] \Z", before) or after.islower() or after in tuple(",.!?")
+    is_stressed = found[1] != "*" or is_within or found[2].endswith(":")
+    is_sound = _SOUND.search(found[2]) and len(found[2].split()) <= MOST_NOTE_WORDS
+    return found[2] if is_stressed and not is_sound else f"[{found[2]}]"
 
 
 def _blank(note: re.Match[str]) -> str:
@@ -53,58 +74,33 @@ def _blank(note: re.Match[str]) -> str:
     return ":" if note[2] and any(map(str.isalnum, before)) else " "
 
 
+def _tidy(lines: list[str]) -> list[str]:
+    return [text for line in lines if (text := " ".join(_UNSAID_TIME.sub(" ", line).split()))]
+
+
 def _without_stamps(lines: list[str]) -> list[str]:
-    """Drops `0:05` before a line, and the headings `Sam Roe  0:05` and `00:00:05 Sam Roe`."""
-    stamped: dict[int, tuple[str, str]] = {}
-    for index, line in enumerate(map(str.strip, lines)):
-        before, _, last = line.removesuffix(":").replace("\t", " ").rpartition(" ")
+    """Drops `0:05` before a line, and headings of a time and a name, on one line or on two."""
+    # A line that held only a note, such as a screenplay's (softly), does not end its paragraph.
+    lines = [line.strip() or line for line in lines]
+    stamped: dict[int, str] = {}
+    for index, line in enumerate(lines):
+        before, _, last = " ".join(line.removesuffix(":").split()).rpartition(" ")
         if found := _STAMP.match(line):
-            rest, below = line[found.end() :], "".join(lines[index + 1 : index + 2]).strip()
-            is_heading = _is_full_name(rest) and below and not _STAMP.match(below)
-            stamped[index] = found[0], "" if is_heading else rest
-        elif _STAMP.fullmatch(last) and (not before or _is_name(before)):
-            stamped[index] = last, ""
-    # A single time of day, as in "At 10:30", was said.
-    stamps = [stamp for stamp, _ in stamped.values()]
-    if len(stamps) == 1 and stamps[0][0] != "0" and stamps[0].count(":") == 1:
+            rest, below = line[found.end() :].strip(), "".join(lines[index + 1 : index + 2]).strip()
+            is_heading = is_full_name(rest) and below and not _STAMP.match(below)
+            stamped[index] = "" if is_heading else rest
+        elif _STAMP.fullmatch(last) and (not before or is_name(before) or before.istitle()):
+            stamped[index] = ""
+    # Where most times have a name above them, the first among them, all of those lines are names.
+    above = {i - 1: lines[i - 1] for i in stamped if i and _STAMP.fullmatch(lines[i])}
+    names = [index for index, line in above.items() if is_name(line)]
+    if names and names[0] + 1 == min(stamped) and 2 * len(names) >= len(stamped):
+        stamped |= {index: "" for index, line in above.items() if not re.search("[.!?]$", line)}
+    # A single time of day, as in "At 10:30", was said, unless it is beside a name.
+    before, *times = _STAMP.split(" ".join(lines[index] for index in sorted(stamped)))
+    if len(times) == 2 and _TIME_OF_DAY.fullmatch(times[0]) and not is_full_name(before.strip()):
         return lines
-    lines = [stamped[index][1] if index in stamped else line for index, line in enumerate(lines)]
-    return [re.sub(r"#?\b\d{1,2}:\d\d:\d\d(?:[.,-]\d+)?#?", " ", line) for line in lines]
-
-
-def _without_labels(captions: list[list[str]]) -> list[list[str]]:
-    """Drops `SAM:` and `Sam Roe:`. One word, as in `Listen:`, is a name only on more evidence."""
-    captions = [[" ".join(_NEW_TURN.sub("", ln).split()) for ln in lines] for lines in captions]
-    lines = list(dict.fromkeys(line for caption in captions for line in caption if line))
-    counts = Counter(found[1] for line in lines if (found := _LABEL.match(line)))
-    opening = _LABEL.match(lines[0]) if lines else None
-    # In a script without capitals, any short phrase looks like a name; only a name comes back.
-    names = {
-        label for label, n in counts.items() if _is_name(label) and (n > 1 or label[0].isupper())
-    }
-    is_labelled = any(_is_full_name(name) or counts[name] > 1 for name in names)
-    if not is_labelled and not (opening and opening[1] in names):
-        names = set()
-    # A meeting's captions name someone on most lines, in any style: "sam's iPad".
-    if 2 * counts.total() > len(lines) and counts.total() > len(counts):
-        names = set(counts)
-
-    def said(line: str) -> str:
-        found = _LABEL.match(line)
-        return line[found.end() :].strip() if found and found[1] in names else line
-
-    return [[text for line in caption if (text := said(line))] for caption in captions]
-
-
-def _is_name(text: str) -> bool:
-    words = [word for word in text.split() if word not in _NAME_PARTS]
-    return 0 < len(words) <= MOST_NAME_WORDS and not any(word[0].islower() for word in words)
-
-
-def _is_full_name(text: str) -> bool:
-    """Such as `SAM`, `Sam Roe` or `Speaker 1`, but not `Sam` or `Oh, Sam!`."""
-    is_bare = not re.search(r"[!?]|\.$", text.strip()) and any(map(str.isupper, text))
-    return is_bare and _is_name(text) and (text.isupper() or len(text.split()) > 1)
+    return [stamped.get(index, line) for index, line in enumerate(lines)]
 
 
 def without_punctuation(text: str) -> str:

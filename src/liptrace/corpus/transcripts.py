@@ -1,12 +1,14 @@
 """Reads what is said in a recording: as one text, or as entries with times."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.corpus.speaker_names import AmbiguousTextError
 from liptrace.corpus.spoken_text import spoken_lines, spoken_prose
 from liptrace.corpus.subtitles import read_subtitles
 from liptrace.formats.alignment import read_words
@@ -16,7 +18,9 @@ from liptrace.formats.textgrid import Interval
 # Where a recording has several, the first of these counts.
 TRANSCRIPT_SUFFIXES = (".textgrid", ".srt", ".vtt", ".txt", ".lab", ".align", ".json")
 _LRS_TEXT = re.compile(r"\s*Text:(.*)")
-_TIMED_LINE = re.compile(r"^[ \t]*\d[\d.]*[ \t]+\d[\d.]*[ \t]+\S+[ \t]*$", re.M)
+# A start, an end and a text. Small whole numbers with spaces between them are spoken digits.
+_TIMED_ROW = re.compile(r"(\d[\d.,]*)(?:\t\d[\d.,]*| +(?:\d+\.\d+|\d{4,}))(?:\s+(.*))?")
+_TABLE_HEADER = re.compile(r"\Astart\tend\ttext$", re.M)
 # The lists of segments of Whisper and WhisperX, of whisper.cpp, and of Transformers.
 _SEGMENT_KEYS = ("segments", "transcription", "chunks")
 _UNTIMED_KEYS = {"text", "words", "language", "duration", "task", "usage"}
@@ -33,21 +37,27 @@ class Transcript:
 
 def read_transcript(path: AnyPath, tier: str | None = None) -> Transcript | None:
     """None for a JSON file that holds something else, such as a downloader's notes."""
-    transcript: Transcript | None
-    match Path(path).suffix.lower():
-        case ".srt" | ".vtt":
-            transcript = Transcript(None, tuple(read_subtitles(path)))
-        case ".textgrid":
-            transcript = Transcript(None, _spoken(read_words(path, tier)), is_aligned=True)
-        case ".align":
-            transcript = Transcript(" ".join(word.label for word in read_words(path)))
-        case ".json":
-            transcript = _read_whisper(path)
-        case _:
-            transcript = Transcript(_read_prose(path))
+    try:
+        transcript = _read_by_suffix(path, tier)
+    except AmbiguousTextError as error:
+        raise InputError(path, str(error)) from error
     if transcript and not transcript.text and not transcript.entries:
         raise InputError(path, "holds no words")
     return transcript
+
+
+def _read_by_suffix(path: AnyPath, tier: str | None) -> Transcript | None:
+    match Path(path).suffix.lower():
+        case ".srt" | ".vtt":
+            return Transcript(None, tuple(read_subtitles(path)))
+        case ".textgrid":
+            return Transcript(None, _spoken(read_words(path, tier)), is_aligned=True)
+        case ".align":
+            return Transcript(" ".join(word.label for word in read_words(path)))
+        case ".json":
+            return _read_whisper(path)
+        case _:
+            return Transcript(_read_prose(path))
 
 
 def _spoken(entries: list[Interval]) -> tuple[Interval, ...]:
@@ -57,10 +67,18 @@ def _spoken(entries: list[Interval]) -> tuple[Interval, ...]:
 
 def _read_prose(path: AnyPath) -> str:
     text = read_text(path, "a transcript")
-    found = _LRS_TEXT.match(text)
-    if not found and (len(_TIMED_LINE.findall(text)) > 1 or re.search(r"-->[^\]\n]*$", text, re.M)):
+    if found := _LRS_TEXT.match(text):
+        return spoken_prose(found[1])
+    lines = list(filter(None, map(str.strip, _TABLE_HEADER.sub("", text).split("\n"))))
+    rows = [row for line in lines if (row := _TIMED_ROW.fullmatch(line))]
+    texts = [row[2] or "" for row in rows]
+    # One row needs a tab or a start at 0 to be a table: a sentence may start with two numbers.
+    is_table = len(rows) > 1 or any("\t" in row[0] or row[1][0] == "0" for row in rows)
+    # Rows of one token each may be phones, or marks such as "sil".
+    is_phrases = len(rows) == len(lines) and (len(rows) == 1 or any(" " in each for each in texts))
+    if (is_table and not is_phrases) or re.search(r"-->[^\]\n]*$", text, re.M):
         raise InputError(path, "has times in it: save it as .srt, .vtt or .TextGrid")
-    return spoken_prose(found[1] if found else text)
+    return spoken_prose("\n".join(texts) if is_table else text)
 
 
 def _read_whisper(path: AnyPath) -> Transcript | None:
@@ -72,16 +90,19 @@ def _read_whisper(path: AnyPath) -> Transcript | None:
         if not isinstance(saved, dict):
             return None
         segments = next((saved[k] for k in _SEGMENT_KEYS if isinstance(saved.get(k), list)), None)
-        if segments is None:
-            return (
-                Transcript(spoken_prose(saved["text"])) if saved.keys() <= _UNTIMED_KEYS else None
-            )
-        entries = sorted(map(_segment, segments), key=lambda entry: entry.start_s)
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        if segments is None and not saved.keys() <= _UNTIMED_KEYS:
+            return None
+        whole = saved["text"].strip() if segments is None else None
+        entries = sorted(map(_segment, segments or ()), key=lambda entry: entry.start_s)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(
             path, "is not Whisper's JSON, with a text and times for each segment"
         ) from error
-    return Transcript(None, _spoken(entries))
+    spoken = _spoken(entries)
+    # The last words have no known end, so only the whole recording is sure to hold them.
+    if any(math.isinf(entry.end_s) for entry in spoken):
+        return Transcript(" ".join(entry.label for entry in spoken))
+    return Transcript(whole and spoken_prose(whole), spoken)
 
 
 def _segment(saved: dict[str, Any]) -> Interval:
@@ -91,6 +112,8 @@ def _segment(saved: dict[str, Any]) -> Interval:
         start_s, end_s = (
             saved["timestamp"] if "timestamp" in saved else (saved["start"], saved["end"])
         )
-    if not 0 <= start_s <= end_s < 1e7 or not isinstance(saved["text"], str):
+    # Transformers gives no end to a segment that lasts until the recording stops.
+    last_s, end_s = (start_s, math.inf) if end_s is None else (end_s, end_s)
+    if not 0 <= start_s <= last_s < 1e7 or not isinstance(saved["text"], str):
         raise ValueError(saved)
     return Interval("segments", saved["text"], float(start_s), float(end_s))
