@@ -28,6 +28,8 @@ ECHO_SAMPLES = 81920 - PIECE_SAMPLES  # the sum is a quick length for the FFT
 UNLABELLED = -1
 # Another voice counts as heard above the first level, and as absent below the second.
 HEARD_DB, UNHEARD_DB = -11.0, -18.0
+# A crowd's murmur is more like noise, and must be this much louder to count.
+MURMUR_DB = 5.0
 BABBLE_PIECES = 400
 
 
@@ -39,7 +41,7 @@ def normal(*shape: int) -> Tensor:
     return torch.randn(shape, device=DEVICE)
 
 
-def sometimes(count: int, share: float) -> Tensor:
+def sometimes(count: int, share: float | Tensor) -> Tensor:
     return torch.rand(count, 1, device=DEVICE) < share
 
 
@@ -200,15 +202,29 @@ def through_channel(waves: Tensor) -> Tensor:
     return values * ((0.12 * normal(count, 1)).exp() * ~is_masked)[:, None]
 
 
-def in_rooms(waves: Tensor, share: float) -> Tensor:
-    """Some of the waves get sparse early echoes, and a tail whose treble dies first."""
+def room_echoes(responses: Sequence[Array]) -> Tensor:
+    """(n, ECHO_SAMPLES) of recorded impulse responses, each from its first arrival on."""
+    waves = [response / np.abs(response).max() for response in responses]
+    trimmed = (wave[(np.abs(wave) > 0.3).argmax() :] for wave in waves)
+    return on_device([np.pad(wave, (0, ECHO_SAMPLES))[:ECHO_SAMPLES] for wave in trimmed])
+
+
+def in_rooms(waves: Tensor, share: float | Tensor, recorded: Tensor | None = None) -> Tensor:
+    """Some of the waves get sparse early echoes, and a tail whose treble dies first.
+
+    With `recorded`, from `room_echoes`, half of those get a real room's echoes instead.
+    """
     count, time_s = len(waves), ramp(ECHO_SAMPLES) / SAMPLE_RATE_HZ
     decay = (-6.9 * time_s / uniform(count, math.log(0.15), math.log(2)).exp()).exp()
     density = (time_s / uniform(count, 0.03, 0.3)).square().clamp(0.002, 1)
     echoes = normal(count, ECHO_SAMPLES) * density.rsqrt()
     echoes *= torch.rand_like(echoes) < density
     dull = functional.avg_pool1d(echoes[:, None], 5, 1, 2)[:, 0]
-    tail = dull.lerp(echoes, decay.sqrt() * uniform(count, 0, 1)) * decay * (time_s > 0.002)
+    tail = dull.lerp(echoes, decay.sqrt() * uniform(count, 0, 1)) * decay
+    if recorded is not None:
+        real = recorded[torch.randint(len(recorded), (count,), device=DEVICE)]
+        tail = torch.where(sometimes(count, 0.5), real * decay ** uniform(count, 0, 0.2), tail)
+    tail *= time_s > 0.002
     tail *= amplitude(uniform(count, -18, 4)) * sometimes(count, share) / tail.norm(dim=1)[:, None]
     tail[:, 0] = 1
     length = PIECE_SAMPLES + ECHO_SAMPLES
@@ -233,8 +249,8 @@ class Heard(NamedTuple):
 class Surroundings:
     """What else may be heard while somebody speaks."""
 
-    def __init__(self, voices: SpeechBank, music: Bank, noises: Bank) -> None:
-        self._voices, self._music, self._noises = voices, music, noises
+    def __init__(self, voices: SpeechBank, music: Bank, noises: Bank, rooms: Tensor) -> None:
+        self._voices, self._music, self._noises, self._rooms = voices, music, noises, rooms
         crowds = []
         for size in (3, 4, 5, 6, 6, 7, 8, 12):
             count = min(BABBLE_PIECES, 1 + len(voices.samples) // PIECE_SAMPLES)
@@ -244,8 +260,12 @@ class Surroundings:
 
     def _hiss(self, count: int) -> Tensor:
         spectra = torch.fft.rfft(normal(count, 65536))
-        tilt = (1 + ramp(spectra.shape[1]) / 200) ** -uniform(count, 0, 1.2)
-        hiss = torch.fft.irfft(spectra * tilt)[:, :PIECE_SAMPLES]
+        bins = ramp(spectra.shape[1])
+        # Flat up to a corner, then falling: from a rumble to the colour of speech, and white.
+        tilt = (1 + bins / uniform(count, 5, 8.5).exp()) ** -uniform(count, 0, 2)
+        ripples = 0.5 * (bins.sqrt() * uniform(count, 0, 0.3) + uniform(count, 0, 7)).sin()
+        swell = smooth_curves(count, 12, PIECE_SAMPLES) * uniform(count, -0.5, 0.5).clamp(min=0)
+        hiss = torch.fft.irfft(spectra * tilt * ripples.exp())[:, :PIECE_SAMPLES] * swell.exp()
         return hiss / hiss.std(1, keepdim=True)
 
     def lightly(self, waves: Tensor, labels: Labels) -> Heard:
@@ -257,33 +277,40 @@ class Surroundings:
         """With a second voice, or in a crowd, or with neither; and with noise, music and echoes."""
         count = len(waves)
         kind = uniform(count, 0, 1)
+        # Alone, a voice must stand up to more noise and echo: that is what overlap is told from.
+        is_alone = (kind > 0.25) & (kind < 0.58)
         second_db = torch.where(
             sometimes(count, 0.75), uniform(count, -7, 5), uniform(count, -30, -7)
         )
         babble_db = torch.where(
             sometimes(count, 0.75), uniform(count, -6, 3), uniform(count, -30, -6)
         )
-        second_db, babble_db = second_db - 200 * (kind > 0.25), babble_db - 200 * (kind < 0.62)
+        second_db, babble_db = second_db - 200 * (kind > 0.25), babble_db - 200 * (kind < 0.58)
         place = self._voices.draw(count)
         second = self._voices.labels(place)
         waves = waves + self._voices.read(place) * amplitude(second_db)
-        waves = in_rooms(waves, 0.35)
+        waves = in_rooms(waves, 0.25 + 0.3 * is_alone, self._rooms)
         waves += self._babble.read(self._babble.draw(count, 0.05)) * amplitude(babble_db)
-        # Alone, a voice must stand up to louder noise: that is what overlap is told from.
-        is_alone = (kind > 0.25) & (kind < 0.62)
         for bank in (self._music, self._noises):
             level_db = uniform(count, -22, -6) + 9 * is_alone
             is_there = uniform(count, 0, 1) < 0.12 + 0.3 * is_alone
             waves += bank.read(bank.draw(count, 0.25)) * amplitude(level_db) * is_there
-        waves += self._hiss(count) * amplitude(-5 - 55 * uniform(count, 0, 1).sqrt())
+        hiss_db = torch.where(
+            is_alone, -1 - 50 * uniform(count, 0, 1) ** 1.3, uniform(count, -60, -12)
+        )
+        waves += self._hiss(count) * amplitude(hiss_db)
 
         def audible(level_db: Tensor) -> Tensor:
             return 0.5 * (level_db > HEARD_DB) + 0.5 * (level_db > UNHEARD_DB)
 
         both = 0.5 * (labels.is_turn & second.is_turn) + 0.5 * (labels.is_speech & second.is_speech)
-        overlap = torch.minimum(both, audible(second_db)) + audible(babble_db)
+        overlap = torch.minimum(both, audible(second_db)) + audible(babble_db - MURMUR_DB)
         is_speech = labels.is_speech | (second.is_speech & (second_db > UNHEARD_DB))
-        return Heard(through_channel(waves), is_speech, overlap)
+        # Edits leave digital silence, which pulls the input's running mean far down.
+        middle, reach = uniform(count, -0.1, 1.1), uniform(count, 0, 0.15) * sometimes(count, 0.2)
+        waves *= (ramp(PIECE_SAMPLES) / PIECE_SAMPLES - middle).abs() >= reach
+        is_kept = (ramp(PIECE_HOPS) / PIECE_HOPS - middle).abs() >= reach
+        return Heard(through_channel(waves), is_speech & is_kept, overlap * is_kept)
 
     def without_speech(self, count: int) -> Heard:
         """Music, noise, both, hiss alone, or silence."""

@@ -17,7 +17,7 @@ from liptrace.sync.embedding import embed_sound, read_lips
 from liptrace.sync.signals import HOP_RATE_HZ, LIP_INPUT_WIDTH
 from training.fitting import export, parse_arguments
 from training.release import keep_checkpoint, load_weights, staged
-from training.sync_clips import TalkingClip, is_held_out, load_clips
+from training.sync_clips import TalkingClip, load_clips
 from training.towers import ShippedLips, ShippedSound, Towers
 
 # Neighbouring hops share their evidence, so the odds are made right for sums of this many.
@@ -64,9 +64,9 @@ def finish(work: Path, checkpoint: Path) -> None:
     towers.load_state_dict(load_weights(checkpoint))
     export_towers(towers)
     write_scale(1.0, 0.0)
-    write_scale(*log_odds_line([clip for clip in clips if is_held_out(clip)]))
-    groups = sorted({clip.group for clip in clips if not is_held_out(clip)})
-    sets = sorted({path.stem for path in work.glob("sound-sets/*.npz")} - {"rooms"})
+    write_scale(*log_odds_line([clip for clip in clips if clip.is_held_out]))
+    groups = sorted({clip.group for clip in clips if not clip.is_held_out})
+    sets = sorted(path.stem for path in work.glob("sound-sets/*.npz"))
     keep_checkpoint("sync", checkpoint, groups + sets)
     print(calibration("sync"))
 

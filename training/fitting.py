@@ -20,7 +20,10 @@ REPORT_EVERY_STEPS = 500
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def parse_arguments(description: str | None, steps: int) -> argparse.Namespace:
+def parse_arguments(
+    description: str | None, steps: int, *, can_fine_tune: bool = False
+) -> argparse.Namespace:
+    """The arguments that all trainers share. It also seeds PyTorch, and keeps it to one thread."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
@@ -28,6 +31,8 @@ def parse_arguments(description: str | None, steps: int) -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--seconds", type=float, help="end the schedule by then, if steps remain")
     parser.add_argument("--resume", action="store_true", help="go on from the checkpoint in WORK")
+    if can_fine_tune:
+        parser.add_argument("--init", type=Path, help="start from the weights in this checkpoint")
     arguments = parser.parse_args()
     torch.manual_seed(arguments.seed)
     # Two nets on a core each train faster than one after the other on two.
@@ -159,9 +164,10 @@ def fit(
     if the batches are drawn with PyTorch's generator. `is_static` says that `batch_loss` always
     does the same operations, all on `DEVICE`; a GPU then replays them, which is faster.
     """
-    inner = [p for p in net.parameters() if p.ndim > 1 and p[0].numel() >= len(p)]
+    free = [p for p in net.parameters() if p.requires_grad]
+    inner = [p for p in free if p.ndim > 1 and p[0].numel() >= len(p)]
     inner = [p for p in inner if not getattr(p, "starts_at_zero", False)]
-    rest = [p for p in net.parameters() if all(p is not q for q in inner)]
+    rest = [p for p in free if all(p is not q for q in inner)]
     optimisers = (Muon(inner, rate, decay), torch.optim.Adam(rest, rate / 4, (0.9, 0.99)))
     generator = torch.cuda if DEVICE.type == "cuda" else torch
     step, spent_s = 0, 0.0

@@ -5,9 +5,9 @@ from pathlib import Path
 
 
 def is_held_out(group: str, name: str) -> bool:
-    """The dev clips, and an eighth of the vlogs. `group` is such as "train-chalearn"."""
+    """The dev clips, AVSpeech and an eighth of the vlogs. `group` is such as "train-chalearn"."""
     is_spared = group == "train-chalearn" and zlib.crc32(name[:11].encode()) % 8 == 0
-    return is_spared or group.startswith("dev")
+    return is_spared or group.startswith(("dev", "train-avspeech"))
 
 
 def held_out_paths(data: Path) -> list[Path]:

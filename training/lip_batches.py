@@ -36,6 +36,10 @@ GROUP_WEIGHTS = {"grid-s1": 0.12, "train-lrs3": 1.5}
 CLEAN_SHARE = 0.35
 # Lips are cut into windows this far apart, which is further than the embedding's layers reach.
 WINDOW_GAP_HOPS = 5
+# Lips run on this far past both ends of their sound. If the two ended together, the towers would
+# learn to match the ends.
+MARGIN_HOPS = 10
+LIP_HOPS = PIECE_HOPS + 2 * MARGIN_HOPS
 EXPRESSIONS = 5
 
 
@@ -90,23 +94,29 @@ class LipBank:
         return Place(sound_starts[pieces.clip] + (start_s * SAMPLE_RATE_HZ).long(), pieces.speed)
 
     def talkers(self, pieces: Pieces) -> Tensor:
-        """The network's input, (n, PIECE_HOPS, LIP_INPUT_WIDTH)."""
+        """The network's input, (n, LIP_HOPS, LIP_INPUT_WIDTH)."""
         count = len(pieces.clip)
         version = uniform(count, 1, len(self._talking) - 1e-3).long() * ~sometimes(
             count, CLEAN_SHARE
         )
-        return self._filmed(pieces, self._talking, version, 0.5 * sometimes(count, 0.4))
+        moves = self._expressions(pieces) * 0.5 * sometimes(count, 0.4)[..., None]
+        return self._filmed(pieces, self._talking, version, moves)
 
     def listeners(self, count: int) -> Tensor:
         """The same for faces that move, and now and then change their expression."""
-        return self._filmed(self.draw(count), self._listening[None], 0, 1.4 * sometimes(count, 0.7))
+        pieces = self.draw(count)
+        moves = self._expressions(pieces) * 1.4 * sometimes(count, 0.65)[..., None]
+        moves = torch.where(sometimes(count, 0.2)[..., None], self._slow_motion(pieces), moves)
+        return self._filmed(pieces, self._listening[None], 0, moves)
 
     def _filmed(
-        self, pieces: Pieces, frames: Tensor, version: Tensor | int, expressiveness: Tensor
+        self, pieces: Pieces, frames: Tensor, version: Tensor | int, moves: Tensor
     ) -> Tensor:
         """At some frame rate, with more of the tracker's noise, and perhaps with frames held."""
         count, rate_hz = len(pieces.clip), self._rates_hz[pieces.clip]
-        at = (pieces.start_s + ramp(PIECE_HOPS) / HOP_RATE_HZ * pieces.speed) * rate_hz
+        at = (
+            pieces.start_s + (ramp(LIP_HOPS) - MARGIN_HOPS) / HOP_RATE_HZ * pieces.speed
+        ) * rate_hz
         slow = rate_hz * pieces.speed / uniform(count, np.log(4.5), np.log(17)).exp()
         period = torch.where(sometimes(count, 0.18), slow.clamp(min=1), 1)
         phase = uniform(count, 0, 1) * period
@@ -124,8 +134,10 @@ class LipBank:
         noise = noise * noisiness[..., None]
         before, after = frames[version, index] + noise
         values = before.lerp(after, share[..., None])
-        is_seen = (ends[0] >= 0) & (ends[1] < self._counts[pieces.clip]) & values[..., 0].isfinite()
-        values = values.nan_to_num() + self._expressions(pieces) * expressiveness[..., None]
+        # Nor may the lips always begin and end with the clip's sound.
+        is_seen = values[..., 0].isfinite() & (ends[0] >= uniform(count, 0, 7))
+        is_seen &= ends[1] < self._counts[pieces.clip] - uniform(count, 0, 7)
+        values = values.nan_to_num() + moves
         staleness = (away_s - FRESH_S).clamp(min=0) / STALE_UNIT_S * ~is_held
         return self._as_input(values, is_seen, staleness)
 
@@ -140,10 +152,20 @@ class LipBank:
         def drawn(low: float, high: float) -> Tensor:
             return uniform(count * EXPRESSIONS, low, high).view(shape)
 
-        since_s = ramp(PIECE_HOPS) / HOP_RATE_HZ - drawn(-2, 5)
+        since_s = ramp(LIP_HOPS) / HOP_RATE_HZ - drawn(-2, 5)
         rise = (since_s / drawn(0.03, 0.2)).sigmoid()
         fall = ((drawn(0.4, 3) - since_s) / drawn(0.05, 0.3)).sigmoid()
         return (rise * fall * drawn(-0.5, 1).clamp(min=0)).mT @ moves
+
+    def _slow_motion(self, pieces: Pieces) -> Tensor:
+        """The face's own speech, far too slow to be speech."""
+        count = len(pieces.clip)
+        at = uniform(count, 0, 0.7) * self._counts[pieces.clip]
+        at = at + ramp(LIP_HOPS) * uniform(count, 0.015, 0.07)
+        index = (self._firsts[pieces.clip] + at.long()).clamp(max=self._talking.shape[1] - 2)
+        share = at.frac() * sometimes(count, 0.7)
+        values = self._talking[0, index].lerp(self._talking[0, index + 1], share[..., None])
+        return (values - values[:, :1]).nan_to_num()
 
     def _as_input(self, values: Tensor, is_seen: Tensor, staleness: Tensor) -> Tensor:
         """As `lip_input` gives it, for another face, and often in short windows."""
@@ -151,13 +173,13 @@ class LipBank:
         length = torch.where(
             sometimes(count, 0.55), uniform(count, 28, 45), uniform(count, 45, 600)
         )
-        at = ramp(PIECE_HOPS) + uniform(count, 0, 1) * length
+        at = ramp(LIP_HOPS) + uniform(count, 0, 1) * length
         window = (at / length).floor()
         is_seen = is_seen & (at - window * length >= WINDOW_GAP_HOPS)
         neighbours = (window[:, None] == window[..., None]) & is_seen[:, None]
         gap = inner_gap(values) * (0.25 * normal(count, 1)).exp() + 0.1 * normal(count, 1)
-        values = less_running_mean(values, neighbours & nearby(PIECE_HOPS, HOP_RATE_HZ))
-        values += values.roll(1, 0) * uniform(count, 0, 0.2 * strength)[..., None]
+        values = less_running_mean(values, neighbours & nearby(LIP_HOPS, HOP_RATE_HZ))
+        values += values.roll(1, 0) * uniform(count, 0, 0.2)[..., None] * strength
         scales = 0.25 * normal(count, 1, 1) + 0.2 * strength * normal(count, 1, LIP_WIDTH)
         values *= scales.exp()
         values = values + values @ (0.025 * strength * normal(count, LIP_WIDTH, LIP_WIDTH))

@@ -5,7 +5,6 @@ in WORK/sync-versions, so that a run with a new tracker only tracks them again.
 """
 
 import argparse
-import zlib
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +18,7 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.features.mfcc import mel_spectrogram
 from liptrace.sync.embedding import embed_sound, read_lips
 from liptrace.sync.signals import HOP_RATE_HZ, LIP_WIDTH, HopSeries
+from training.held_out import is_held_out
 
 GRID_EVERY = 6
 REACH_HOPS = 25
@@ -50,11 +50,9 @@ class TalkingClip:
     def log_mel(self) -> Floats:
         return mel_spectrogram(self.sound).log_mel
 
-
-def is_held_out(clip: TalkingClip) -> bool:
-    """The dev clips, and an eighth of the vlogs, are kept for calibration."""
-    is_spared = clip.group == "train-chalearn" and zlib.crc32(clip.name[:11].encode()) % 8 == 0
-    return is_spared or clip.group.startswith("dev")
+    @property
+    def is_held_out(self) -> bool:
+        return is_held_out(self.group, self.name)
 
 
 def lag_curve(lips: HopSeries, sound: HopSeries) -> Floats:
@@ -82,6 +80,8 @@ def prepare(path: Path, work: Path) -> None:
     from training.sync_versions import VERSIONS, render, upright_faces
 
     cv2.setNumThreads(1)
+    for folder in ("sync", "sync-versions"):
+        (work / folder).mkdir(parents=True, exist_ok=True)
     name = f"{path.parts[-3]}-{path.parts[-2]}--{path.stem}"
     scan, clip = scan_file(path).scan, read_clip(path)
     if not scan.faces or len(clip.sound) < clip.rate_hz / FEATURE_RATE_HZ:
@@ -131,8 +131,6 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    for folder in ("sync", "sync-versions"):
-        (arguments.work / folder).mkdir(parents=True, exist_ok=True)
     paths = [
         *sorted(arguments.data.glob("av/dev/*/*")),
         *sorted(arguments.data.glob("av/train/*/*")),

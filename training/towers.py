@@ -14,6 +14,7 @@ from liptrace.sync.signals import LIP_INPUT_WIDTH
 
 EMBEDDING = 32
 DETECTOR_CHANNELS = 32
+MATCH_SHARE = 0.3
 
 
 class Stack(nn.Module):
@@ -45,7 +46,7 @@ class Detector(nn.Module):
         self.logit = nn.Conv2d(DETECTOR_CHANNELS, 1, 1)
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
-        return self.logit(self.stack(self.narrow(x), mask))[:, 0, :, 0]
+        return self.logit(self.stack(self.narrow(x), mask))[:, 0, :, 0].float()
 
 
 def by_hop(x: Tensor) -> Tensor:
@@ -66,28 +67,34 @@ class LipOutputs(NamedTuple):
 
 
 class LipTower(nn.Module):
-    """(n, hops, LIP_INPUT_WIDTH) in."""
+    """(n, hops, LIP_INPUT_WIDTH) in. Each hop is read alone first, and then their course."""
 
-    def __init__(self, channels: int = 96, dropout: float = 0.2) -> None:
+    def __init__(self, channels: int = 96) -> None:
         super().__init__()
-        self.front = nn.Conv2d(LIP_INPUT_WIDTH, channels, (5, 1), 1, (2, 0))
-        self.stack = Stack(channels, (2, 1, 4), dropout)
+        self.each_hop = nn.Sequential(
+            nn.Conv2d(LIP_INPUT_WIDTH, 192, 1),
+            nn.BatchNorm2d(192),
+            nn.ReLU(),
+            nn.Dropout2d(0.1),
+            nn.Conv2d(192, 48, 1),
+        )
+        self.front = nn.Conv2d(48, channels, (5, 1), 1, (2, 0))
+        self.stack = Stack(channels, (2, 1, 4), dropout=0.2)
         self.head = nn.Conv2d(channels, EMBEDDING + len(PHONES), 1)
         self.talking = Detector(channels)
 
     def forward(self, values: Tensor) -> LipOutputs:
         x = values.transpose(1, 2)[..., None]
         is_seen = x[:, -1:]
-        x = self.stack(self.front(x), is_seen)
+        x = self.stack(self.front(self.each_hop(x) * is_seen), is_seen)
         embedding, phones = by_hop(self.head(x)).split([EMBEDDING, len(PHONES)], 2)
         return LipOutputs(shortened(embedding), self.talking(x, is_seen), phones)
 
 
 class SoundOutputs(NamedTuple):
-    """`bias` is added to the product of the embeddings. The rest are logits."""
+    """The embedding ends with a bias, which is added to the product. The rest are logits."""
 
     embedding: Tensor
-    bias: Tensor
     speech: Tensor
     overlap: Tensor
     phones: Tensor
@@ -97,12 +104,11 @@ class SoundTower(nn.Module):
     """(n, 2 hops, 40) in.
 
     Video is scarce, and a trunk that the match trained freely would learn the clips by heart. So
-    only `match_share` of that gradient reaches it.
+    only MATCH_SHARE of that gradient reaches it.
     """
 
-    def __init__(self, channels: int = 128, match_share: float = 0.3) -> None:
+    def __init__(self, channels: int = 128, maps: int = 32) -> None:
         super().__init__()
-        maps = channels // 4
         self.bands = nn.Sequential(
             nn.Conv2d(1, maps, 5, 2, 2), nn.ReLU(), nn.Conv2d(maps, maps, 3, (1, 2), 1), nn.ReLU()
         )
@@ -111,29 +117,31 @@ class SoundTower(nn.Module):
         self.match = nn.Conv2d(channels, EMBEDDING + 1, (5, 1), 1, (2, 0))
         self.head = nn.Conv2d(channels, 1 + len(PHONES), 1)
         self.overlap = Detector(channels)
-        self.match_share = match_share
+
+    def trunk(self, values: Tensor) -> Tensor:
+        bands = self.bands(values[:, None]).permute(0, 2, 3, 1).flatten(2)
+        return self.stack(self.front(bands.transpose(1, 2)[..., None]))
 
     def forward(self, values: Tensor, is_video: Tensor | None = None) -> SoundOutputs:
-        bands = self.bands(values[:, None]).permute(0, 2, 3, 1).flatten(2)
-        x = self.stack(self.front(bands.transpose(1, 2)[..., None]))
+        return self.heads(self.trunk(values), is_video)
+
+    def heads(self, x: Tensor, is_video: Tensor | None = None) -> SoundOutputs:
         damped = x
         if is_video is not None:
-            damped = x.detach().lerp(x, 1 - is_video.view(-1, 1, 1, 1) * (1 - self.match_share))
-        match, head = by_hop(self.match(damped)), by_hop(self.head(x))
-        embedding = shortened(match[..., :-1])
-        return SoundOutputs(
-            embedding, match[..., -1] / 10, head[..., 0], self.overlap(x), head[..., 1:]
-        )
+            share = 1 - is_video.view(-1, 1, 1, 1) * (1 - MATCH_SHARE)
+            damped = x.detach().lerp(x, share.to(x.dtype))
+        match, head = by_hop(self.match(damped)).float(), by_hop(self.head(x)).float()
+        embedding = torch.cat([shortened(match[..., :-1]), match[..., -1:] / 10], 2)
+        return SoundOutputs(embedding, head[..., 0], self.overlap(x), head[..., 1:])
 
 
 class Towers(nn.Module):
-    """One sound tower, and several for the lips: with little video, their mean does better."""
+    """One sound tower, and several for the lips, whose mean depends less on the few clips."""
 
-    def __init__(self, members: int = 3) -> None:
+    def __init__(self, members: int = 2) -> None:
         super().__init__()
         self.lips = nn.ModuleList(LipTower() for _ in range(members))
         self.sound = SoundTower()
-        self.log_gain = nn.Parameter(torch.tensor(-0.5))
 
 
 class ShippedLips(nn.Module):
@@ -154,9 +162,9 @@ class ShippedSound(nn.Module):
 
     def __init__(self, towers: Towers) -> None:
         super().__init__()
-        self.tower, self.gain = towers.sound, towers.log_gain.exp().item()
+        self.tower = towers.sound
 
     def forward(self, values: Tensor) -> Tensor:
         heard = self.tower(values)
-        others = torch.stack([heard.bias, heard.speech, heard.overlap], 2)
-        return torch.cat([self.gain * heard.embedding, others], 2)
+        others = torch.stack([heard.speech, heard.overlap], 2)
+        return torch.cat([heard.embedding, others], 2)

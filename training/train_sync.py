@@ -27,19 +27,29 @@ from training.acoustics import (
     SpeechBank,
     Surroundings,
     ramp,
+    room_echoes,
 )
 from training.cue_sets import SoundSet
 from training.fitting import DEVICE, fit, parse_arguments
-from training.lip_batches import LipBank
-from training.sync_clips import TalkingClip, is_held_out, load_clips
+from training.lip_batches import MARGIN_HOPS, LipBank, Pieces
+from training.release import load_weights
+from training.sync_clips import TalkingClip, load_clips
 from training.towers import LipOutputs, SoundOutputs, Towers
 
-STEPS = 9000
+STEPS = 2750
 SHORT_HOPS = 15
+# The hops of a piece of lips that have sound.
+HEARD = slice(MARGIN_HOPS, -MARGIN_HOPS)
 OFFSET_UNCERTAINTY_MS = 12
 # Sets of single words or of one voice count for less than their length.
-SET_WEIGHTS = {"librispeech": 2.0, "commands": 0.5, "wake_words": 0.5, "singing": 0.2}
-VOICELESS_SETS = ("music", "noises", "rooms")
+SET_WEIGHTS = {
+    "librispeech": 2.0,
+    "commands": 0.5,
+    "wake_words": 0.5,
+    "singing": 0.2,
+    "synthetic": 0.3,
+}
+VOICELESS_SETS = ("music", "notes", "noises", "rooms")
 # The clips' own sound is the only spontaneous speech, so it is among the other voices too.
 CLIP_VOICE_WEIGHT = 1.5
 
@@ -54,9 +64,9 @@ class Recipe:
     voiceless: int = 10
     heard_phones: float = 2.0
     seen_phones: float = 2.0
-    steadiness: float = 15.0
+    steadiness: float = 4.0
     detectors: float = 1.5
-    lip_variety: float = 1.0
+    lip_variety: float = 1.8
 
 
 def recordings_of(sound_set: SoundSet) -> list[tuple[Array, Array]]:
@@ -75,8 +85,10 @@ def load_surroundings(work: Path, clips: Sequence[TalkingClip]) -> tuple[SpeechB
     for name in sorted(sets.keys() - {*VOICELESS_SETS}):
         spoken += [(*recording, SET_WEIGHTS.get(name, 1.0)) for recording in sets[name]]
     voices = SpeechBank(*zip(*spoken, strict=True))
-    music, noises = (Bank([samples for samples, _ in sets[name]]) for name in ("music", "noises"))
-    return voices, Surroundings(voices, music, noises)
+    music = Bank([samples for samples, _ in sets["music"] + sets["notes"]])
+    noises = Bank([samples for samples, _ in sets["noises"]])
+    rooms = room_echoes([samples for samples, _ in sets["rooms"]])
+    return voices, Surroundings(voices, music, noises, rooms)
 
 
 class Videos:
@@ -86,17 +98,16 @@ class Videos:
         self.lips = LipBank(clips, lip_variety)
         self._sound = SpeechBank([clip.samples for clip in clips], [None] * len(clips))
 
-    def draw(self, count: int, views: int) -> tuple[Tensor, Tensor, Labels]:
-        """Each piece's lips in several views, (views, count, hops, values), wave and labels."""
+    def draw(self, count: int) -> tuple[Pieces, Tensor, Labels]:
+        """Pieces for `lips.talkers`, with their waves and labels."""
         pieces = self.lips.draw(count)
         place = self.lips.sound_place(pieces, self._sound.starts)
-        lips = self.lips.talkers(pieces.repeated(views)).unflatten(0, (views, count))
-        return lips, self._sound.read(place), self._sound.labels(place)
+        return pieces, self._sound.read(place), self._sound.labels(place)
 
 
-def lag_scores(lips: Tensor, is_seen: Tensor, sound: Tensor, bias: Tensor) -> Tensor:
+def lag_scores(lips: Tensor, is_seen: Tensor, sound: Tensor) -> Tensor:
     """(..., short pieces, lags) sums. The lags go round the piece, from 0."""
-    products = (lips @ sound.mT + bias[..., None, :]) * is_seen[..., None]
+    products = (lips @ sound[..., :-1].mT + sound[..., None, :, -1]) * is_seen[..., None]
     columns = (ramp(PIECE_HOPS)[:, None] - ramp(PIECE_HOPS)).long() % PIECE_HOPS
     return products.gather(-1, columns.expand_as(products)).unflatten(-2, (-1, SHORT_HOPS)).sum(-2)
 
@@ -130,6 +141,41 @@ def detection_loss(logits: Tensor, truth: Tensor, weights: Tensor) -> Tensor:
     return weighted_mean(functional.softplus(logits) - logits * truth, weights)
 
 
+def overlap_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """One voice weighs more than two, since overlap is far rarer in recordings than here."""
+    return 1.5 * detection_loss(logits, truth, (truth == 0) + 0.4 * (truth == 1))
+
+
+def lip_losses(
+    towers: Towers,
+    recipe: Recipe,
+    bank: LipBank,
+    pieces: Pieces,
+    sound: Tensor,
+    phones: Tensor,
+    is_turn: Tensor,
+) -> Tensor:
+    """`sound` is (ways, n, hops, EMBEDDING + 1), bias last. `phones` are probabilities."""
+    members, count = len(towers.lips), len(is_turn)
+    # Each member gets a view of its own.
+    talkers = bank.talkers(pieces.repeated(members)).unflatten(0, (members, count))
+    listeners = bank.listeners(members * recipe.listeners).unflatten(0, (members, -1))
+    lips = torch.cat([talkers, listeners], 1)
+    outputs = (tower(values) for tower, values in zip(towers.lips, lips, strict=True))
+    seen = LipOutputs(*(torch.stack(parts)[:, :, HEARD] for parts in zip(*outputs, strict=True)))
+    is_seen, is_talker_seen = lips[:, :, HEARD, -1], talkers[:, :, HEARD, -1]
+    scores = lag_scores(seen.embedding[:, :count], is_talker_seen, sound[:, None])
+    naming = -(seen.phones[:, :count].log_softmax(3) * phones).sum(3)
+    is_talking = functional.pad(is_turn.float(), (0, 0, 0, recipe.listeners))
+    # As much weight for silent faces as for talking ones, so that the logit holds no prior.
+    weights = torch.where(ramp(len(is_talking))[:, None] < count, 1, 0.7 * count / recipe.listeners)
+    return (
+        match_loss(scores, is_talker_seen)
+        + recipe.seen_phones * weighted_mean(naming, is_talker_seen)
+        + recipe.detectors * detection_loss(seen.talking, is_talking, is_seen * weights)
+    )
+
+
 def sound_losses(recipe: Recipe, out: SoundOutputs, heard: Heard, phones: Tensor) -> Tensor:
     """The batch holds the pieces heard well, the same heard badly, and those with no speech."""
     count = len(phones)
@@ -137,21 +183,20 @@ def sound_losses(recipe: Recipe, out: SoundOutputs, heard: Heard, phones: Tensor
         out.phones[: 2 * count].mT, phones.repeat(2, 1), ignore_index=UNLABELLED, reduction="none"
     )
     naming = weighted_mean(misses, (phones != UNLABELLED).repeat(2, 1).float())
-    rows = torch.cat([out.embedding, out.bias[..., None]], 2)
+    rows = out.embedding
     drift = (rows[count : 2 * count] - rows[:count].detach()).square().sum(2).mean()
     # Music and noise are no evidence for or against anyone's lips.
     drift = drift + 0.1 * rows[2 * count :].square().sum(2).mean()
     detecting = detection_loss(out.speech, heard.is_speech.float(), torch.ones_like(out.speech))
-    detecting = detecting + detection_loss(out.overlap, heard.overlap, 1.0 * (heard.overlap != 0.5))
+    detecting = detecting + overlap_loss(out.overlap, heard.overlap)
     return recipe.heard_phones * naming + recipe.steadiness * drift + recipe.detectors * detecting
 
 
 def batch_loss(
     towers: Towers, recipe: Recipe, videos: Videos, voices: SpeechBank, surroundings: Surroundings
 ) -> Tensor:
-    members, count, spoken = len(towers.lips), recipe.videos, recipe.videos + recipe.voices
-    talkers, waves, labels = videos.draw(count, members)
-    listeners = videos.lips.listeners(members * recipe.listeners).unflatten(0, (members, -1))
+    count, spoken = recipe.videos, recipe.videos + recipe.voices
+    pieces, waves, labels = videos.draw(count)
     place = voices.draw(recipe.voices)
     waves = torch.cat([waves, voices.read(place)])
     labels = Labels(*map(torch.cat, zip(labels, voices.labels(place), strict=True)))
@@ -160,43 +205,27 @@ def batch_loss(
         *map(torch.cat, zip(*ways, surroundings.without_speech(recipe.voiceless), strict=True))
     )
     row = ramp(len(heard.values))
-    out = towers.sound(heard.values, 1.0 * ((row % spoken < count) & (row < 2 * spoken)))
-
-    lips = torch.cat([talkers, listeners], 1)
-    outputs = (tower(values) for tower, values in zip(towers.lips, lips, strict=True))
-    seen, is_seen = LipOutputs(*map(torch.stack, zip(*outputs, strict=True))), lips[..., -1]
-    sound, bias = (
-        part[: 2 * spoken].unflatten(0, (2, 1, spoken))[:, :, :count] for part in out[:2]
-    )
-    embedding = seen.embedding[:, :count] * towers.log_gain.exp()
-    matching = match_loss(
-        lag_scores(embedding, is_seen[:, :count], sound, bias), is_seen[:, :count]
-    )
+    with torch.autocast("cuda", torch.bfloat16, DEVICE.type == "cuda", cache_enabled=False):
+        out = towers.sound(heard.values, 1.0 * ((row % spoken < count) & (row < 2 * spoken)))
+    sound = out.embedding[: 2 * spoken].unflatten(0, (2, spoken))[:, :count]
     phones = out.phones[:count].detach().softmax(2)
-    naming = -(seen.phones[:, :count].log_softmax(3) * phones).sum(3)
-    is_talking = functional.pad(labels.is_turn[:count].float(), (0, 0, 0, recipe.listeners))
-    # As much weight for silent faces as for talking ones, so that the logit holds no prior.
-    weights = torch.where(ramp(len(is_talking))[:, None] < count, 1, 0.7 * count / recipe.listeners)
-    return (
-        matching
-        + recipe.seen_phones * weighted_mean(naming, is_seen[:, :count])
-        + recipe.detectors * detection_loss(seen.talking, is_talking, is_seen * weights)
-        + sound_losses(recipe, out, heard, labels.phones)
-    )
+    seeing = lip_losses(towers, recipe, videos.lips, pieces, sound, phones, labels.is_turn[:count])
+    return seeing + sound_losses(recipe, out, heard, labels.phones)
 
 
 def report(towers: Towers, videos: Videos, surroundings: Surroundings, count: int) -> str:
     """How often 0.6 s of lips pick their lag within 60 ms, in the same pieces at each call."""
     with torch.random.fork_rng([DEVICE] if DEVICE.type == "cuda" else []):
         torch.manual_seed(0)
-        (lips,), waves, labels = videos.draw(count, 1)
+        pieces, waves, labels = videos.draw(count)
+        lips = videos.lips.talkers(pieces)
         ways = {"quiet": surroundings.lightly, "noisy": surroundings.badly}
         heard = {name: towers.sound(way(waves, labels).values) for name, way in ways.items()}
-    embedding = torch.stack([tower(lips).embedding for tower in towers.lips]).mean(0)
-    is_seen, parts = lips[..., -1], []
+    embedding = torch.stack([tower(lips).embedding for tower in towers.lips]).mean(0)[:, HEARD]
+    is_seen, parts = lips[:, HEARD, -1], []
     is_full = is_seen.unfold(1, 2 * SHORT_HOPS, SHORT_HOPS).mean(2) > 0.8
     for name, out in heard.items():
-        scores = lag_scores(embedding * towers.log_gain.exp(), is_seen, out.embedding, out.bias)
+        scores = lag_scores(embedding, is_seen, out.embedding)
         best = (scores[:, 1:] + scores[:, :-1]).argmax(2)
         share = (lag_sizes_ms()[best] <= 60)[is_full].float().mean()
         parts.append(f"{name} {share:.1%} (loss {match_loss(scores, is_seen):.3f})")
@@ -208,9 +237,9 @@ def train(
 ) -> None:
     """`options` are `fit`'s."""
     clips = load_clips(work)
-    taught = [clip for clip in clips if not is_held_out(clip)]
+    taught = [clip for clip in clips if not clip.is_held_out]
     videos = Videos(taught, recipe.lip_variety)
-    held_out = Videos([clip for clip in clips if is_held_out(clip)], 0)
+    held_out = Videos([clip for clip in clips if clip.is_held_out], 0)
     voices, surroundings = load_surroundings(work, taught)
     towers.to(DEVICE, memory_format=torch.channels_last)
     fit(
@@ -219,15 +248,18 @@ def train(
         checkpoint,
         steps,
         report=lambda: report(towers, held_out, surroundings, 16 * recipe.videos),
-        **{"decay": 0.1, **options},
+        **{"decay": 0.1, "is_static": True, **options},
     )
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__, STEPS)
+    arguments = parse_arguments(__doc__, STEPS, can_fine_tune=True)
+    towers = Towers()
+    if arguments.init:
+        towers.load_state_dict(load_weights(arguments.init))
     checkpoint = arguments.work / f"sync-{arguments.seed}.pt"
     options = {"seconds": arguments.seconds, "resume": arguments.resume}
-    train(Towers(), Recipe(), arguments.work, checkpoint, arguments.steps, **options)
+    train(towers, Recipe(), arguments.work, checkpoint, arguments.steps, **options)
 
 
 if __name__ == "__main__":

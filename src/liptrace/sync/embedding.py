@@ -19,10 +19,6 @@ from liptrace.sync.signals import (
     sound_input,
 )
 
-# How well lips fit the mean sound tells partly of speech, and partly only of whose face it is.
-CENTRING_S, KEPT_MEAN = 6.0, 0.42
-# A telling sound must be matched better to break even than one that noise has made vague.
-BIAS_PER_POWER = 0.34
 # Two microphones in one room: evidence per hop for a correlation of 1, and the break-even one.
 ECHO_GAIN = 0.8
 ECHO_BREAK_EVEN = 0.15
@@ -58,19 +54,12 @@ def read_lips(times: Floats, descriptors: Floats) -> LipEmbedding:
     hops = hops_within(times)
 
     def embed(start: int, stop: int) -> Floats:
-        values = lip_input(times, descriptors, hops[start:stop])[None]
-        is_seen = values[0, :, -1:]
-        embedding = network("sync_lips")(np.delete(values, -2, axis=2))[0][0]
-        talking = sigmoid(network("sync_talking")(values)[0][0, :, -1:])
-        return np.hstack([embedding, is_seen, talking]) * is_seen
+        values = lip_input(times, descriptors, hops[start:stop])
+        outputs, is_seen = network("sync_lips")(values[None])[0][0], values[:, -1:]
+        return np.hstack([outputs[:, :-1], is_seen, sigmoid(outputs[:, -1:])]) * is_seen
 
     rows = in_chunks(len(hops), embed)
     return LipEmbedding(HopSeries(hops.start, rows[:, :-1]), HopSeries(hops.start, rows[:, -1:]))
-
-
-def embed_lips(times: Floats, descriptors: Floats) -> HopSeries:
-    """The embedding of `read_lips` alone."""
-    return read_lips(times, descriptors).embedding
 
 
 def embed_sound(spectrogram: MelSpectrogram) -> SoundEmbedding:
@@ -80,12 +69,9 @@ def embed_sound(spectrogram: MelSpectrogram) -> SoundEmbedding:
     def embed(start: int, stop: int) -> Floats:
         bands = sound_input(log_mel[start * ROWS_PER_HOP : stop * ROWS_PER_HOP])
         outputs = network("sync_sound")(bands[None])[0][0]
-        overlap = network("sync_overlap")(bands[None])[0][0, :, -1:]
-        changes = less_running_mean(outputs[:, :-1], HOP_RATE_HZ, CENTRING_S)
-        gain, bias = calibration("sync")["gain"], calibration("sync")["bias"]
-        values = gain * (changes + KEPT_MEAN * (outputs[:, :-1] - changes))
-        biases = bias - BIAS_PER_POWER * gain**2 * _running_power(changes)
-        return np.hstack([values, biases, sigmoid(outputs[:, -1:]), sigmoid(overlap)])
+        embedding = calibration("sync")["gain"] * outputs[:, :-2]
+        embedding[:, -1] += calibration("sync")["bias"]
+        return np.hstack([embedding, sigmoid(outputs[:, -2:])])
 
     rows = in_chunks(-(-len(log_mel) // ROWS_PER_HOP), embed)
     return SoundEmbedding(*(HopSeries(first, part) for part in np.split(rows, [-2, -1], axis=1)))
