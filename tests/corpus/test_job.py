@@ -265,3 +265,13 @@ def test_wrong_usage_is_one_line_and_writes_nothing(run, named, tmp_path, option
     assert (status, complaint.count("\n")) == (2, 1)
     assert cause in complaint
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.mp4", "in"]
+
+
+def test_a_moved_input_takes_the_split_of_its_new_place(finished):
+    talks, out, _ = finished
+    for name in ("b.mp4", "b.txt"):
+        (talks / name).rename(talks / "s1" / name)
+    (splits := talks.with_name("splits.csv")).write_text("s1,test\n")
+    unfiltered(talks, out, splits=splits)
+    by_input = {row["input"]: row["split"] for row in table_rows(out, "clip")}
+    assert by_input == {"b.mp4": "test", "s1/a.mp4": "test", "late.mp4": "train"}

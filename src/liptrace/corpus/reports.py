@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from zlib import crc32
 
@@ -47,6 +48,17 @@ class Reports:
             ledger.publish(Entry(REPORTS, key=key), [], drafts, {})
         return json.loads((ledger.folder / SUMMARY_DATA).read_bytes())
 
+    @cached_property
+    def _listed_splits(self) -> dict[str, str]:
+        """By name. An input that has moved may be listed under its old name or its new one."""
+        listed, absent = dict(self.splits.by_name) if self.splits else {}, set(self.plan.absent)
+        for name in self.plan.source.videos if listed and absent else ():
+            if (original := self.ledger.rows(name)[0].get("original")) in absent and (
+                split := listed.get(original) or listed.get(name)
+            ):
+                listed[original] = listed[name] = split
+        return listed
+
     def _write(self) -> dict[str, str]:
         """The scratch file of each report, by its path."""
         recipe, tally, kept = self.plan.recipe, Tally(), list[ManifestClip]()
@@ -73,7 +85,7 @@ class Reports:
 
     def _rows(self, tally: Tally, kept: list[ManifestClip]) -> Iterator[Row]:
         for name in sorted([*self.plan.source.videos, *self.plan.absent]):
-            split = self.splits.by_name.get(name, "train") if self.splits else "train"
+            split = self._listed_splits.get(name, "train")
             shared = {"input": printable(name), "split": split}
             whole, *clips = self.ledger.rows(name)
             if original := whole.get("original"):
@@ -113,7 +125,7 @@ class Reports:
             yield f"files that were not read, being no video or not its transcript: {counts}"
         if not self.splits:
             return
-        if unlisted := len(plan.source.videos) + len(plan.absent) - len(self.splits.by_name):
+        if unlisted := len(plan.source.videos) + len(plan.absent) - len(self._listed_splits):
             yield f"inputs that the split list lacks, and that are in train: {unlisted}"
         if self.splits.unmatched:
             yield f"lines of the split list that name no input: {_some(self.splits.unmatched)}"
