@@ -106,6 +106,8 @@ class DatasetReader:
             raise InputError(file.path, f"was saved without {' and '.join(absent)}")
         ranked = (*LIP_FEATURES, *self._extra)
         lips = {name: features[name] for name in ranked if name in features.groups}
+        if "parts" in lips:
+            lips["parts"] = _with_arcs(lips["parts"])
         _check_usable(file.path, features, lips)
         headings = {g: tuple(c.heading for c in features.columns[g]) for g in ("mfcc", *lips)}
         for name, compute in self._own.items():
@@ -172,6 +174,13 @@ def _extract(path: Path, extra: Sequence[str]) -> Features:
     return replace(
         features, groups={**features.groups, **groups}, columns={**features.columns, **columns}
     )
+
+
+def _with_arcs(parts: Floats) -> Floats:
+    """Each part's angle as an arc, so that the quantiser does not weigh degrees against lengths."""
+    arcs = parts.copy()
+    arcs[:, 1::4] = np.radians(parts[:, 1::4]) * parts[:, 0::4]
+    return arcs
 
 
 def _noisy_group(snr_db: int) -> str:
