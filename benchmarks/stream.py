@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,10 @@ def speaking(arguments: Namespace, scratch: Path) -> None:
             late = round(frames)
             same = np.hstack([ours[late:] == theirs[: len(ours) - late] for ours, theirs in pairs])
             show(f"  agreement with the file's, {what}", share(same.tolist()))
+    people = cast(arguments, rng, 100, least_s=4)
+    dubbed = (replace(a, sound=np.resize(b.sound, len(a.sound))) for a, b in pairwise(people))
+    faces = (face for clip in dubbed for shown in pushed(liptrace.Stream(), clip) for face in shown)
+    show("Speaking, with another's sound: frames", share([face.speaking > 0.5 for face in faces]))
 
 
 def _speaking_states(clip: Clip, scratch: Path) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -28,9 +28,9 @@ from liptrace.sync.signals import HOP_RATE_HZ, hops_within, lips_move
 SPEAKING_INTERVAL_S = 0.15
 SPEAKING_WINDOW_S = 2.5
 # A file's pauses are bridged once their end is known. Here, speech is taken to go on this long.
-HOLD_HOPS = 5
+HOLD_HOPS = 12
 # With no future to confirm it, a change of state must be cheaper than in a file, or it comes late.
-CHANGE_COST_SHARE = 0.5
+CHANGE_COST_SHARE = 0.15
 # Lips that talk while no other face is heard get the benefit of the doubt for about this long.
 DOUBT_S = 2.5
 # Each face is judged at its likeliest lag, by evidence that fades in about this time.
