@@ -1,31 +1,44 @@
-"""Lips from sound: python -m benchmarks.cues DATA --peer-python PYTHON_WITH_POCKETSPHINX"""
+"""Lips from sound: python -m benchmarks.cues DATA --sources SOURCES --peer-python PYTHON
+
+SOURCES is the folder of public sound that docs/cues.md lists; only its held-out parts are used.
+PYTHON has PocketSphinx.
+"""
 
 import argparse
 import subprocess
 import sys
 import wave
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 import liptrace
 from benchmarks.common import run_parts, share, show
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ
-from liptrace.correlate.conditional import ConditionalModel
-from liptrace.cues.job import SHIPPED_VQ_MODEL, estimate_lips
+from liptrace.cues.job import estimate_lips
+from liptrace.cues.rhubarb import Cue
+from liptrace.cues.vq import load_lip_model
 from liptrace.features.contour import DISTANCE_NAMES
-from liptrace.formats.alignment import read_words
-from training.cue_teacher import read_sound
-from training.sounds import synthetic_music
+from testkit import sound_sets
+from testkit.sound_sets import read_sound
 
-SHUT_WORDS = ("bin", "blue", "by", "place", "please")
-OPEN_WORDS = ("a", "e", "i", "o", "r")
-WITHIN_S = 0.08
+# The shapes, the TIMIT phones that they must be shown for, and the others that allow them.
+RULES = {
+    "A": ("p b m em", "pcl bcl"),
+    "G": ("f v", ""),
+    "EF": ("uw w ow oy", "ux uh ao aw er axr r"),
+}
+WITHIN_S = 0.06
 NOISE_DB = 10
+SHORT_LINES = 200
 LONG_S = 600
+LONGEST_S = 3 * 3600
 PEER_S = 60
 RUNS = 3
 # A child's own `ru_maxrss` would start from its parent's.
@@ -36,6 +49,41 @@ peak_kb = lambda: re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())
 atexit.register(lambda: print(time.process_time(), peak_kb()))
 main()
 """
+
+
+class Mark(NamedTuple):
+    """A phone or a word, as people marked it."""
+
+    start_s: float
+    end_s: float
+    label: str
+
+
+def read_marks(path: Path) -> list[Mark]:
+    rows = map(str.split, path.read_text().splitlines())
+    return [Mark(int(a) / SAMPLE_RATE_HZ, int(b) / SAMPLE_RATE_HZ, label) for a, b, label in rows]
+
+
+def timit(arguments: argparse.Namespace) -> list[Path]:
+    return sorted(arguments.data.glob(f"speech/{arguments.split}/timit/*.flac"))
+
+
+def script_of(path: Path, scratch: Path) -> Path:
+    """The sentence, without the two sample numbers before it."""
+    (script := scratch / "script.txt").write_text(
+        path.with_suffix(".txt").read_text().split(maxsplit=2)[2]
+    )
+    return script
+
+
+def held_out(arguments: argparse.Namespace, kind: str) -> list[Path]:
+    if not arguments.sources:
+        raise SystemExit("this part needs --sources")
+    return [source.path for source in getattr(sound_sets, kind)(arguments.sources, held_out=True)]
+
+
+def mixed(sound: Floats, noise: Floats) -> Floats:
+    return sound + noise * sound.std() / noise.std() * 10 ** (-NOISE_DB / 20)
 
 
 def write_wav(path: Path, samples: Floats) -> Path:
@@ -60,7 +108,7 @@ def noises(rng: np.random.Generator, count: int, others: list[Floats]) -> dict[s
 def opening(arguments: argparse.Namespace, scratch: Path) -> None:
     paths, rng = lrs3_clips(arguments), np.random.default_rng(0)
     sounds = [read_sound(path) for path in paths]
-    paper = ConditionalModel.load(SHIPPED_VQ_MODEL)
+    paper = load_lip_model(None)
     correlations: dict[str, list[float]] = {}
     for path, sound in zip(paths, sounds, strict=True):
         features = liptrace.extract_features(path, groups=("mfcc", "lips"))
@@ -75,9 +123,8 @@ def opening(arguments: argparse.Namespace, scratch: Path) -> None:
             "default": estimate_lips(path),
         }
         for name, noise in noises(rng, len(sound), [s for s in sounds if s is not sound]).items():
-            noisy = sound + noise * sound.std() / noise.std() * 10 ** (-NOISE_DB / 20)
             label = f"default, {name} noise at {NOISE_DB} dB"
-            estimates[label] = estimate_lips(write_wav(scratch / "noisy.wav", noisy))
+            estimates[label] = estimate_lips(write_wav(scratch / "noisy.wav", mixed(sound, noise)))
         for name, lips in estimates.items():
             curves[name] = np.interp(features.times, lips.times, lips["opening"])
         for name, curve in curves.items():
@@ -88,61 +135,165 @@ def opening(arguments: argparse.Namespace, scratch: Path) -> None:
         show(f"Opening, median r of {len(paths)}: {name}", f"{np.median(values):.3f}")
 
 
-def closures(arguments: argparse.Namespace, scratch: Path) -> None:
-    hits: dict[str, list[bool]] = {word: [] for word in SHUT_WORDS + OPEN_WORDS}
-    shut_s: Counter[bool] = Counter()
-    for alignment in sorted(arguments.data.glob("av/grid/s1/*.align")):
-        cues = estimate_lips(alignment.with_suffix(".mp4")).cues
-        for start_s, end_s, shape in cues:
-            shut_s[shape == "A"] += (end_s - start_s) * (shape != "X")
-        for word in read_words(alignment):
-            if word.label in hits:
-                at_s, reach_s = word.start_s, WITHIN_S
-                if word.label in OPEN_WORDS:
-                    at_s, reach_s = (word.start_s + word.end_s) / 2, 0
-                near = (c for c in cues if c.start_s - reach_s <= at_s <= c.end_s + reach_s)
-                hits[word.label].append(any(cue.shape == "A" for cue in near))
-    for figure, words in (("near the onsets", SHUT_WORDS), ("at the midpoints", OPEN_WORDS)):
-        show(f"A {figure} of {', '.join(words)}", share([h for w in words for h in hits[w]]))
-        for word in words:
-            show(f"  {word}", share(hits[word]))
-    show("A, as a share of the time not at rest", f"{shut_s[True] / shut_s.total():.1%}")
+def shape_scores(paths: Sequence[Path], cues_of_each: Iterable[Sequence[Cue]]) -> dict[str, Floats]:
+    """For each rule: F1, the share of the phones that are shown, and that of the right cues."""
+
+    def is_near(one: Cue | Mark, others: Iterable[Cue | Mark]) -> bool:
+        return any(max(o.start_s - one.end_s, one.start_s - o.end_s) <= WITHIN_S for o in others)
+
+    shown, right = defaultdict(list), defaultdict(list)
+    for path, cues in zip(paths, cues_of_each, strict=True):
+        phones = read_marks(path.with_suffix(".phn"))
+        for shapes, (needing, allowing) in RULES.items():
+            drawn = [cue for cue in cues if cue.shape in shapes]
+            needed = [phone for phone in phones if phone.label in needing.split()]
+            allowed = needed + [phone for phone in phones if phone.label in allowing.split()]
+            shown[shapes] += [is_near(phone, drawn) for phone in needed]
+            right[shapes] += [is_near(cue, allowed) for cue in drawn]
+    shares = {shapes: (np.mean(shown[shapes]), np.mean(right[shapes] or 0)) for shapes in RULES}
+    return {name: np.array([2 * a * b / (a + b or 1), a, b]) for name, (a, b) in shares.items()}
+
+
+def show_scores(label: str, paths: Sequence[Path], cues: Iterable[Sequence[Cue]]) -> None:
+    scores = shape_scores(paths, cues).items()
+    show(label, "  ".join("{} {:.3f} ({:.2f}, {:.2f})".format(name, *row) for name, row in scores))
+
+
+def shapes(arguments: argparse.Namespace, scratch: Path) -> None:
+    paths = timit(arguments)
+    plain = [estimate_lips(path).cues for path in paths]
+    show_scores("F1 (shown, right): the sound alone", paths, plain)
+    moving = [cue for cues in plain for cue in cues if cue.shape != "X"]
+    show("Cues a second of speech", f"{len(moving) / sum(c.end_s - c.start_s for c in moving):.1f}")
+    # Seven sentences on, the speaker is often the same, but the words never are.
+    for label, texts in (("with the script", paths), ("with a wrong script", np.roll(paths, 7))):
+        pairs = zip(paths, texts, strict=True)
+        estimates = [estimate_lips(path, script=script_of(text, scratch)) for path, text in pairs]
+        show_scores(label, paths, (lips.cues for lips in estimates))
+        marks = [read_marks(text.with_suffix(".wrd")) for text in texts]
+        found = sum(len(lips.words) for lips in estimates)
+        show("  words found", f"{found} of {sum(map(len, marks))}")
+        if texts is paths:
+            misses_s = [
+                abs(word.start_s - mark.start_s)
+                for lips, words in zip(estimates, marks, strict=True)
+                if len(lips.words) == len(words)
+                for word, mark in zip(lips.words, words, strict=True)
+            ]
+            show("  their starts within 50 ms", share([miss_s <= 0.05 for miss_s in misses_s]))
+
+
+def noisy_shapes(arguments: argparse.Namespace, scratch: Path) -> None:
+    paths, rng = timit(arguments), np.random.default_rng(0)
+    sounds = [read_sound(path) for path in paths]
+    recorded = {
+        "music": cycle(read_sound(path, 60) for path in held_out(arguments, "music")),
+        "recorded noise": cycle(map(read_sound, rng.permutation(held_out(arguments, "noises")))),
+    }
+    cues = defaultdict(list)
+    for sound in sounds:
+        backgrounds = noises(rng, len(sound), [other for other in sounds if other is not sound])
+        for name, sources in recorded.items():
+            whole = next(sources)
+            backgrounds[name] = np.resize(np.roll(whole, rng.integers(len(whole))), len(sound))
+        for name, noise in backgrounds.items():
+            path = write_wav(scratch / "noisy.wav", mixed(sound, noise + 1e-9 * sound))
+            cues[name].append(estimate_lips(path).cues)
+    for name, each in cues.items():
+        show_scores(f"F1 (shown, right): {name} at {NOISE_DB} dB", paths, each)
+
+
+def curves(arguments: argparse.Namespace, scratch: Path) -> None:
+    """The peak within each phone, and within phones that should leave the curve alone."""
+    groups = {
+        "bite": ("f v", "s z th dh t d"),
+        "rounding": ("uw w", "iy ih eh ae"),
+        "closure": ("m bcl pcl", "n tcl dcl kcl gcl"),
+    }
+    peaks = defaultdict(list)
+    for path in timit(arguments):
+        lips = estimate_lips(path)
+        for start_s, end_s, label in read_marks(path.with_suffix(".phn")):
+            within = np.linspace(start_s, end_s, 20)
+            for name, pair in groups.items():
+                for phones in (phones for phones in pair if label in phones.split()):
+                    peaks[name, phones].append(np.interp(within, lips.times, lips[name]).max())
+    for (name, phones), values in sorted(peaks.items()):
+        show(f"Median peak of {name} on {phones}", f"{np.median(values):.2f} of {len(values)}")
+
+
+def shapes_at(cues: Sequence[Cue], times: Floats) -> Array:
+    starts_s, _, letters = zip(*cues, strict=True)
+    return np.array(letters)[np.searchsorted(starts_s, times, "right") - 1]
 
 
 def rest(arguments: argparse.Namespace, scratch: Path) -> None:
-    rng = np.random.default_rng(1234)
-    music = np.concatenate([synthetic_music(rng) for _ in range(15)])
-    cues = estimate_lips(write_wav(scratch / "music.wav", music)).cues
-    resting_s = sum(cue.end_s - cue.start_s for cue in cues if cue.shape == "X")
-    show("At rest, in two minutes of synthetic music", f"{resting_s / cues[-1].end_s:.1%}")
+    sung = [
+        shapes_at(cues, np.arange(interval.start_s, interval.end_s, 0.01))
+        for path in held_out(arguments, "singing")
+        for cues in [estimate_lips(path).cues]
+        for interval in sound_sets.sung_intervals(path)
+    ]
+    for label, shape in (("at rest", "X"), ("with the lips shut", "A")):
+        show(f"Sung time {label}, in 10 ms", share(np.concatenate(sung) == shape))
+    words = (estimate_lips(path).cues for path in held_out(arguments, "commands"))
+    show("One-word lines with no movement", share([{c.shape for c in w} == {"X"} for w in words]))
+    for kind in ("music", "noises"):
+        each = (estimate_lips(path).cues for path in held_out(arguments, kind))
+        letters = [shapes_at(cues, np.arange(0, cues[-1].end_s, 0.01)) for cues in each]
+        show(f"Time not at rest, in 10 ms: {kind}", share(np.concatenate(letters) != "X"))
+
+
+def measure(*arguments: object) -> tuple[float, float]:
+    """The processor seconds and the peak megabytes of the whole command."""
+    command = [
+        sys.executable,
+        "-c",
+        MEASURED_COMMAND,
+        "cues",
+        "-q",
+        "--force",
+        *map(str, arguments),
+    ]
+    processor_s, peak_kb = map(float, subprocess.check_output(command).split())
+    return processor_s, peak_kb * 1.024 / 1000
+
+
+def repeated_speech(arguments: argparse.Namespace, scratch: Path, length_s: int) -> Path:
+    speech = np.concatenate([read_sound(path) for path in timit(arguments)])
+    return write_wav(scratch / f"{length_s}.wav", np.resize(speech, length_s * SAMPLE_RATE_HZ))
 
 
 def speed(arguments: argparse.Namespace, scratch: Path) -> None:
     """Ours is the whole command. The peer decodes the first `PEER_S`, and its time is scaled."""
     if not arguments.peer_python:
         raise SystemExit("this part needs --peer-python")
-    speech = np.concatenate([read_sound(path) for path in lrs3_clips(arguments)])
-    long, short = (
-        write_wav(scratch / f"{length_s}.wav", np.resize(speech, length_s * SAMPLE_RATE_HZ))
-        for length_s in (LONG_S, PEER_S)
-    )
-    ours_s, peer_s, peaks_mb = [], [], []
+    long, short = (repeated_speech(arguments, scratch, length_s) for length_s in (LONG_S, PEER_S))
+    (lines := scratch / "lines").mkdir()
+    for number, path in zip(range(SHORT_LINES), cycle(timit(arguments))):
+        write_wav(lines / f"{number}.wav", read_sound(path))
+        script_of(path, scratch).rename(lines / f"{number}.txt")
+    times_s = defaultdict(list)
     for _ in range(RUNS):
-        ours = subprocess.run(
-            [sys.executable, "-c", MEASURED_COMMAND, "cues", long, "-qo", scratch / "cues.tsv"],
-            capture_output=True,
-            check=True,
+        times_s["ten minutes"].append(measure(long, "-o", scratch / "cues.tsv")[0])
+        peer_s = subprocess.check_output(
+            [arguments.peer_python, "-m", "benchmarks.cues_peer", short]
         )
-        processor_s, peak_kb = map(float, ours.stdout.split())
-        ours_s.append(processor_s)
-        peaks_mb.append(peak_kb * 1.024 / 1000)
-        command = [arguments.peer_python, "-m", "benchmarks.cues_peer", short]
-        peer_s.append(float(subprocess.check_output(command)) * LONG_S / PEER_S)
-    show("Ten minutes: processor seconds, the whole command", f"{np.median(ours_s):.2f}")
-    show(f"PocketSphinx, scaled from {PEER_S} s", f"{np.median(peer_s):.1f}")
-    show("Times as fast", f"{np.median(peer_s) / np.median(ours_s):.1f}")
-    show("Peak memory, MB", f"{max(peaks_mb):.0f}")
+        times_s["PocketSphinx"].append(float(peer_s) * LONG_S / PEER_S)
+        for label, more in (("", ["--no-script"]), (" with scripts", [])):
+            processor_s, _ = measure(lines, "-o", scratch / "cues", *more)
+            times_s[f"{SHORT_LINES} sentences{label}"].append(processor_s)
+    for label, values in times_s.items():
+        show(f"Processor seconds: {label}", f"{np.median(values):.2f}")
+    ratio = np.median(times_s["PocketSphinx"]) / np.median(times_s["ten minutes"])
+    show("Times as fast as PocketSphinx", f"{ratio:.1f}")
+
+
+def memory(arguments: argparse.Namespace, scratch: Path) -> None:
+    path = repeated_speech(arguments, scratch, LONGEST_S)
+    processor_s, peak_mb = measure(path, "-o", scratch / "cues.tsv")
+    show("Three hours", f"{processor_s:.0f} processor seconds, {peak_mb:.0f} MB at the peak")
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [opening, closures, rest, speed])
+    run_parts(__doc__, [shapes, noisy_shapes, curves, rest, opening, speed, memory])

@@ -16,7 +16,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
-from liptrace.formats.textgrid import Interval, read_intervals
+from liptrace.formats.textgrid import Interval, read_textgrid
 from liptrace.media.decode import Decoder
 from liptrace.media.probe import probe
 
@@ -106,7 +106,8 @@ def singing(sources: Path, *, held_out: bool = False) -> Iterator[Source]:
 def sung_intervals(path: Path) -> list[Interval]:
     """The words that the set's authors marked in a recording, or else its phrases."""
     grid = path.with_suffix(".TextGrid")
-    marked = [one for one in read_intervals(grid) if one.label.strip()] if grid.exists() else []
+    intervals = read_textgrid(grid).intervals(grid, None) if grid.exists() else []
+    marked = [one for one in intervals if one.label.strip()]
     words, phrases = ([i for i in marked if i.tier == tier] for tier in ("words", "phrases"))
     return words or phrases
 

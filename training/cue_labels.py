@@ -21,6 +21,8 @@ from liptrace.features.mfcc import HOP_SAMPLES
 from testkit import sound_sets
 from testkit.sound_sets import Source, read_sound
 from training.cue_sets import ANY_PHONE, NO_VOICE, SoundSet
+from training.sounds import synthetic_music
+from training.voices import Voice
 
 RECOGNISER = "facebook/wav2vec2-base-960h"
 MUSIC_S = 70
@@ -39,6 +41,7 @@ PHONE_OF = {symbol: phone for phone, symbols in NEAREST_PHONES.items() for symbo
 _SYMBOLS = re.compile("|".join(sorted(PHONE_OF, key=len, reverse=True)))
 
 Labelled = tuple[Floats, Array]
+_voice = cache(Voice)
 
 
 @cache
@@ -122,13 +125,36 @@ def whole_rows(sound: Floats) -> Floats:
 
 
 def spoken(source: Source, aligner: Aligner, language: str = "en-us") -> Labelled | None:
-    sound = whole_rows(read_sound(source.path))
-    phones = aligner.align(sound, source.text or transcribe(sound), language)
+    return aligned(read_sound(source.path), source.text, aligner, language)
+
+
+def aligned(sound: Floats, text: str, aligner: Aligner, language: str) -> Labelled | None:
+    sound = whole_rows(sound)
+    phones = aligner.align(sound, text or transcribe(sound), language)
     if phones is None:
         return None
     first, last = np.flatnonzero(phones)[[0, -1]]
     start, stop = max(first - KEPT_SILENCE_ROWS, 0), last + KEPT_SILENCE_ROWS
     return sound[start * HOP_SAMPLES : stop * HOP_SAMPLES], 1 << phones[start:stop]
+
+
+def random_phrases(sources: Path) -> Iterator[Source]:
+    """Words drawn by their frequency, for the Piper voices in SOURCES/piper to say."""
+    from pocketsphinx import Decoder, get_model_path
+
+    language_model = (decoder := Decoder(loglevel="FATAL")).get_lm()
+    entries = Path(get_model_path("en-us/cmudict-en-us.dict")).read_text(encoding="utf-8")
+    words = re.findall(r"^[a-z']+(?= )", entries, re.MULTILINE)
+    probabilities = np.array([decoder.logmath.exp(language_model.prob([word])) for word in words])
+    weights, rng = probabilities**0.9, np.random.default_rng(0)
+    for voice in sorted(sources.glob("piper/*.onnx")):
+        for phrase in rng.choice(words, (1000, 12), p=weights / weights.sum()):
+            yield Source(voice, voice.stem, " ".join(phrase))
+
+
+def synthesised(source: Source, aligner: Aligner) -> Labelled | None:
+    sound, _ = _voice(source.path).say(source.text + ".", slowness=0.85)
+    return aligned(sound, source.text, aligner, "en-us")
 
 
 def sung(source: Source) -> Labelled:
@@ -147,6 +173,12 @@ def sung(source: Source) -> Labelled:
 
 def voiceless(source: Source) -> Labelled:
     sound = whole_rows(read_sound(source.path, MUSIC_S))
+    return sound, np.full(len(sound) // HOP_SAMPLES, NO_VOICE)
+
+
+def synthesised_notes(source: Source) -> Labelled:
+    """Bare tones, which look more like a voice than most instruments do. The name is the seed."""
+    sound = synthetic_music(np.random.default_rng(int(source.path.name)))
     return sound, np.full(len(sound) // HOP_SAMPLES, NO_VOICE)
 
 
@@ -183,9 +215,11 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("sets", nargs="*")
     arguments = parser.parse_args()
-    root, speech = arguments.sources, partial(spoken, aligner=Aligner())
+    root, aligner = arguments.sources, Aligner()
+    speech = partial(spoken, aligner=aligner)
     recipes = {
         "music": (sound_sets.music(root), voiceless, 70),
+        "notes": ((Source(Path(str(seed))) for seed in range(90)), synthesised_notes, 12),
         "noises": (sound_sets.noises(root), voiceless, 30),
         "rooms": (sound_sets.rooms(root), voiceless, 10),
         "singing": (sound_sets.singing(root), sung, 20),
@@ -194,6 +228,7 @@ def main() -> None:
         "commands": (sound_sets.commands(root), speech, 25),
         "wake_words": (sound_sets.wake_words(root), speech, 20),
         "english": (sound_sets.asterisk(root, "en"), speech, 20),
+        "synthetic": (random_phrases(root), partial(synthesised, aligner=aligner), 36),
         "german": (sound_sets.rhasspy_voice(root, "kerstin"), partial(speech, language="de"), 25),
         "dutch": (sound_sets.rhasspy_voice(root, "nathalie"), partial(speech, language="nl"), 25),
         "spanish": (sound_sets.asterisk(root, "es"), partial(speech, language="es-419"), 10),

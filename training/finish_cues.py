@@ -1,50 +1,52 @@
-"""Writes the cue net's weights and typical mouth, and fits the paper's model on the same clips.
+"""Exports the phone network into the staged weights, and keeps its checkpoint.
 
-python -m training.finish_cues DATA WORK
+python -m training.finish_cues WORK
 """
 
-import json
 import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
+from onnx import helper, numpy_helper
 
-from liptrace.core.weights import WEIGHTS_FOLDER
-from liptrace.correlate.conditional import ConditionalModel
-from liptrace.cues.job import SHIPPED_VQ_MODEL
-from liptrace.cues.mouth import contours_of
-from liptrace.cues.result import FIRST_POINT
-from liptrace.faces.learned import LearnedModel
-from liptrace.features.contour import fit_contour
-from liptrace.features.mfcc import BAND_COUNT, mel_spectrogram, mfcc
-from training.cue_teacher import clips_without_grid, read_sound
+from liptrace.features.mfcc import BAND_COUNT
+from training.cue_voices import BACKGROUNDS, ROWS, SHARES
 from training.fitting import export
-from training.train_cues import STEPS, CueNet, as_one_face, filmed_examples
+from training.release import keep_checkpoint, load_weights, staged
+from training.train_cues import PhoneNet
 
-# Neighbouring rows are near copies.
-EVERY_ROWS = 4
+FEWEST_PACKED_WEIGHTS = 10_000
+
+
+def pack_weights(path: Path) -> None:
+    """Stores large weights in 8 bits. They are widened as the file is loaded, and run as floats."""
+    model = onnx.load(path)
+    graph = model.graph
+    for weights in [w for w in graph.initializer if np.prod(w.dims) >= FEWEST_PACKED_WEIGHTS]:
+        name, values = weights.name, numpy_helper.to_array(weights)
+        scale = np.abs(values).max(axis=(1, 2, 3), keepdims=True) / 127 + np.float32(1e-12)
+        graph.initializer.remove(weights)
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
+        packed = (values / scale).round().astype(np.int8)
+        graph.initializer.append(numpy_helper.from_array(packed, f"{name}.packed"))
+        widen = helper.make_node("Cast", [f"{name}.packed"], [f"{name}.wide"], to=weights.data_type)
+        graph.node.insert(0, helper.make_node("Mul", [f"{name}.wide", f"{name}.scale"], [name]))
+        graph.node.insert(0, widen)
+    onnx.save(model, path)
 
 
 def main() -> None:
-    data, work = map(Path, sys.argv[1:])
-    net = CueNet()
-    net.load_state_dict(torch.load(work / "cues.pt"))
-    export(net, "cues", torch.zeros(1, 2 * STEPS, BAND_COUNT), free_axes=(1,))
-    filmed = filmed_examples(work, "train")
-    examples, mean_shape = as_one_face(filmed)
-    constants = {"mean_shape": mean_shape.round(3).tolist()}
-    (WEIGHTS_FOLDER / "cues.json").write_text(json.dumps(constants) + "\n")
-
-    paths, scheme, sounds, lips = clips_without_grid(data), LearnedModel().scheme, [], []
-    for example in examples:
-        cepstra = mfcc(mel_spectrogram(read_sound(paths[example.name])))
-        rows = slice(0, min(len(cepstra), len(example.shapes)), EVERY_ROWS)
-        contours = contours_of(example.shapes[rows] + mean_shape)
-        landmarks = np.pad(contours, ((0, 0), (FIRST_POINT, 0), (0, 0)))
-        sounds.append(cepstra[rows])
-        lips.append(fit_contour(landmarks, scheme).distances_px())
-    ConditionalModel().fit(np.vstack(sounds), np.vstack(lips)).save(SHIPPED_VQ_MODEL)
+    checkpoint = Path(sys.argv[1]) / "cues.pt"
+    net = PhoneNet()
+    net.load_state_dict(load_weights(checkpoint))
+    export(net, staged("cues.onnx"), torch.zeros(1, ROWS, BAND_COUNT), free_axes=(1,))
+    pack_weights(staged("cues.onnx"))
+    start = checkpoint.with_name("start.pt")
+    earlier = torch.load(start, map_location="cpu") if start.exists() else {}
+    started_from = {key: earlier[key] for key in ("step", "seed", "device") if key in earlier}
+    keep_checkpoint("cues", checkpoint, [*SHARES, *BACKGROUNDS], started_from=started_from)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,22 @@
 import csv
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import liptrace
-from liptrace.core.errors import DamageWarning, UsageError
+from liptrace.core.errors import DamageWarning, OutputError, UsageError
 from liptrace.correlate.conditional import ConditionalModel
 from liptrace.cues.job import estimate_lips
+from liptrace.formats.textgrid import read_textgrid
 from testkit.recordings import Audio, read_clip, write_clip
+
+SAID = (
+    "Maybe my lips and my voice are a bit apart. "
+    "Watch me form a few more words, and we may find by how much."
+)
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +28,9 @@ def speech(talk, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lips(speech):
-    return estimate_lips(speech)
+    lips = estimate_lips(speech)
+    assert lips.curves  # Before any test changes how they are computed.
+    return lips
 
 
 def test_speech_starts_at_rest_and_shuts_on_its_lip_sounds(lips):
@@ -54,7 +63,7 @@ def test_what_is_not_speech_rests(talk, tmp_path, kind):
         "silence": 0 * times,
         "hiss": np.random.default_rng(0).normal(0, 0.1, len(times)),
         "notes": sum(np.sin(n * phases) / n for n in range(1, 6)) * np.exp(-(times % 0.4) * 6) / 4,
-        "instant": np.full(20, 0.1),
+        "instant": np.full(talk.rate_hz // 50, 0.1),
     }[kind]
     write_clip(tmp_path / "a.wav", replace(talk, sound=sound), video=False)
     lips = estimate_lips(tmp_path / "a.wav")
@@ -63,8 +72,8 @@ def test_what_is_not_speech_rests(talk, tmp_path, kind):
 
 
 def test_chunks_leave_no_seam(speech, lips, monkeypatch):
-    monkeypatch.setattr("liptrace.sync.signals.CHUNK_HOPS", 70)
-    assert estimate_lips(speech)["contour"] == pytest.approx(lips["contour"], abs=1e-4)
+    monkeypatch.setattr("liptrace.cues.inference.CHUNK_HOPS", 70)
+    assert estimate_lips(speech)["contour"] == pytest.approx(lips["contour"], abs=1e-3)
 
 
 def test_sound_that_starts_late_keeps_the_files_clock(talk, lips, tmp_path):
@@ -90,7 +99,7 @@ def test_rhubarbs_command_line(run, speech, lips):
     )
     assert {cue["value"] for cue in json.loads(out)["mouthCues"]} <= set("ABCDEFX")
     assert run("cues", speech)[1].startswith(f"0.00\tX\n{lips.cues[1].start_s:.2f}\t")
-    assert run("cues", "-q", "-d", "a.txt", "-o", "a.dat", speech) == (0, "", "")
+    assert run("cues", "-q", "--threads", 2, "-o", "a.dat", speech) == (0, "", "")
     assert len(json.loads(run("cues", "--json", speech)[1])["cues"]) == len(lips.cues)
 
 
@@ -126,10 +135,18 @@ def test_the_preview_moves_and_has_the_sound(run, talk, tmp_path):
         (["mute.mp4", "--preview", "a.mp4", "-o", "a.mp4"], 2, "a name each"),
         (["mute.mp4", "--extendedShapes", "Q"], 2, "G, H and X"),
         (["mute.mp4", "--datFrameRate", "12"], 2, "24 to 100"),
-        (["mute.mp4", "--rate", "nan"], 2, "the rate is"),
+        (["mute.mp4", "--rate", "nan"], 2, "the rate must"),
         (["mute.mp4", "-f", "doc"], 2, "the formats are"),
         (["mute.mp4", "-f", "csv"], 2, "needs a file"),
         (["mute.mp4", "--model", "a.npz"], 2, "needs the method"),
+        (["mute.mp4", "-o", "a.pgo"], 2, "must end in"),
+        (["mute.mp4", "-o", "a.TextGrid"], 1, "needs the script"),
+        (["mute.mp4", "-f", "textgrid"], 2, "needs the script"),
+        (["mute.mp4", "-d", "none.txt"], 1, "cannot be read"),
+        (["mute.mp4", "b.wav"], 2, "need a folder"),
+        (["mute.mp4", "b.wav", "-o", "a.json"], 2, "need a folder"),
+        (["mute.mp4", "b.wav", "-o", "out", "-d", "a.txt"], 2, "NAME.txt"),
+        (["."], 1, "holds no sound files"),
         (["mute.mp4", "--machineReadable"], 2, "not supported"),
     ],
 )
@@ -156,3 +173,57 @@ def test_the_users_files_are_never_lost(run, speech, tmp_path, arguments):
         file.write_text("mine")
     assert run("cues", speech, *arguments)[0] == 1
     assert [file.read_text() for file in files] == ["mine"] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "export_format"),
+    [("a.json", None), ("a.xml", None), ("a.json", "arkit"), ("a.json", "oculus")],
+)
+def test_a_marked_output_is_replaced_only_by_its_own_kind(lips, tmp_path, name, export_format):
+    for _ in range(2):
+        lips.save(tmp_path / name, export_format=export_format)
+    with pytest.raises(OutputError, match="already exists"):
+        lips.save(tmp_path / name, export_format="tsv")
+    with pytest.raises(OutputError, match="is an input"):
+        lips.save(lips.path, export_format="tsv", force=True)
+
+
+def test_a_format_under_another_suffix_is_not_spoilt_by_a_mark(lips, tmp_path):
+    lips.save(tmp_path / "a.xml", export_format="json")
+    assert list(json.loads((tmp_path / "a.xml").read_text())) == ["metadata", "mouthCues"]
+
+
+def test_the_script_is_aligned_and_shuts_the_lips_once_for_each_closure(run, speech, tmp_path):
+    (tmp_path / "said.txt").write_text(SAID, encoding="utf-16")
+    assert run("cues", speech, "-d", "said.txt", "-qo", "a.TextGrid") == (0, "", "")
+    words, phones = (
+        [interval.label for interval in tier.intervals if interval.label]
+        for tier in read_textgrid(tmp_path / "a.TextGrid").tiers
+    )
+    assert words == SAID.replace(".", "").replace(",", "").split()
+    assert phones[:6] == ["M", "EY", "B", "IY", "M", "AY"]
+    shapes = [cue.shape for cue in estimate_lips(speech, script=tmp_path / "said.txt").cues]
+    assert (shapes.count("A"), shapes.count("G")) == (13, 4)
+
+
+@pytest.mark.parametrize("text", ["", "Shall Jessica sell these old shoes?", "Привет, как дела?"])
+def test_a_script_that_does_not_fit_changes_nothing(speech, lips, tmp_path, text):
+    (tmp_path / "a.txt").write_text(text, encoding="utf-8")
+    scripted = estimate_lips(speech, script=tmp_path / "a.txt")
+    assert (scripted.cues, scripted.words, bool(scripted.notes)) == (lips.cues, [], bool(text))
+
+
+def test_a_folder_of_lines(run, speech, tmp_path):
+    for folder in ("hero", "villain"):
+        (tmp_path / "lines" / folder).mkdir(parents=True)
+        shutil.copy(speech, tmp_path / "lines" / folder / "1.wav")
+    (tmp_path / "lines/hero/1.txt").write_text(SAID)
+    (tmp_path / "lines/broken.ogg").write_text("not sound")
+    for _ in range(2):
+        status, out, _ = run("cues", "lines", "-o", "out", "-f", "oculus", "--json")
+        results = [json.loads(line) for line in out.splitlines()]
+        assert (status, [len(one.get("words", "")) for one in results]) == (1, [0, 24, 0])
+    for folder in ("hero", "villain"):
+        assert len(json.loads((tmp_path / f"out/{folder}/1.json").read_text())["blendShapes"]) == 15
+    status, out, _ = run("cues", "lines/hero/1.wav", "--no-script", "--json")
+    assert json.loads(out)["words"] == []

@@ -6,19 +6,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from liptrace.cues import timing
-from liptrace.cues.curves import blend_shapes, lip_curves
-from liptrace.cues.hearing import SHAPES, Heard
+from liptrace.cues.curves import blend_shapes, lip_curves, visemes
 from liptrace.cues.mouth import POSES, openings_of, posed, typical_width, widths_of
+from liptrace.cues.phones import CLASSES, SHAPE_CLASSES, VISEME_CLASSES, membership
 
 seeds = st.integers(0, 2**32 - 1)
 
 
-def sure_of(steps):
-    return np.eye(len(SHAPES), dtype=np.float32)[[SHAPES.index(shape) for shape in steps]]
+def sure_of(shapes):
+    phones = [CLASSES.index(SHAPE_CLASSES[shape].split(" ")[0]) for shape in shapes]
+    return np.eye(len(CLASSES), dtype=np.float16)[phones]
 
 
-def shapes_of(steps):
-    return "".join(cue.shape for cue in timing.choose_cues(sure_of(steps), len(steps) / 50))
+def shapes_of(hops):
+    return "".join(cue.shape for cue in timing.choose_cues(sure_of(hops), len(hops) / 50))
+
+
+@pytest.mark.parametrize("table", [SHAPE_CLASSES, VISEME_CLASSES])
+def test_every_class_has_one_look(table):
+    assert (membership(*table.values()).sum(axis=1) == 1).all()
 
 
 @given(seeds, st.integers(4, 11))
@@ -27,7 +33,7 @@ def test_the_runs_are_the_best_of_all_paths(seed, count):
 
     def worth(path):
         lengths = [len(list(run)) for _, run in groupby(path)]
-        if min(lengths) < timing.SHORTEST_CUE_STEPS:
+        if min(lengths) < timing.SHORTEST_CUE_HOPS:
             return -np.inf
         return scores[np.arange(count), path].sum() - timing.CHANGE_COST * len(lengths)
 
@@ -39,8 +45,9 @@ def test_the_runs_are_the_best_of_all_paths(seed, count):
 
 @given(seeds, st.integers(8, 400))
 def test_cues_tile_the_sound_and_never_flicker(seed, centiseconds):
-    chances = np.random.default_rng(seed).dirichlet(np.full(9, 0.1), centiseconds // 2 + 1)
-    cues = timing.choose_cues(chances, centiseconds / 100)
+    rng = np.random.default_rng(seed)
+    probabilities = rng.dirichlet(np.full(len(CLASSES), 0.02), centiseconds // 2 + 1)
+    cues = timing.choose_cues(probabilities, centiseconds / 100)
     assert [cue.start_s for cue in cues] == [0, *(cue.end_s for cue in cues[:-1])]
     assert cues[-1].end_s == centiseconds / 100
     assert min(cue.end_s - cue.start_s for cue in cues) > 0.0799
@@ -51,16 +58,18 @@ def test_a_brief_closure_is_kept_and_a_blip_is_not():
     assert shapes_of("D" * 10 + "B" + "D" * 10) == "D"
 
 
-def test_only_a_real_pause_rests_and_only_real_speech_ends_it():
+def test_only_a_real_pause_rests():
     assert shapes_of("D" * 10 + "X" * 5 + "D" * 10) == "D"
     assert shapes_of("D" * 10 + "X" * 20 + "D" * 10) == "DXD"
-    assert shapes_of("X" * 30 + "D" * 4 + "X" * 30) == "X"
+    assert shapes_of("X" * 30 + "D" * 6 + "X" * 30) == "XDX"
 
 
-def test_lips_shut_in_the_silence_before_an_opening_burst():
-    cues = timing.choose_cues(sure_of("X" * 30 + "A" + "D" * 19), 1.0)
-    assert [cue.shape for cue in cues] == ["X", "A", "D"]
-    assert cues[1].start_s <= 0.54
+def test_visemes_add_up_to_one_and_follow_the_phones():
+    weights = visemes(sure_of("X" * 10 + "A" * 10 + "G" * 10), np.array([0.05, 0.185, 0.3, 0.5]))
+    assert sum(weights.values()) == pytest.approx(1, abs=1e-5)
+    assert [weights["viseme_sil"][0], weights["viseme_PP"][2], weights["viseme_FF"][3]] == (
+        pytest.approx([1, 1, 1], abs=1e-3)
+    )
 
 
 def test_a_pose_has_its_opening_and_width():
@@ -70,9 +79,9 @@ def test_a_pose_has_its_opening_and_width():
 
 
 def test_curves_shut_on_a_closure_round_on_a_pucker_and_rest_in_a_pause():
-    steps = "D" * 20 + "A" * 10 + "F" * 20 + "X" * 50
-    heard = Heard(sure_of(steps), posed(np.array([POSES["D"]] * len(steps))))
-    curves = lip_curves(heard, np.array([0.2, 0.49, 0.8, 1.8]))
+    hops = "D" * 20 + "A" * 10 + "F" * 20 + "X" * 50
+    contours = posed(np.array([POSES["D"]] * len(hops)))
+    curves = lip_curves(sure_of(hops), contours, np.array([0.2, 0.47, 0.8, 1.8]))
     assert curves["opening"] == pytest.approx([0.21, 0, 0.21, 0], abs=1e-3)
     assert curves["closure"] == pytest.approx([0, 1, 0, 0], abs=1e-3)
     assert curves["rounding"] == pytest.approx([0, 0, 1, 0], abs=1e-3)

@@ -9,15 +9,16 @@ from typer import Argument, Option
 from liptrace.cli import options
 from liptrace.cli.running import Printout, complain, run_each
 from liptrace.core.calls import Progress
-from liptrace.core.errors import DamageWarning, UsageError
+from liptrace.core.errors import UsageError
 
-NO_LOG = "liptrace keeps no log"
+FOR_PLUG_INS = "liptrace-rhubarb takes all of Rhubarb's options"
 
 
 def cues(
-    audio: Annotated[str, Argument(metavar="AUDIO", show_default=False)],
+    audio: Annotated[list[str], Argument(metavar="AUDIO...", show_default=False)],
     output: Annotated[
-        str | None, Option("-o", "--output", metavar="FILE", help="Write here, not to the screen.")
+        str | None,
+        Option("-o", "--output", metavar="PATH", help="The file or the folder to write."),
     ] = None,
     export_format: Annotated[
         str | None,
@@ -26,9 +27,23 @@ def cues(
             "--exportFormat",
             "--format",
             metavar="FORMAT",
-            help="Cues: tsv, xml, json, dat. Curves: csv, arkit. Else the output's suffix, or tsv.",
+            help="Cues: tsv, xml, json, dat. Curves: csv, arkit, oculus. Words and phones: "
+            "textgrid. By default it is the output's suffix, or tsv.",
         ),
     ] = None,
+    script: Annotated[
+        str | None,
+        Option(
+            "-d",
+            "--dialogFile",
+            "--script",
+            metavar="FILE",
+            help="What is said, in English. By default it is NAME.txt beside the recording.",
+        ),
+    ] = None,
+    no_script: Annotated[
+        bool, Option("--no-script", help="Do not look for NAME.txt beside a recording.")
+    ] = False,
     preview: Annotated[
         str | None, Option(metavar="FILE.mp4", help="Also draw a mouth that moves to the sound.")
     ] = None,
@@ -55,66 +70,77 @@ def cues(
     quiet: Annotated[bool, Option("-q", "--quiet", help="No progress and no notes.")] = False,
     as_json: options.Json = False,
     recognizer: Annotated[str | None, Option("-r", "--recognizer", hidden=True)] = None,
-    dialog_file: Annotated[str | None, Option("-d", "--dialogFile", hidden=True)] = None,
     threads: Annotated[str | None, Option("--threads", hidden=True)] = None,
     console_level: Annotated[str | None, Option("--consoleLevel", hidden=True)] = None,
     log_level: Annotated[str | None, Option("--logLevel", hidden=True)] = None,
     log_file: Annotated[str | None, Option("--logFile", hidden=True)] = None,
     machine_readable: Annotated[bool, Option("--machineReadable", hidden=True)] = False,
 ) -> None:
-    """Estimate lip shapes and mouth cues from sound alone."""
-    from liptrace.cues.job import choose_format, estimate_lips, export_text
-    from liptrace.cues.rhubarb import CueStyle
+    """Estimate mouth cues and lip shapes from speech or song, for files or folders."""
+    from liptrace.cues.files import printer
+    from liptrace.cues.job import estimate_lips
+    from liptrace.cues.lines import plan_lines
 
     if machine_readable:
-        raise UsageError("--machineReadable is not supported; --json prints the result as JSON")
+        raise UsageError(f"--machineReadable is not supported here; {FOR_PLUG_INS}")
     if as_json and export_format and output is None:
         raise UsageError("with --json, a format needs a file to write (-o)")
+    lines = plan_lines(
+        audio,
+        output,
+        export_format,
+        script=script,
+        finds_scripts=not no_script,
+        model=model,
+        force=force,
+    )
+    if len(lines) > 1 and output is None and not as_json:
+        raise UsageError("several recordings need a folder to write in (-o), or --json")
+    if len(lines) > 1 and preview is not None:
+        raise UsageError("--preview is for one recording; with several, use -f preview")
     for flag, value, reason in (
         ("--recognizer", recognizer, "one model serves every language"),
-        ("--dialogFile", dialog_file, "the model uses no transcript"),
         ("--threads", threads, "the model runs on one thread"),
-        ("--consoleLevel", console_level, NO_LOG),
-        ("--logLevel", log_level, NO_LOG),
-        ("--logFile", log_file, NO_LOG),
+        ("--consoleLevel", console_level, FOR_PLUG_INS),
+        ("--logLevel", log_level, FOR_PLUG_INS),
+        ("--logFile", log_file, FOR_PLUG_INS),
     ):
         if value is not None and not quiet:
             complain(f"{flag} is ignored: {reason}")
     to_print: list[str] = []
 
     def job(path: str, on_progress: Progress | None) -> Printout:
-        lips = estimate_lips(
-            path,
-            output=output,
-            export_format=export_format,
-            preview=preview,
-            rate_hz=rate_hz,
-            method=method,
-            model=model,
-            extended_shapes=extended_shapes,
-            dat_rate_hz=dat_rate_hz,
-            dat_preston_blair=dat_preston_blair,
-            audio_track=audio_track,
-            script=dialog_file,
-            force=force,
-            on_progress=on_progress,
-        )
-        if output is None and not as_json:
-            style = CueStyle(extended_shapes, dat_rate_hz, dat_preston_blair)
-            to_print.extend(export_text(lips, choose_format(export_format, None), style))
-        written = [f"wrote {target}" for target in (output, preview) if target]
-        lines = [f"{len(lips.cues)} cues in {lips.duration_s:.2f} s", *written] if output else []
-        return Printout(lips.to_json() | {"path": path}, lines)
+        line = lines[path]
+        with warnings.catch_warnings(action="ignore" if quiet and not as_json else None):
+            lips = estimate_lips(
+                path,
+                script=line.script,
+                output=line.output,
+                export_format=export_format,
+                preview=preview,
+                rate_hz=rate_hz,
+                method=method,
+                model=model,
+                extended_shapes=extended_shapes,
+                dat_rate_hz=dat_rate_hz,
+                dat_preston_blair=dat_preston_blair,
+                audio_track=audio_track,
+                force=force,
+                on_progress=on_progress,
+            )
+        for note in () if quiet else lips.notes:
+            complain(f"{path}: {note}")
+        if as_json:
+            return Printout(lips.to_json() | {"path": path, "output": line.output}, [])
+        if line.output is None:
+            to_print.append(printer(export_format)(lips))
+        if quiet or line.output is None:
+            return Printout({}, [])
+        written = [f"wrote {target}" for target in (line.output, preview) if target]
+        return Printout({}, [f"{len(lips.cues)} cues in {lips.duration_s:.2f} s", *written])
 
-    try:
-        if quiet and not as_json:
-            with warnings.catch_warnings(action="ignore", category=DamageWarning):
-                job(audio, None)
-        else:
-            run_each([audio], job, as_json)
-    finally:
-        # Only now, because the progress bar takes over standard output while it shows.
-        sys.stdout.writelines(to_print)
+    # Only at the end, because the progress bar takes over standard output while it shows.
+    run_each(list(lines), job, as_json, lambda: sys.stdout.writelines(to_print), quiet=quiet)
 
 
 COMMANDS = (cues,)

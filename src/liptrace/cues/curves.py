@@ -1,4 +1,4 @@
-"""Continuous lip shapes at any times, and the same as ARKit's blend shapes."""
+"""Continuous lip shapes at any times, and the same as ARKit's blend shapes and Oculus visemes."""
 
 from collections.abc import Mapping
 
@@ -6,51 +6,64 @@ import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.cues.hearing import SHAPES, Heard
 from liptrace.cues.mouth import POSES, openings_of, posed, typical_width, widths_of, with_openings
-from liptrace.cues.timing import pauses
+from liptrace.cues.phones import SHAPE_CLASSES, VISEME_CLASSES, group_probabilities
+from liptrace.cues.timing import LEAD_HOPS, pauses
 from liptrace.features.resample import interpolate
 from liptrace.sync.signals import HOP_RATE_HZ
 
+CURVE_NAMES = ("opening", "width", "rounding", "closure", "bite", "jaw", "contour")
 LIP_SMOOTHING_S = 0.015
+ROUNDING_SMOOTHING_S = 0.025
 JAW_SMOOTHING_S = 0.05
 SETTLING_S = 0.06
 # People keep their lips apart through a short pause.
-SETTLED_PAUSE_STEPS = 41
-# The chances of p, b or m at which the lips start to shut, and are shut.
-CLOSING_CHANCES = (0.2, 0.6)
-ROUNDING = {"E": 0.6, "F": 1.0}
+SETTLED_PAUSE_HOPS = 41
+# The probabilities of a shape at which the lips start to make it, and make it fully.
+ACTIVATION_RANGE = (0.15, 0.6)
+HALF_ROUNDED = 0.6
 WIDE_OPEN = 0.3  # eye distances
 FULL_STRETCH = 0.25  # of the typical width
 
 
-def lip_curves(heard: Heard, times: Floats) -> dict[str, Floats]:
-    """The curves that `LipEstimate` describes, at (m,) times."""
+def lip_curves(probabilities: Floats, contours: Floats, times: Floats) -> dict[str, Floats]:
+    """`CURVE_NAMES` at (m,) times, from each hop's phone probabilities and contour."""
 
-    def chance(shape: str) -> Floats:
-        return _smooth(heard.chances[:, SHAPES.index(shape)], LIP_SMOOTHING_S)
+    def activation(shape: str, smoothing_s: float = LIP_SMOOTHING_S) -> Floats:
+        probability = group_probabilities(probabilities, SHAPE_CLASSES[shape])[:, 0]
+        return np.interp(_smooth(_led(probability), smoothing_s), ACTIVATION_RANGE, (0, 1))
 
-    pause = pauses(heard.chances)
-    long_pause = cv2.morphologyEx(pause[:, None], cv2.MORPH_OPEN, np.ones((SETTLED_PAUSE_STEPS, 1)))
-    rest = _smooth(np.interp(long_pause.ravel(), (0.2, 0.8), (0, 1)), SETTLING_S)
-    closure = np.interp(chance("A"), CLOSING_CHANCES, (0, 1)) * (1 - pause)
-    contours = _smooth(heard.contours, LIP_SMOOTHING_S)
+    pause = pauses(probabilities)[:, None]
+    long_pause = cv2.morphologyEx(pause, cv2.MORPH_OPEN, np.ones((SETTLED_PAUSE_HOPS, 1)))
+    rest = _smooth(np.interp(long_pause.ravel(), (0.2, 0.6), (0, 1)), SETTLING_S)
+    closure = activation("A")
+    puckered, rounded = (activation(shape, ROUNDING_SMOOTHING_S) for shape in "FE")
+    contours = _smooth(contours, LIP_SMOOTHING_S)
     resting = posed(np.array([POSES["X"]]))
     contours -= resting
     contours *= (1 - rest)[:, None, None]
     contours += resting
     openings = openings_of(contours).clip(0)
     contours = with_openings(contours, openings * (1 - closure))
-    steps = {
+    hops = {
         "opening": openings * (1 - closure),
         "width": widths_of(contours),
-        "rounding": sum(share * chance(shape) for shape, share in ROUNDING.items()) * (1 - pause),
+        "rounding": (puckered + HALF_ROUNDED * rounded).clip(0, 1),
         "closure": closure,
-        "bite": chance("G") * (1 - pause),
+        "bite": activation("G"),
         "jaw": (np.maximum(_smooth(openings, JAW_SMOOTHING_S), openings) / WIDE_OPEN).clip(0, 1),
         "contour": contours,
     }
-    return {name: _at(values, times) for name, values in steps.items()}
+    return {name: _at(hops[name], times) for name in CURVE_NAMES}
+
+
+def visemes(probabilities: Floats, times: Floats) -> dict[str, Floats]:
+    """The weight of each Oculus viseme at (m,) times. The weights add up to 1."""
+    # Squaring keeps the many unlikely visemes from blurring the likely one.
+    weights = group_probabilities(probabilities, *VISEME_CLASSES.values()) ** 2
+    weights /= weights.sum(axis=1, keepdims=True)
+    columns = _at(_smooth(_led(weights), LIP_SMOOTHING_S), times).clip(0, 1).T
+    return dict(zip(VISEME_CLASSES, columns, strict=True))
 
 
 def blend_shapes(curves: Mapping[str, Floats]) -> dict[str, Floats]:
@@ -72,14 +85,18 @@ def blend_shapes(curves: Mapping[str, Floats]) -> dict[str, Floats]:
     return {name: values.clip(0, 1) for name, values in shapes.items()}
 
 
-def _smooth(steps: Floats, sigma_s: float) -> Floats:
-    rows = steps.reshape(len(steps), -1).astype(np.float32, copy=False)
+def _led(hops: Floats) -> Floats:
+    return hops.take(np.arange(len(hops)) + LEAD_HOPS, axis=0, mode="clip")
+
+
+def _smooth(hops: Floats, sigma_s: float) -> Floats:
+    rows = hops.reshape(len(hops), -1).astype(np.float32, copy=False)
     blurred: Array = cv2.GaussianBlur(rows, (1, 0), 1, sigmaY=sigma_s * HOP_RATE_HZ)
-    return blurred.reshape(steps.shape)
+    return blurred.reshape(hops.shape)
 
 
-def _at(steps: Floats, times: Floats) -> Floats:
-    step_times = np.arange(len(steps)) / HOP_RATE_HZ
-    rows = steps.reshape(len(steps), -1)
-    values = interpolate(step_times, rows, times.clip(0, step_times[-1]), np.inf)
-    return values.reshape(len(times), *steps.shape[1:])
+def _at(hops: Floats, times: Floats) -> Floats:
+    hop_times = np.arange(len(hops)) / HOP_RATE_HZ
+    rows = hops.reshape(len(hops), -1)
+    values = interpolate(hop_times, rows, times.clip(0, hop_times[-1]), np.inf)
+    return values.reshape(len(times), *hops.shape[1:])

@@ -12,7 +12,7 @@ OUTER, INNER = slice(0, 12), slice(12, 20)
 LEFT_CORNER, RIGHT_CORNER, INNER_TOP, INNER_BOTTOM = 0, 6, 14, 18
 # What `DescriptorExtractor` multiplies eye distances by.
 _DESCRIBED_PER_EYE_DISTANCE = 40
-# For each point: the described point that it mirrors, and the side that it is on.
+# For each point: the descriptor point that it mirrors, and the side that it is on.
 _SOURCES = [0, 1, 2, 3, 2, 1, 0, 5, 6, 7, 6, 5, 8, 9, 10, 9, 8, 12, 13, 12]
 _SIDES = np.array([-1, -1, -1, 0, 1, 1, 1, 1, 1, 0, -1, -1, -1, -1, 0, 1, 1, 1, 0, -1], np.float32)
 # How far down each point goes as the lips part by 1.

@@ -11,11 +11,9 @@ from liptrace.core.threads import thread_budget
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import open_output
 from liptrace.media.overlay import H264
+from liptrace.media.packets import Packet
 from liptrace.media.soundtrack import Soundtrack
 from liptrace.media.survey import survey
-from liptrace.media.timeline import Packet
-
-ANIMATION_SUFFIXES = (".mp4", ".mov", ".mkv")
 
 
 def write_animation(
@@ -33,7 +31,7 @@ def write_animation(
             encoder, rate_hz, dict(options), thread_count=thread_budget()
         )
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         stream.codec_context.colorspace = Colorspace.ITU601
         output.supplies.append(_packets(stream, frames))
         Soundtrack(output, info, audio_track, survey(info)).keep(may_lose_quality=True)

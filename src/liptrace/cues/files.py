@@ -1,0 +1,133 @@
+"""The formats that an estimate is saved in."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from liptrace.core.errors import AnyPath, OutputError, UsageError
+from liptrace.core.files import Inputs, OutputFile, Writer, check_suffix
+from liptrace.cues.morph_targets import morph_target_json
+from liptrace.cues.rhubarb import cue_text
+from liptrace.features.result import FEATURE_WRITERS
+from liptrace.formats.textgrid import TextGrid, Tier, textgrid_text
+
+if TYPE_CHECKING:
+    from liptrace.cues.result import LipEstimate
+
+PREVIEW = "preview"
+
+
+class Format(NamedTuple):
+    """A file of a format with a `kind` is marked as liptrace's own, if it has one of the suffixes.
+
+    A format has either `text`, and can then be printed, or `write`.
+    """
+
+    suffixes: tuple[str, ...]
+    kind: str | None = None
+    text: "Callable[[LipEstimate], str] | None" = None
+    write: "Writer[LipEstimate] | None" = None
+
+
+def _cues_as(name: str) -> "Callable[[LipEstimate], str]":
+    return lambda lips: cue_text(name, lips.cues, lips.path, lips.style)
+
+
+def _arkit(lips: "LipEstimate") -> str:
+    return morph_target_json(lips.times, lips.blend_shapes(), lips.path, lips.rate_hz)
+
+
+def _oculus(lips: "LipEstimate") -> str:
+    return morph_target_json(lips.times, lips.visemes(), lips.path, lips.rate_hz)
+
+
+def _write_csv(lips: "LipEstimate", path: Path) -> None:
+    FEATURE_WRITERS[".csv"](lips.to_features(), path)
+
+
+def _textgrid(lips: "LipEstimate") -> str:
+    end_s, tiers = lips.duration_s, (("words", lips.words), ("phones", lips.phones))
+    return textgrid_text(TextGrid(0, end_s, [Tier.filled(*tier, end_s) for tier in tiers]))
+
+
+def _write_preview(lips: "LipEstimate", path: Path) -> None:
+    from liptrace.cues.preview import PREVIEW_RATE_HZ, PREVIEW_SIZE, preview_frames
+    from liptrace.media.animation import write_animation
+
+    times, origin = lips.frame_times(PREVIEW_RATE_HZ), lips.origin
+    frames = preview_frames(times, lips.curves_at(times), lips.cues)
+    write_animation(path, frames, PREVIEW_SIZE, PREVIEW_RATE_HZ, origin.info, origin.audio_track)
+
+
+# A suffix stands for the first format that has it. Rhubarb's own manual writes TSV to `.txt`.
+FORMATS = {
+    "tsv": Format((".tsv", ".txt"), text=_cues_as("tsv")),
+    "xml": Format((".xml",), "cues", _cues_as("xml")),
+    "json": Format((".json",), "cues", _cues_as("json")),
+    "dat": Format((".dat",), text=_cues_as("dat")),
+    "csv": Format((".csv",), write=_write_csv),
+    "arkit": Format((".json",), "blend_shapes", _arkit),
+    "oculus": Format((".json",), "visemes", _oculus),
+    "textgrid": Format((".TextGrid",), text=_textgrid),
+    PREVIEW: Format((".mp4", ".mov", ".mkv"), "mouths", write=_write_preview),
+}
+_BY_SUFFIX = {s.lower(): name for name, one in reversed(FORMATS.items()) for s in one.suffixes}
+_BY_SUFFIX |= {".arkit": "arkit", ".oculus": "oculus"}
+
+
+def choose_format(export_format: str | None, output: AnyPath | None = None) -> str:
+    """The name in `FORMATS`: as it is given, or else by the output's suffix, or else "tsv"."""
+    if export_format is None:
+        has_suffix = output is not None and Path(output).suffix
+        return _BY_SUFFIX[check_suffix(output, _BY_SUFFIX)] if output and has_suffix else "tsv"
+    if (name := export_format.lower().lstrip(".")) not in FORMATS:
+        raise UsageError(f"the formats are {', '.join(FORMATS)}; not {export_format!r}")
+    return name
+
+
+def printer(export_format: str | None) -> "Callable[[LipEstimate], str]":
+    """The function that gives a format's text, for standard output."""
+    name = choose_format(export_format)
+    if (text := FORMATS[name].text) is None:
+        raise UsageError(f"the {name} format needs a file to write (-o)")
+    return text
+
+
+class CueFile:
+    """An output and its format. Make it before the work starts, since it refuses at once."""
+
+    def __init__(
+        self,
+        path: AnyPath,
+        export_format: str | None,
+        inputs: Inputs | Iterable[AnyPath | None],
+        force: bool,
+        *,
+        has_script: bool,
+    ) -> None:
+        name = choose_format(export_format, path)
+        self._format = FORMATS[name]
+        if name == PREVIEW:
+            check_suffix(path, self._format.suffixes)
+        if name == "textgrid" and not has_script:
+            raise OutputError(path, "would be empty: a TextGrid needs the script (-d)")
+        # A mark is made for the suffix, and would spoil a file of another format.
+        has_own_suffix = Path(path).suffix.lower() in self._format.suffixes
+        self._kind = self._format.kind if has_own_suffix else None
+        self._file = OutputFile(path, self._kind, inputs=inputs, force=force)
+
+    def write(self, lips: "LipEstimate") -> None:
+        if self._format.text:
+            self._file.write_text(self._stamped(self._format.text(lips)))
+        elif self._format.write:
+            with self._file.writing() as scratch:
+                self._format.write(lips, scratch)
+
+    def _stamped(self, text: str) -> str:
+        """JSON starts with liptrace's stamp, on a line of its own."""
+        from liptrace.core.archive import stamp
+
+        if not self._kind or self._file.suffix != ".json":
+            return text
+        return f"{{\n  {json.dumps(stamp(self._kind))[1:-1]},{text[1:]}"
