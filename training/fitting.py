@@ -164,10 +164,9 @@ def fit(
     if the batches are drawn with PyTorch's generator. `is_static` says that `batch_loss` always
     does the same operations, all on `DEVICE`; a GPU then replays them, which is faster.
     """
-    free = [p for p in net.parameters() if p.requires_grad]
-    inner = [p for p in free if p.ndim > 1 and p[0].numel() >= len(p)]
+    inner = [p for p in net.parameters() if p.ndim > 1 and p[0].numel() >= len(p)]
     inner = [p for p in inner if not getattr(p, "starts_at_zero", False)]
-    rest = [p for p in free if all(p is not q for q in inner)]
+    rest = [p for p in net.parameters() if all(p is not q for q in inner)]
     optimisers = (Muon(inner, rate, decay), torch.optim.Adam(rest, rate / 4, (0.9, 0.99)))
     generator = torch.cuda if DEVICE.type == "cuda" else torch
     step, spent_s = 0, 0.0

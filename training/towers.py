@@ -118,15 +118,9 @@ class SoundTower(nn.Module):
         self.head = nn.Conv2d(channels, 1 + len(PHONES), 1)
         self.overlap = Detector(channels)
 
-    def trunk(self, values: Tensor) -> Tensor:
-        bands = self.bands(values[:, None]).permute(0, 2, 3, 1).flatten(2)
-        return self.stack(self.front(bands.transpose(1, 2)[..., None]))
-
     def forward(self, values: Tensor, is_video: Tensor | None = None) -> SoundOutputs:
-        return self.heads(self.trunk(values), is_video)
-
-    def heads(self, x: Tensor, is_video: Tensor | None = None) -> SoundOutputs:
-        damped = x
+        bands = self.bands(values[:, None]).permute(0, 2, 3, 1).flatten(2)
+        damped = x = self.stack(self.front(bands.transpose(1, 2)[..., None]))
         if is_video is not None:
             share = 1 - is_video.view(-1, 1, 1, 1) * (1 - MATCH_SHARE)
             damped = x.detach().lerp(x, share.to(x.dtype))

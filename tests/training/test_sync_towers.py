@@ -1,4 +1,3 @@
-import copy
 import json
 import shutil
 from functools import partial
@@ -20,7 +19,6 @@ from training.lip_batches import LipBank  # noqa: E402
 from training.sync_clips import TalkingClip  # noqa: E402
 from training.towers import LipTower, Towers  # noqa: E402
 from training.train_sync import HEARD, VOICELESS_SETS, Recipe, Videos, train  # noqa: E402
-from training.tune_sync import tune  # noqa: E402
 
 
 def bursts(group="train-made", name="one", offset_ms=0.0, rate_hz=25):
@@ -112,10 +110,7 @@ def test_training_ends_with_networks_that_the_product_runs(tmp_path, staged):
         sound_set = SoundSet(clip.samples, labels, np.array([0, 800]), names, names)
         sound_set.save(tmp_path / "sound-sets" / f"{name}.npz")
     towers = Towers()
-    train(towers, Recipe(1, 1, 1, 1), tmp_path, tmp_path / "first.pt", 1)
-    trunk = copy.deepcopy(towers.sound.stack.state_dict())
-    tune(towers, Recipe(1, 1, 1, 1), tmp_path, tmp_path / "run.pt", 2, batches=2)
-    torch.testing.assert_close(towers.sound.stack.state_dict(), trunk, rtol=0, atol=0)
+    train(towers, Recipe(1, 1, 1, 1), tmp_path, tmp_path / "run.pt", 2)
     finish_sync.finish(tmp_path, tmp_path / "run.pt")
 
     values = on_device(lip_input(clip.times, clip.lips[0], hops_within(clip.times)))[None]
