@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from liptrace.core.arrays import Array, Floats
+from liptrace.core.arrays import Array, Floats, sigmoid
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.track import Track
 from liptrace.features.measures import lip_measures_px
@@ -32,7 +32,8 @@ HOLD_HOPS = 12
 # With no future to confirm it, a change of state must be cheaper than in a file, or it comes late.
 CHANGE_COST_SHARE = 0.15
 # Lips that talk while no other face is heard get the benefit of the doubt for about this long.
-DOUBT_S = 2.5
+# From then on, they must gather evidence of a match at this rate.
+DOUBT_S, LEAST_LOG_ODDS_PER_S = 2.5, 3.0
 # Each face is judged at its likeliest lag, by evidence that fades in about this time.
 MEMORY_S = 8.0
 REACH_LAGS = round(DEFAULT_MAX_OFFSET_S * HOP_RATE_HZ)
@@ -98,10 +99,10 @@ class LiveFace:
 
 @dataclass
 class _Memory:
-    """A face's log likelihood for each lag, and how long it has lately talked unheard."""
+    """A face's log likelihood for each lag, and how long it has lately seemed to speak."""
 
     curve: Array = field(default_factory=lambda: np.zeros(len(_LAGS)))
-    unheard_s: float = 0.0
+    claimed_s: float = 0.0
 
 
 class SpeakingEstimator:
@@ -139,9 +140,10 @@ class SpeakingEstimator:
             voiced = values_at(sound.speech, stop - lag - np.arange(1.0, HOLD_HOPS + 1)).max()
             rival = max((other[-1, HEARD] for other in states if other is not own), default=0)
             memory = self._faces[cells.face.track.id]
-            memory.unheard_s += now[UNHEARD] * voiced * min(elapsed_s, SPEAKING_WINDOW_S)
-            doubt = (1 - rival) * math.exp(-((memory.unheard_s / DOUBT_S) ** 2))
-            found[cells.face.track.id] = float((now[HEARD] + doubt * now[UNHEARD]) * voiced)
+            claim = (now[HEARD] + (1 - rival) * now[UNHEARD]) * voiced
+            memory.claimed_s += claim * min(elapsed_s, SPEAKING_WINDOW_S)
+            expected = LEAST_LOG_ODDS_PER_S * (memory.claimed_s - DOUBT_S)
+            found[cells.face.track.id] = float(claim * sigmoid(memory.curve.max() - expected))
         return found
 
     def _likeliest_lags(self, signals: Signals, elapsed_s: float) -> list[int]:
@@ -152,7 +154,7 @@ class SpeakingEstimator:
         for face in signals.faces:
             evidence = Evidence([face.embedding], signals.sound.embedding, fitted_model())
             new, old = weight * evidence.total(0, REACH_LAGS), before.get(face.track.id, _Memory())
-            self._faces[face.track.id] = _Memory(kept * old.curve + new, kept * old.unheard_s)
+            self._faces[face.track.id] = _Memory(kept * old.curve + new, kept * old.claimed_s)
             self._shared += new
         prior = SHARED_WEIGHT * self._shared + _LAG_LOG_PRIOR
         return [int(_LAGS[(face.curve + prior).argmax()]) for face in self._faces.values()]
