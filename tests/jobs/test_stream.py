@@ -4,6 +4,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from scipy.io import wavfile
 
 import liptrace
 from liptrace.pipeline import stream_faces
@@ -173,3 +174,25 @@ def test_track_faces_takes_a_picture_or_a_stack(talk, tmp_path):
     for wrong in (talk.frames[:3, ..., 0], talk.frames[:3] / 255, talk.frames[:0], None):
         with pytest.raises(liptrace.UsageError, match=r"\(n, height, width, 3\)"):
             liptrace.track_faces(wrong)
+
+
+def test_lips_that_match_nothing_stop_speaking(data):
+    paths = sorted((data / "av/dev/voxceleb2").iterdir())
+    clip, other = read_square(paths[0], 160), read_square(paths[-1], 160)
+    dubbed = replace(clip, sound=np.resize(other.sound, len(clip.sound)))
+    speaking = [face.speaking for faces in pushed(liptrace.Stream(), dubbed) for face in faces]
+    assert np.mean(speaking[4 * 25 :]) < 0.3
+
+
+def test_estimate_lips_takes_samples_or_an_open_file(talk, tmp_path):
+    sound = write_clip(tmp_path / "talk.wav", talk.between(0, 3))
+    rate_hz, samples = wavfile.read(sound)
+    cues = liptrace.estimate_lips(sound).cues
+    assert len(cues) > 5
+    assert liptrace.estimate_lips(samples, rate_hz).cues == cues
+    assert liptrace.estimate_lips(np.column_stack([samples] * 2) / 32768, rate_hz).cues == cues
+    with sound.open("rb") as file:
+        assert liptrace.estimate_lips(file).cues == cues
+    for arguments in ((samples,), (sound, rate_hz), (samples[None], rate_hz), (samples[:0], 8000)):
+        with pytest.raises(liptrace.UsageError, match="samples"):
+            liptrace.estimate_lips(*arguments)
