@@ -110,7 +110,7 @@ def export_network(name: str, work: Path) -> nn.Module:
     net, inputs = trained(name, work)
     shipped, examples = ShippedMouth(net) if name == "mouth" else net, [one[:1] for one in inputs]
     export(shipped, staged(f"{name}.onnx"), *examples, free_axes=(2, 3) * (name == "detector"))
-    quantise(name, zip(*(values.numpy() for values in inputs), strict=True))
+    quantise(name, zip(*(values.numpy() for values in inputs), strict=True), clips=name == "mouth")
     return net
 
 

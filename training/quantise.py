@@ -11,6 +11,7 @@ from liptrace.core.weights import network
 from training.release import staged
 
 FEWEST_WEIGHTS = 1000
+KEPT_PERCENT = 99.99
 FEWEST_DENSE_WEIGHTS = 100_000
 
 
@@ -25,8 +26,12 @@ class _Samples(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def quantise(name: str, samples: Iterable[Sequence[Floats]]) -> None:
-    """`samples` are typical inputs. The first and the last layers stay as they are."""
+def quantise(name: str, samples: Iterable[Sequence[Floats]], *, clips: bool = False) -> None:
+    """`samples` are typical inputs. The first and the last layers stay as they are.
+
+    `clips` gives up the rarest activations for finer steps, which lessen the jitter.
+    """
+    methods = quantization.CalibrationMethod
     path = staged(f"{name}.onnx")
     graph = onnx.load(path).graph
     sizes = {weights.name: np.prod(weights.dims) for weights in graph.initializer}
@@ -51,5 +56,7 @@ def quantise(name: str, samples: Iterable[Sequence[Floats]]) -> None:
         per_channel=True,
         reduce_range=True,
         activation_type=quantization.QuantType.QUInt8,
+        calibrate_method=methods.Percentile if clips else methods.MinMax,
+        extra_options={"CalibPercentile": KEPT_PERCENT, "CalibTensorRangeSymmetric": False},
     )
     network.cache_clear()

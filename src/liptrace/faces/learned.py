@@ -29,7 +29,8 @@ from liptrace.faces.model import Fit
 from liptrace.faces.mouth import Mouth, read_mouth, read_mouth_carefully
 
 # It takes more to believe in a new face than to keep one. A mouth that is seen adds to the belief.
-START_LOGIT, MOST_MOUTH_LOGIT = 5.5, 3.0
+# A photo is searched harder, and has no later frame in which a false face would be lost again.
+START_LOGIT, STILL_START_LOGIT, MOST_MOUTH_LOGIT = 5.5, 7.5, 3.0
 KEEP_LOGIT = -1.5
 # A crop that was further off than this, in eye distances, is cut again around the answer.
 SETTLED = 0.1
@@ -95,6 +96,7 @@ class LearnedModel:
 
     def __init__(self, *, is_still: bool = False, every_frame: bool = False) -> None:
         self._is_still = is_still
+        self._start_logit = STILL_START_LOGIT if is_still else START_LOGIT
         self._placing_interval_s = 0 if every_frame else PLACING_INTERVAL_S
 
     def find(self, frame: Frame, known: list[Pose], *, thorough: bool) -> list[Fit]:
@@ -114,7 +116,7 @@ class LearnedModel:
                 )
             elif mouth.is_seen:
                 mouth = read_mouth(frame, mouth.centre, placed.pose.across)
-            if placed.logit + min(max(mouth.seen_logit, 0), MOST_MOUTH_LOGIT) >= START_LOGIT:
+            if placed.logit + min(max(mouth.seen_logit, 0), MOST_MOUTH_LOGIT) >= self._start_logit:
                 fits.append(_key_fit(frame, placed, mouth))
                 taken.append(placed.pose)
         return fits

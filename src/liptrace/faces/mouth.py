@@ -17,10 +17,9 @@ MOST_SAMPLES = 2
 _MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
 MIRRORED_ORDER = MIRROR_68[LIPS] - LIPS.start
 # The turns and scales of the crops that a careful reading averages, each also mirrored.
-# A face from the front is read best from close by, and one from the side with its outline.
-FRONT_VIEWS = (0.82 + 0.05j, 0.9 - 0.05j)
-SIDE_VIEWS = (0.88 + 0.05j, 0.96 - 0.05j, 1.04 + 0.06j, 1.12 - 0.06j)
-SIDE_YAW_DEG = 45
+CAREFUL_VIEWS = (0.88 + 0.05j, 0.96 - 0.05j)
+# A face from the side is also read with more of its outline.
+SIDE_VIEWS, SIDE_YAW_DEG = (*CAREFUL_VIEWS, 1.04 + 0.06j, 1.12 - 0.06j), 45
 
 
 class Mouth(NamedTuple):
@@ -64,7 +63,7 @@ def read_mouth_carefully(frame: Frame, centre: complex, across: complex, yaw_deg
     """The mean of several readings, whose errors partly cancel."""
     readings = [
         read_mouth(frame, centre, across * view, mirrored=mirrored)
-        for view in (SIDE_VIEWS if abs(yaw_deg) > SIDE_YAW_DEG else FRONT_VIEWS)
+        for view in (SIDE_VIEWS if abs(yaw_deg) > SIDE_YAW_DEG else CAREFUL_VIEWS)
         for mirrored in (False, True)
     ]
     return Mouth(*(np.mean(values, axis=0) for values in zip(*readings, strict=True)))

@@ -11,8 +11,9 @@ from liptrace.faces.crops import HEAD_CROP_PX, Pose, head_crop_matrix
 
 # A track is sampled at its start, and then at intervals that double from this.
 FIRST_INTERVAL_S = 0.3
-# The mean cosine between two groups' tracks above which they are one person.
-SAME_PERSON = 0.42
+# The mean cosine between two groups' tracks above which they are one person. On the dev
+# clips it lies midway between the most alike two people and the least alike views of one.
+SAME_PERSON = 0.48
 MOST_SAMPLES = 2
 
 
