@@ -14,9 +14,11 @@ SHORTEST_PAUSE_HOPS = 11
 # Lips take a sound's shape a little before it is heard.
 LEAD_HOPS = 1
 REST = SHAPES.index("X")
-# The cues have the greatest expected worth: each hop that shows its own shape is worth 1, or what
-# stands here. These sounds are shorter than a cue, and would lose to their neighbours otherwise.
-WORTH = {"A": 4.5, "E": 1.6, "F": 4.0, "G": 4.5}
+# The cues have the greatest expected worth. A hop that shows its own shape is worth 1. A brief
+# sound of the lips is worth this much more: viewers see it, and its neighbours would outlast it.
+EXTRA_WORTH = {"A": 5.0, "E": 0.6, "F": 3.5, "G": 5.0}
+BRIEF_HOPS = 11
+REST_WORTH = 2.4
 CHANGE_COST = 0.8
 
 
@@ -30,11 +32,15 @@ def pauses(probabilities: Floats) -> Floats:
 def choose_cues(probabilities: Floats, duration_s: float) -> list[Cue]:
     """Cues that cover 0 to `duration_s`, from (hops, classes) phone probabilities."""
     scores = group_probabilities(probabilities, *SHAPE_CLASSES.values())
-    scores *= np.array([WORTH.get(shape, 1) for shape in SHAPES], np.float32)
-    scores[:, REST] = pauses(probabilities)
-    # No shape may gain from the little that the network leaves to it where nobody speaks.
-    voice = 1 - scores[:, [REST]]
+    for shape, extra in EXTRA_WORTH.items():
+        column = [SHAPES.index(shape)]
+        brief = cv2.morphologyEx(scores[:, column], cv2.MORPH_TOPHAT, np.ones((BRIEF_HOPS, 1)))
+        scores[:, column] += extra * brief
+    # While a voice is heard, even the wrong shape is better than a mouth at rest.
+    voice = 1 - pauses(probabilities)[:, None]
+    scores[:, :REST] += 1
     scores[:, :REST] *= voice
+    scores[:, [REST]] = REST_WORTH * (1 - voice)
     scores[:-LEAD_HOPS] = scores[LEAD_HOPS:]
     # A last hop that the sound does not fill would leave a cue too short.
     whole_hops = round(duration_s * CENTISECONDS_PER_S) * HOP_RATE_HZ // CENTISECONDS_PER_S
