@@ -59,7 +59,7 @@ def best_runs(scores: Floats) -> list[tuple[int, int]]:
     if count < SHORTEST_CUE_HOPS:
         return []
     best = np.append(0.0, np.full(count, -np.inf))
-    last_runs = np.zeros((count + 1, 2), np.int32)
+    last_starts, last_columns = np.zeros((2, count + 1), np.int32)
     # The scores' sums up to the start and to the end of the shortest run that ends here.
     before, totals = np.zeros(width), scores[: SHORTEST_CUE_HOPS - 1].sum(axis=0, dtype=float)
     # For each column: the best start for a run of it so far, and what starting there is worth.
@@ -68,13 +68,12 @@ def best_runs(scores: Floats) -> list[tuple[int, int]]:
         totals += scores[stop - 1]
         offers = best[start] - CHANGE_COST - before
         before += scores[start]
-        starts[offers > worths] = start
+        np.putmask(starts, offers > worths, start)
         np.maximum(worths, offers, out=worths)
-        column = (worths + totals).argmax()
-        best[stop] = worths[column] + totals[column]
-        last_runs[stop] = starts[column], column
+        column = (paths := worths + totals).argmax()
+        best[stop], last_starts[stop], last_columns[stop] = paths[column], starts[column], column
     runs = []
     while count:
-        count, shape = last_runs[count].tolist()
+        count, shape = int(last_starts[count]), int(last_columns[count])
         runs.append((count, shape))
     return runs[::-1]
