@@ -79,7 +79,7 @@ def brought_into_sync(sources: list[Source], model: SyncModel) -> Iterator[Sourc
     for source in sources:
         level = reading(source, model)
         offset_ms = (level.column - BAND_LAGS) * LAG_MS - model.zero_ms
-        if abs(offset_ms) < 500 and level.height > 5:
+        if abs(offset_ms) < 500 and level.height > 15:
             yield replace(source, sound=np.roll(source.sound, round(offset_ms / 1000 * RATE_HZ)))
 
 
@@ -141,6 +141,8 @@ def fit_confidence(programmes: list[Programme], model: SyncModel) -> SyncModel:
     for programme, account, levels in searched(programmes, model):
         for level in levels:
             misses, seconds = misses_ms(programme, account, level)
+            if len(misses) and np.abs(misses).min() > 1000 * DEFAULT_MAX_OFFSET_S:
+                continue  # Our few clips come round again, and then truly match out there.
             features.append(level.features)
             is_right.append(seconds[np.abs(misses) <= RIGHT_MS].sum() > seconds.sum() / 4)
             if programme.kind == "clip" and is_right[-1]:
@@ -170,7 +172,7 @@ def search_loss(programmes: list[Programme], model: SyncModel) -> float:
 
 
 def fit_costs(programmes: list[Programme], model: SyncModel) -> SyncModel:
-    """One pass of coordinate search. Of costs that do equally well, the higher is the safer."""
+    """One pass of coordinate search. A lower cost is less safe, so it must gain more."""
     long = [p for p in programmes if p.kind in ("edit", "faulty", "call", "steps", "drift")]
     chosen = [p for p in long if any(take.state == HEARD for take in p.takes)][:250]
     best = search_loss(chosen, model)
@@ -179,7 +181,7 @@ def fit_costs(programmes: list[Programme], model: SyncModel) -> SyncModel:
             tried = replace(model, **{name: getattr(model, name) * factor})
             loss = search_loss(chosen, tried)
             print(f"{name} {getattr(tried, name):.1f}: loss {loss:.4f} against {best:.4f}")
-            if loss < best - 0.002 * (factor < 1):
+            if loss < best - (0.002 if factor < 1 else 0.0002):
                 model, best = tried, loss
                 break
     return model
@@ -266,7 +268,8 @@ def fit_mismatches(found: list[Searched], model: SyncModel) -> SyncModel:
         index_of = {id(one.cells): index for index, one in enumerate(timeline.activities)}
         handicaps += [one.cells.face.handicaps.mean(axis=0) for one in timeline.activities]
         is_clear += [own.all() for own in clear]
-        for turn, own in timeline.unheard(matched):
+        for turns, own in timeline.unheard(matched):
+            turn = max(turns, key=lambda turn: turn.stop - turn.start)
             index, middle_s = index_of[id(turn.cells)], (turn.start + turn.stop) / 2 * CELL_S
             # A listener who mouths while someone else on screen is heard is no fault.
             track = turn.cells.face.track.id

@@ -84,17 +84,19 @@ class Studio:
         self.takes: list[Take] = []
         self.voices: list[tuple[float, Floats]] = []
         self.frame = 0
+        # The frames whose sound is another's, or is muted.
+        self.spoilt, self.is_muted = range(0), False
         self.offset_ms, self.drift = rng.uniform(-600, 600), 0.0
         self.has_one_offset = True
         self.frame_step = rng.choice([1, 2, 3, 5], p=[0.88, 0.07, 0.02, 0.03])
         self.poor_share = rng.choice([0, 0.3, 1], p=[0.65, 0.2, 0.15])
-        self.kept = {s.person: min(rng.uniform(0.4, 3.4), 1) for s in sources}
+        self.kept = {s.person: min(rng.uniform(0.45, 5), 1) for s in sources}
         self.own_ms = {s.person: rng.normal(0, model.person_spread_ms) for s in sources}
 
     def make(self, kind: str) -> Programme:
         rng, delay_s = self.rng, None
         seconds = float(np.exp(rng.uniform(np.log(8), np.log(60))))
-        if kind in ("clip", "doubled") or (kind == "wrong" and rng.random() < 0.7):
+        if is_short := kind in ("clip", "doubled") or (kind == "wrong" and rng.random() < 0.7):
             self._shot(float(np.exp(rng.uniform(0, np.log(12)))), "dubbed" * (kind == "wrong"))
         elif kind in ("call", "crosstalk"):
             self._call(seconds / (1 + 2 * (kind == "crosstalk")), is_at_once=kind == "crosstalk")
@@ -106,7 +108,7 @@ class Studio:
             copy = fitted(np.pad(sound, (round(delay_s * RATE_HZ), 0)), len(sound))
             sound = sound + copy * 10 ** (rng.uniform(-4, 2) / 20)
         lips = [self._lips(index, face) for index, face in enumerate(self.faces)]
-        spectrogram = mel_spectrogram(self._in_surroundings(sound).astype(np.float32))
+        spectrogram = mel_spectrogram(self._in_surroundings(sound, is_short).astype(np.float32))
         signals = Signals.read(lips, spectrogram, (0.0, self.frame / FRAME_RATE_HZ))
         signals.faces[:] = map(self._perhaps_weakened, signals.faces)
         return Programme(kind, signals, self.takes, self.has_one_offset, delay_s)
@@ -131,15 +133,20 @@ class Studio:
                 self.offset_ms += rng.choice([-1, 1]) * rng.uniform(80, 500)
                 next_step_s, self.has_one_offset = now_s + rng.uniform(12, 25), False
             fault = rng.choice(["", "b-roll", "cutaway"], p=[0.8, 0.08, 0.12]) if now_s else ""
-            if kind == "wrong" or (kind == "faulty" and rng.random() < 0.25):
-                faults = ["dubbed", "silent", "late", "dubbed within", "silent within"]
-                fault = "dubbed" if kind == "wrong" else rng.choice(faults)
-            shot_s = rng.uniform(6, 12) if "within" in fault else rng.uniform(0.8, 8)
             source = cast[rng.integers(len(cast))]
-            if kind == "faulty" and fault.startswith(("dubbed", "silent")):
+            if kind == "wrong":
+                fault = "dubbed"
+            elif kind == "faulty" and self.frame >= self.spoilt.stop and rng.random() < 0.35:
+                fault = rng.choice(["dubbed", "silent", "late", "", ""])
+                if not fault:
+                    start, count = self.frame + rng.integers(100), rng.integers(60, 200)
+                    self.spoilt, self.is_muted = range(start, start + count), rng.random() < 0.35
+            if kind == "faulty" and (
+                fault in ("dubbed", "silent") or self.frame < self.spoilt.stop
+            ):
                 # Its own sound must not turn up elsewhere, where it would truly match.
                 source = self._source(*cast)
-            self._shot(shot_s, fault, source)
+            self._shot(rng.uniform(0.8, 10), fault, source)
 
     def _shot(self, seconds: float, fault: str, source: Source | None = None) -> None:
         rng, source = self.rng, source or self._source()
@@ -155,17 +162,20 @@ class Studio:
             self._face(self._source(source)) for _ in range(rng.choice([0] * 12 + [1, 1, 5]))
         ]
         for listener in listeners:
-            self._listen(listener, len(rows), may_mouth=not fault)
+            self._listen(
+                listener, len(rows), may_mouth=not fault and self.frame >= self.spoilt.stop
+            )
         late_ms = rng.choice([-1, 1]) * rng.uniform(150, 600) * (fault == "late")
         self.has_one_offset &= not late_ms
-        cuts = np.sort(rng.uniform((0, 0.7), (0.3, 1)) * len(rows)).astype(int)
-        for index, part in enumerate(np.split(rows, cuts) if "within" in fault else [rows]):
-            is_spoilt = fault.startswith(("dubbed", "silent")) and (
-                "within" not in fault or index == 1
+        if fault in ("dubbed", "silent"):
+            self.spoilt, self.is_muted = (
+                range(self.frame, self.frame + len(rows)),
+                fault == "silent",
             )
-            if not len(part):
-                continue
-            if is_spoilt and fault.startswith("dubbed"):
+        cuts = np.subtract([self.spoilt.start, self.spoilt.stop], self.frame).clip(0)
+        for part in filter(len, np.split(rows, cuts)):
+            is_spoilt = self.frame in self.spoilt
+            if is_spoilt and not self.is_muted:
                 self._dub(len(part))
             self._talk(face, part, None if is_spoilt else late_ms)
             self.frame += len(part)
@@ -265,11 +275,13 @@ class Studio:
             margin + (at + self.drift * offset) / (1 - self.drift), range(len(sound)), sound
         )
 
-    def _in_surroundings(self, sound: Floats) -> Floats:
-        rng, kind = (
-            self.rng,
-            self.rng.choice(["quiet", "music", "babble", "room"], p=[0.6, 0.14, 0.14, 0.12]),
-        )
+    def _in_surroundings(self, sound: Floats, is_short: bool) -> Floats:
+        rng = self.rng
+        kind = rng.choice(["quiet", "music", "babble", "room"], p=[0.6, 0.14, 0.14, 0.12])
+        level_db = rng.uniform(-15, 0)
+        # Only a short clip is in doubt in a loud crowd, so those need more examples.
+        if is_short and rng.random() < 0.2:
+            kind, level_db = "babble", rng.uniform(-5, 2)
         if kind == "room":
             from scipy.signal import fftconvolve
 
@@ -285,7 +297,7 @@ class Studio:
             np.resize(np.roll(p, rng.integers(len(p))), len(sound)) / (p.std() + 1e-6)
             for p in pieces
         )
-        return sound + noise / np.std(noise) * 0.05 * 10 ** (-rng.uniform(0, 15) / 20)
+        return sound + noise / np.std(noise) * 0.05 * 10 ** (level_db / 20)
 
     def _lips(self, index: int, face: _Face) -> tuple[Track, Floats]:
         track, descriptors = face.source.faces[face.condition]

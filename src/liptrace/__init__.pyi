@@ -15,6 +15,7 @@ from .correlate.cca import CCA as CCA
 from .correlate.conditional import ConditionalModel as ConditionalModel
 from .cues.job import estimate_lips as estimate_lips
 from .cues.result import LipEstimate as LipEstimate
+from .cues.rhubarb import Cue as Cue
 from .faces.shape.model import ShapeModel as ShapeModel
 from .features.result import Features as Features
 from .gestures.feature_table import tabulate_features as tabulate_features

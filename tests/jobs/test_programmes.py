@@ -30,10 +30,7 @@ def left_to_right_ms(result):
 
 
 def test_a_call_is_repaired_turn_by_turn(run, talk, tmp_path):
-    turns = [
-        (index % 2, talk.between(*ends)) for index, ends in enumerate([(0, 3.6), (3.6, 7)] * 2)
-    ]
-    path = write_clip(tmp_path / "call.mp4", faults.call(turns, [0, -250]))
+    path = write_clip(tmp_path / "call.mp4", faults.call([(0, talk), (1, talk)] * 2, [0, -250]))
     status, out, _ = run("sync", path, "--tolerance", "80")
     assert status == 3
     assert "the person on the left is in sync; the person on the right is 2" in out

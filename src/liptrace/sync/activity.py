@@ -107,23 +107,34 @@ def state_features(faces: Sequence[Cells]) -> list[Floats]:
     places = [np.array(one.face.cells) - first for one in faces]
     window = np.ones(RIVAL_CELLS) / RIVAL_CELLS
     claims = [np.convolve(one.excess, window)[RIVAL_CELLS // 2 :][: len(one.seen)] for one in faces]
+    # How well each person matches at their best, and so what to expect of them elsewhere.
+    talked: dict[int, list[float]] = {}
+    for one, claim in zip(faces, claims, strict=True):
+        is_talking = (one.talking > 0.5) & (one.speech > 0.5)
+        talked.setdefault(one.face.track.person, []).extend(claim[is_talking].tolist())
+    strengths = {person: max(np.percentile(own or [0], 80), 0) for person, own in talked.items()}
     # The two best claims to the sound in each cell: a face's rival is the best that is not its own.
     best = np.zeros((2, max(place[-1] for place in places) + 1))
     for place, claim in zip(places, claims, strict=True):
         best[:, place] = -np.sort(-np.vstack([best[:, place], claim]), axis=0)[:2]
     return [
-        _features(one, np.where(claim == best[0, place], best[1, place], best[0, place]))
+        _features(
+            one,
+            np.where(claim == best[0, place], *best[::-1, place]),
+            strengths[one.face.track.person],
+        )
         for one, place, claim in zip(faces, places, claims, strict=True)
     ]
 
 
-def _features(cells: Cells, rival: Floats) -> Floats:
+def _features(cells: Cells, rival: Floats, strength: float) -> Floats:
     speech, talking, overlap = cells.speech, cells.talking, cells.overlap
     excess, spread = 2 * np.tanh(2 * cells.excess), 4 * cells.chance_spread * speech
     still, rival = np.exp(-10 * cells.speed), np.tanh(4 * rival) * speech
     columns = [
         *(np.ones(len(speech)), speech, talking, talking * speech, still, still * speech),
         *(excess, excess * speech, spread, overlap, rival, rival * overlap),
+        *(4 * strength * speech, 4 * strength * excess, 4 * strength * talking * (1 - speech)),
         *(handicap * talking * speech for handicap in cells.face.handicaps.T),
         *(handicap * talking for handicap in cells.face.handicaps.T),
     ]
@@ -162,17 +173,23 @@ class Activity:
     log_odds: Floats
     states: Floats
 
-    def mismatch_features(self, chosen: slice, rivals: Floats) -> list[float]:
-        """What decides whether a stretch of unheard talking is clear enough to be called a fault.
+    def mismatch_measures(self, rivals: Floats) -> Floats:
+        """(cells, 6) for `mismatch_features`. `rivals` counts the other faces that talk."""
+        cells, talking = self.cells, self.cells.talking * self.cells.seen
+        against = self.log_odds[:, [UNHEARD]] - self.log_odds[:, [HEARD, SILENT]]
+        contested = rivals.clip(max=1) * cells.speech
+        return np.column_stack(
+            [talking, against, talking * cells.speech, self.elsewhere, contested]
+        )
 
-        `rivals` is how many other faces talk in each of its cells, and so may be the one heard.
-        """
-        cells, log_odds = self.cells, self.log_odds[chosen].sum(axis=0)
-        talking, speech = cells.talking[chosen] * cells.seen[chosen], cells.speech[chosen]
-        return [
-            np.log((talking.sum() + 1) * CELL_S),
-            *(compressed(log_odds[UNHEARD] - log_odds[other]) for other in (HEARD, SILENT)),
-            float(self.elsewhere[chosen].mean()),
-            float(talking @ speech / (talking.sum() + 1e-3)),
-            float((rivals.clip(max=1) * speech).mean()),
-        ]
+
+def mismatch_features(measures: Floats) -> list[float]:
+    """What decides whether a stretch of unheard talking is clear enough to be called a fault."""
+    talking, against_heard, against_silent, voiced, *_ = measures.sum(axis=0).tolist()
+    evidence = compressed(against_heard), compressed(against_silent)
+    return [
+        np.log((talking + 1) * CELL_S),
+        *evidence,
+        voiced / (talking + 1e-3),
+        *measures[:, 4:].mean(axis=0),
+    ]

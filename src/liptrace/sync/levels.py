@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from liptrace.core.arrays import Floats
-from liptrace.sync.evidence import BLOCK_HOPS, peak_of
+from liptrace.sync.evidence import BLOCK_HOPS, peak_of, values_at
 from liptrace.sync.model import (
     LAG_MS,
     LEAST_CONFIDENCE,
@@ -60,11 +60,14 @@ class Level:
 
 
 def find_levels(
-    account: Account, talking: Sequence[HopSeries] | None, ranges_searched: float
+    account: Account,
+    ranges_searched: float,
+    talking: Sequence[HopSeries] | None = None,
+    overlap: HopSeries | None = None,
 ) -> list[Level]:
     """The best supported first. The more ranges were searched, the higher the best false peak.
 
-    `talking` has each face's probability of talking, where that is known.
+    `talking` has each face's probability of talking, and `overlap` is that of several voices.
     """
     groups: dict[tuple[int, int], list[Stretch]] = {}
     for stretch in account.stretches:
@@ -92,7 +95,9 @@ def find_levels(
         distance = abs(level.column - levels[0].column)
         reach = max(NEAR_LAGS, distance + 2 * PEAK_LAGS) if rank else math.inf
         farness = min(distance / NEAR_LAGS, 1) ** 2
-        level.features = [*_prominence(level, levels[0].column, reach), *extent, farness]
+        prominence = _prominence(level, levels[0].column, reach)
+        # Among other voices true peaks are lower, and so are false ones.
+        level.features = [*prominence, *extent, farness, _mean_at(account, level, overlap)]
         level.confidence = float(logistic(level.features, [intercept, *weights]))
         unexplained_s -= own_s * (level.confidence >= LEAST_CONFIDENCE)
     return levels
@@ -112,6 +117,15 @@ def _talking_s(account: Account, talking: Sequence[HopSeries] | None, stretch: S
     hops = stretch_hops(account, stretch)
     count = talking[stretch.face].between(hops.start, hops.stop).sum() if talking else len(hops)
     return float(count + 1) / HOP_RATE_HZ
+
+
+def _mean_at(account: Account, level: Level, sound: HopSeries | None) -> float:
+    if sound is None:
+        return 0.0
+    hops = np.concatenate([stretch_hops(account, stretch)[::5] for stretch in level.stretches])
+    return float(
+        values_at(sound, hops * (1 - account.slope) - account.lowest - level.column).mean()
+    )
 
 
 def _prominence(level: Level, centre: float, reach: float) -> list[float]:

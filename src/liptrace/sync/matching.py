@@ -193,8 +193,9 @@ def search_offsets(
     # No lag can match at which the two do not overlap.
     sound_lags = len(evidence.sound.values) / 2
     searched = sound_lags if anywhere else min(reach, sound_lags)
+    talking = [face.talking for face in signals.faces]
     return account, find_levels(
-        account, [face.talking for face in signals.faces], max(searched / BAND_LAGS, 1)
+        account, max(searched / BAND_LAGS, 1), talking, signals.sound.overlap
     )
 
 

@@ -181,7 +181,9 @@ class Speakers:
         OutputError
             If the file is the recording itself, is someone else's, or cannot be written.
         """
-        OutputFile(path, KIND, inputs=[self.path], force=force).write(speaker_writers(), self)
+        OutputFile(path, KIND, inputs=[self.info and self.info.path], force=force).write(
+            speaker_writers(), self
+        )
 
 
 def speaker_writers(on_progress: Progress | None = None) -> dict[str, Writer[Speakers]]:

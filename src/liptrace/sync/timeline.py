@@ -18,6 +18,7 @@ from liptrace.sync.activity import (
     Activity,
     Cells,
     FaceSignals,
+    mismatch_features,
     state_features,
     state_probabilities,
 )
@@ -119,8 +120,11 @@ class SyncTimeline:
                 is_heard = (one.states[:, HEARD] > 0.5) & (one.levels == index)
                 yield from _turns(one.cells, is_heard, one.cells.speech, self.levels[index])
 
-    def unheard(self, matched: Sequence[Turn]) -> Iterator[tuple[Turn, list[float]]]:
-        """Talking that is not heard, while no face accounts for the sound; with its features."""
+    def unheard(self, matched: Sequence[Turn]) -> Iterator[tuple[list[Turn], list[float]]]:
+        """Talking that is not heard while no face accounts for the sound, with its features.
+
+        Turns that follow each other are judged together, since a fault does not end at a cut.
+        """
         first = min(one.cells.face.cells.start for one in self.activities)
         places = [np.array(one.cells.face.cells) - first for one in self.activities]
         talkers = np.zeros(max(place[-1] for place in places) + 1)
@@ -129,20 +133,32 @@ class SyncTimeline:
             is_free[turn.start - first : turn.stop - first] = False
         for one, place in zip(self.activities, places, strict=True):
             talkers[place] += 1 - one.states[:, SILENT]
+        found: list[tuple[Turn, Floats]] = []
         for one, place in zip(self.activities, places, strict=True):
             is_unheard = (one.states[:, UNHEARD] > 0.5) & is_free[place]
-            rivals = talkers[place] - 1 + one.states[:, SILENT]
-            for turn in _turns(one.cells, is_unheard, one.cells.talking, None):
-                yield turn, one.mismatch_features(turn.own_cells, rivals[turn.own_cells])
+            measures = one.mismatch_measures(talkers[place] - 1 + one.states[:, SILENT])
+            turns = _turns(one.cells, is_unheard, one.cells.talking, None)
+            found += [(turn, measures[turn.own_cells]) for turn in turns]
+        runs: list[list[tuple[Turn, Floats]]] = []
+        for turn, measures in sorted(found, key=lambda pair: pair[0].start):
+            if (
+                not runs
+                or not -1 <= turn.start - runs[-1][-1][0].stop <= LONGEST_PAUSE_S / CELL_S / 2
+            ):
+                runs.append([])
+            runs[-1].append((turn, measures))
+        for run in runs:
+            yield [turn for turn, _ in run], mismatch_features(np.vstack([rows for _, rows in run]))
 
     def mismatched(self, matched: Sequence[Turn]) -> list[Turn]:
         """The unheard talking that is clear enough to be called a fault."""
         model = self._account.evidence.model
         return [
             turn
-            for turn, features in self.unheard(matched)
+            for turns, features in self.unheard(matched)
             if logistic(features, model.mismatch_weights) > 0.5
-            and logistic(turn.handicaps, model.clear_face_weights) > 0.5
+            for turn in turns
+            if logistic(turn.handicaps, model.clear_face_weights) > 0.5
         ]
 
     def offset_ms(self, level: Level, time_s: float) -> float:
