@@ -14,7 +14,7 @@ from liptrace.core.frame import Frame
 from liptrace.core.track import Track
 from liptrace.faces.crops import face_sizes_px, yaw_deg_of
 from liptrace.faces.learned import LearnedModel
-from liptrace.faces.people import SAME_PERSON, embedding_of
+from liptrace.faces.people import SAME_PERSON, embedding_of, likenesses
 from liptrace.media.photo import read_photo
 from liptrace.media.probe import probe
 from testkit import scenes
@@ -183,9 +183,11 @@ def people_in_photos(arguments: Namespace, _: Path) -> None:
     for path in sorted(arguments.data.glob(f"faces/{arguments.split}/cfp/*.jpg")):
         frame = Frame.from_rgb(read_photo(path, "RGB"))
         for fit in LearnedModel(is_still=True).find(frame, [], thorough=True)[:1]:
-            rows.append((path.name[:3], "side" in path.name, embedding_of(frame, fit.pose)))
-    who, is_side, embeddings = map(np.array, zip(*rows, strict=True))
-    cosines, is_same = embeddings @ embeddings.T, who[:, None] == who
+            rows.append(
+                (path.name[:3], "side" in path.name, embedding_of(frame, fit.pose), fit.yaw_deg)
+            )
+    who, is_side, embeddings, yaws_deg = map(np.array, zip(*rows, strict=True))
+    cosines, is_same = likenesses(embeddings, yaws_deg), who[:, None] == who
     for name, others in (("front", ~is_side), ("side", is_side)):
         pairs = ~is_side[:, None] & others & ~np.eye(len(who), dtype=bool)
         same, different = cosines[pairs & is_same], cosines[pairs & ~is_same]

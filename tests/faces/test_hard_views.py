@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -86,15 +87,14 @@ def test_upright_faces_are_found_again_after_a_rotated_shot(clip):
 def test_other_rotations_add_little_to_a_faceless_video():
     class Counting(LearnedModel):
         def find(self, frame, known, *, thorough):
-            if thorough:
-                searched.append(frame.size)
+            searched[frame.size] += 1 if thorough else 0.25
             return []
 
-    searched, blank = [], np.zeros((20, 30), np.uint8)
+    searched, blank = Counter(), np.zeros((20, 30), np.uint8)
     tracker = Tracker(Counting(), list)
     for index in range(600):
         tracker.push(Frame.from_grey(blank, index / 5))
-    assert 0 < searched.count((20, 30)) < 0.3 * searched.count((30, 20))
+    assert 0 < searched[20, 30] < 0.12 * searched[30, 20]
 
 
 def test_a_masked_face_is_a_face_with_its_mouth_hidden(clip, plain):

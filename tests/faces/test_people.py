@@ -22,7 +22,7 @@ def test_grouping_is_average_linkage_that_keeps_simultaneous_faces_apart(seed):
     is_together = np.array([[bool(set(a) & set(b)) for a in frames] for b in frames])
     distances = squareform(np.where(is_together, 1e6, 1 - embeddings @ embeddings.T), checks=False)
     expected = fcluster(linkage(distances, "average"), 1 - SAME_PERSON, "distance")
-    people = np.array(group_people(embeddings, frames))
+    people = np.array(group_people(embeddings @ embeddings.T, frames))
     assert np.array_equal(people[:, None] == people, expected[:, None] == expected)
     assert list(dict.fromkeys(people)) == list(range(people.max() + 1))
 

@@ -1,5 +1,6 @@
 """Tells which tracks of one recording show the same person. No embedding outlives the scan."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +12,11 @@ from liptrace.faces.crops import HEAD_CROP_PX, Pose, head_crop_matrix
 
 # A track is sampled at its start, and then at intervals that double from this.
 FIRST_INTERVAL_S = 0.3
-# The mean cosine between two groups' tracks above which they are one person. On the dev
+# The mean likeness between two groups' tracks above which they are one person. On the dev
 # clips it lies midway between the most alike two people and the least alike views of one.
 SAME_PERSON = 0.48
+# Between a front and a side view, cosines are lower by this much, for one person and for two.
+COSINE_PER_DEG = 0.07 / 80
 MOST_SAMPLES = 2
 
 
@@ -43,22 +46,28 @@ class PersonSampler:
 
     def embedding(self) -> Floats:
         """Of unit length, from all the crops so far, which are then dropped."""
-        for number, crop in enumerate(self._crops):
-            # Every other crop is mirrored, since the errors of the two partly cancel.
-            planes = (np.ascontiguousarray(one[..., :: (-1) ** number]) for one in crop)
+        # Each is also mirrored, since the errors of the two partly cancel.
+        for crop, way in itertools.product(self._crops, (1, -1)):
+            planes = (np.ascontiguousarray(one[..., ::way]) for one in crop)
             self._total = self._total + network("person")(*planes)[0][0]
         self._crops.clear()
         return self._total / np.linalg.norm(self._total)
 
 
-def group_people(embeddings: Floats, frames: Sequence[range]) -> list[int]:
+def likenesses(embeddings: Floats, yaws_deg: Floats) -> Floats:
+    """(n, n) cosines, with an allowance where two faces are seen from different angles."""
+    turns_deg = np.nan_to_num(np.abs(yaws_deg))
+    return embeddings @ embeddings.T + COSINE_PER_DEG * np.abs(turns_deg[:, None] - turns_deg)
+
+
+def group_people(likeness: Floats, frames: Sequence[range]) -> list[int]:
     """Each track's person, numbered in order of first mention. `frames` are those it is shown in.
 
     The two most alike groups merge again and again (average linkage), unless they share a frame.
     """
     starts, stops = np.array([(span.start, span.stop) for span in frames]).T
     is_together = (starts[:, None] < stops) & (starts < stops[:, None])
-    alike = np.where(is_together, -np.inf, embeddings @ embeddings.T)
+    alike = np.where(is_together, -np.inf, likeness)
     groups, sizes = np.arange(len(alike)), np.ones(len(alike))
     # A merge only lowers a row's best, so these stay upper bounds, and are renewed when drawn.
     best = alike.max(1)

@@ -15,7 +15,8 @@ EAGER_INTERVALS_S = (0.15, 1.0)
 EAGER_AFTER_LOSS_S = 1.0
 ROTATIONS_DEG = (90, 270, 180)
 # While no face shows, the other rotations are tried at intervals that double between these.
-ROTATION_INTERVALS_S = (0.5, 8.0)
+ROTATION_INTERVALS_S = (0.5, 4.0)
+THOROUGH_ROTATIONS_EVERY = 8
 # Three more rotations are three more chances of a false face, so their lips must be plain to see.
 LEAST_ROTATED_CONFIDENCE = 0.5
 # A head that leans by less is only tilted.
@@ -35,7 +36,7 @@ class FaceSearch:
         self._model = model
         self._searched_s = self._searched_thoroughly_s = self._lost_s = -math.inf
         self._rotation_deg = 0  # the last that showed a face, other than upright
-        self._rotations_due_s, self._rotation_interval_s = -math.inf, ROTATION_INTERVALS_S[0]
+        self._rotations_due_s, self._rotation_tries = -math.inf, 0
 
     def note_loss(self, time_s: float) -> None:
         """A face has gone or the shot has changed, so the next search is due at once."""
@@ -57,16 +58,17 @@ class FaceSearch:
             taken = known + [fit.pose for fit in found]
             found += self._rotated(frame, taken, self._rotation_deg, thorough)
         if known or found:
-            self._rotation_interval_s = ROTATION_INTERVALS_S[0]
-            self._rotations_due_s = now_s + self._rotation_interval_s
+            self._rotations_due_s, self._rotation_tries = now_s + ROTATION_INTERVALS_S[0], 0
         elif now_s >= self._rotations_due_s and self._model.scheme.has("eye_corners"):
             found = self._in_any_rotation(frame)
         return found
 
     def _in_any_rotation(self, frame: Frame) -> list[Fit]:
-        self._rotations_due_s = frame.time_s + self._rotation_interval_s
-        self._rotation_interval_s = min(2 * self._rotation_interval_s, ROTATION_INTERVALS_S[1])
-        tries = (self._rotated(frame, [], degrees, True) for degrees in ROTATIONS_DEG)
+        (first_s, longest_s), count = ROTATION_INTERVALS_S, self._rotation_tries
+        self._rotations_due_s = frame.time_s + min(first_s * 2 ** min(count, 16), longest_s)
+        self._rotation_tries += 1
+        thorough = count % THOROUGH_ROTATIONS_EVERY == 0
+        tries = (self._rotated(frame, [], degrees, thorough) for degrees in ROTATIONS_DEG)
         found = max(tries, key=lambda faces: sum(fit.confidence for fit in faces))
         if found:
             self._rotation_deg = rotation_deg_of(found[0].pose)
