@@ -36,7 +36,7 @@ KEEP_LOGIT = -1.5
 SETTLED = 0.1
 MOST_PASSES = 3
 SMALLEST_EYE_DISTANCE_PX = 10
-PLACING_INTERVAL_S = 0.19
+PLACING_INTERVAL_S = 0.27
 # The share of the lower lip's own movement that each point of the jaw line follows.
 _JAW_SHARES = np.pad(0.6 * np.sin(np.linspace(0, np.pi, 17)) ** 2, (0, 51))
 _LOWER_LIP = 57 - LIPS.start
@@ -65,6 +65,8 @@ class _Key(NamedTuple):
     facing: Array
 
     def visible(self, mouth: Mouth) -> Array:
+        if mouth.is_seen and min(mouth.shown_logits.tolist()) > 0:
+            return self.facing
         visible = self.facing.copy()
         visible[LIPS] &= mouth.is_seen and mouth.shown_logits > 0
         return visible

@@ -13,7 +13,7 @@ from liptrace.faces.mean_face import MIRROR_68
 
 SEEN_LOGIT = -0.5
 # For each side of a pixel. More of them read a large face no better, and are paid for every frame.
-MOST_SAMPLES = 2
+MOST_SAMPLES, MOST_COLOUR_SAMPLES = 2, 1
 _MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
 MIRRORED_ORDER = MIRROR_68[LIPS] - LIPS.start
 # The turns and scales of the crops that a careful reading averages, each also mirrored.
@@ -49,14 +49,15 @@ def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool
     if mirrored:
         matrix = matrix @ _MIRROR
     grey = frame.crop(matrix, MOUTH_CROP_PX, MOST_SAMPLES)
-    colours = frame.colours(matrix, MOUTH_CROP_PX, MOST_SAMPLES)
+    colours = frame.colours(matrix, MOUTH_CROP_PX, MOST_COLOUR_SAMPLES)
     in_crop, quality = network("mouth")(grey[None, None], colours[None])
     points = cv2.transform(in_crop, matrix[:2]).view(np.complex64).ravel()
     log_error, seen_logit = quality[0, :2].tolist()
     if not frame.holds(centre):
         seen_logit = -20.0
-    order = MIRRORED_ORDER if mirrored else slice(None)
-    return Mouth(points[order], log_error, seen_logit, quality[0, 2:][order])
+    if mirrored:
+        return Mouth(points[MIRRORED_ORDER], log_error, seen_logit, quality[0, 2 + MIRRORED_ORDER])
+    return Mouth(points, log_error, seen_logit, quality[0, 2:])
 
 
 def read_mouth_carefully(frame: Frame, centre: complex, across: complex, yaw_deg: float) -> Mouth:

@@ -9,6 +9,7 @@ from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.core.weights import network
 from liptrace.faces.crops import HEAD_CROP_PX, Pose, head_crop_matrix
+from liptrace.faces.mouth import MOST_COLOUR_SAMPLES, MOST_SAMPLES
 
 # A track is sampled at its start, and then at intervals that double from this.
 FIRST_INTERVAL_S = 0.3
@@ -17,13 +18,14 @@ FIRST_INTERVAL_S = 0.3
 SAME_PERSON = 0.48
 # Between a front and a side view, cosines are lower by this much, for one person and for two.
 COSINE_PER_DEG = 0.07 / 80
-MOST_SAMPLES = 2
 
 
 def head_crop(frame: Frame, pose: Pose) -> tuple[Floats, Floats]:
     """The network's inputs: grey, and colour at half the size."""
-    view = head_crop_matrix(pose), HEAD_CROP_PX, MOST_SAMPLES
-    return frame.crop(*view)[None, None], frame.colours(*view)[None]
+    view = head_crop_matrix(pose), HEAD_CROP_PX
+    return frame.crop(*view, MOST_SAMPLES)[None, None], frame.colours(*view, MOST_COLOUR_SAMPLES)[
+        None
+    ]
 
 
 def embedding_of(frame: Frame, pose: Pose) -> Floats:
