@@ -198,7 +198,10 @@ class Stream:
             self._check_order("frame", frame.time_s, self._frame_s, self._frame_s)
             fits = self._scanner.push_frame(frame)
             self._frame_s, self._size, ids = frame.time_s, frame.size, self._scanner.live_ids
-            if fits and frame.time_s - self._estimated_s >= stream_faces.SPEAKING_INTERVAL_S:
+            # It waits a little for a frame that places a face anew, so that the others stay quick.
+            patience = 1.5 if all(fit.is_matched for fit in fits) else 1
+            due_s = self._estimated_s + patience * stream_faces.SPEAKING_INTERVAL_S
+            if fits and frame.time_s >= due_s:
                 scan = self._recent(SPEAKING_WINDOW_S, 0, only_live=True)
                 if frame.time_s - self._sound_end_s > MOST_SOUND_DELAY_S:
                     scan = replace(scan, spectrogram=None)
