@@ -112,7 +112,9 @@ def state_features(faces: Sequence[Cells]) -> list[Floats]:
     for one, claim in zip(faces, claims, strict=True):
         is_talking = (one.talking > 0.5) & (one.speech > 0.5)
         talked.setdefault(one.face.track.person, []).extend(claim[is_talking].tolist())
-    strengths = {person: max(np.percentile(own or [0], 80), 0) for person, own in talked.items()}
+    strengths = {
+        person: max(float(np.percentile(own or [0], 80)), 0.0) for person, own in talked.items()
+    }
     # The two best claims to the sound in each cell: a face's rival is the best that is not its own.
     best = np.zeros((2, max(place[-1] for place in places) + 1))
     for place, claim in zip(places, claims, strict=True):

@@ -181,7 +181,7 @@ class Speakers:
         OutputError
             If the file is the recording itself, is someone else's, or cannot be written.
         """
-        OutputFile(path, KIND, inputs=[self.info and self.info.path], force=force).write(
+        OutputFile(path, KIND, inputs=[self.info.path] if self.info else [], force=force).write(
             speaker_writers(), self
         )
 
