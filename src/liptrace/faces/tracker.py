@@ -213,7 +213,11 @@ class Tracker(Generic[Reader]):
 
     def _rejoins(self, face: _GrowingTrack[Reader], last: Frame, frame: Frame, fit: Fit) -> bool:
         """Takes the fit if it is plainly the same face, a moment later."""
-        before, now = Sighting(last, face.fit), Sighting(frame, fit)
+        old = face.fit
+        # A face that was only carried along may have turned since its yaw was measured.
+        if old.is_matched and (placed := self._model.follow(last, Fit(old.points, 0, old.pose))):
+            old = replace(old, yaw_deg=placed.yaw_deg)
+        before, now = Sighting(last, old), Sighting(frame, fit)
         if not self._sees_heads or not is_continued(before, now, face.velocity):
             return False
         face.move_to(fit, math.inf if frame.is_reshaped_from(last) else frame.time_s - last.time_s)
