@@ -156,7 +156,7 @@ def crosstalk(arguments: Namespace, scratch: Path) -> None:
     for kind, label in labels.items():
         summary = process_corpus(scratch / kind, scratch / f"{kind}-clips").summary
         kept_s = summary["input_s"] - sum(summary["dropped_s"].values())
-        show(f"{label}: kept of {summary['input_s']:.0f} s", f"{kept_s / summary['input_s']:.1%}")
+        show(f"{label}: kept of {summary['input_s']:.0f} s", f"{kept_s / summary['input_s']:z.1%}")
 
 
 def faults(arguments: Namespace, scratch: Path) -> None:

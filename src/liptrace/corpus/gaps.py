@@ -27,9 +27,9 @@ def gap_rows(survey: Survey, clips: Sequence[Row], *, is_transcribed: bool) -> l
         yield from (
             (*run, "mouth hidden") for run in runs_of(is_left & survey.has_face & ~has_lips)
         )
-        yield from (
-            (*run, MISMATCHED) for run in runs_of(is_left & has_lips & survey.is_mismatched)
-        )
+        for first, stop in runs_of(is_left & has_lips & survey.is_mismatched):
+            is_crosstalk = survey.is_overlap[first:stop].mean() > 0.5
+            yield first, stop, "others speak" if is_crosstalk else MISMATCHED
         for first, stop in runs_of(is_left & has_lips & ~survey.is_mismatched):
             reason = "no text" if is_transcribed else "not the speaker"
             is_speech = (survey.voice[first:stop] > 0.5).mean() >= LEAST_SPEECH_SHARE

@@ -28,8 +28,8 @@ from liptrace.sync.timeline import bridged
 LONGEST_PAUSE_S = 0.3
 # The lag is searched this far around the one expected, under a heavy-tailed prior of this scale.
 REACH_LAGS, PRIOR_LAGS = 25, 5
-# Errors of about a frame come with any change of frame rate, and viewers cannot see them.
-TOLERANCE_LAGS = 1.75
+# Errors of a fraction of a frame come with any change of frame rate, and viewers cannot see them.
+TOLERANCE_LAGS = 0.7
 # What a second of typical speech adds to the log odds of its lag.
 LOG_ODDS_PER_S = 2.5
 # Less speech than this gets no score.
