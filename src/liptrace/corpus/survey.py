@@ -125,7 +125,11 @@ class Survey:
         both, any_voice = (
             cv2.blur(p[None], size)[0] for p in (self.two_voices * self.voice, self.voice)
         )
-        return (self._speaker_counts > 1) | (both > LEAST_CROSSTALK_SHARE * any_voice + 1e-6)
+        shares, is_overlap = both / (any_voice + 1e-6), self._speaker_counts > 1
+        # The window is half full where the crosstalk begins and ends.
+        for start, stop in runs_of(shares > 0.5):
+            is_overlap[start:stop] |= shares[start:stop].max() > LEAST_CROSSTALK_SHARE
+        return is_overlap
 
     @cached_property
     def breaks_s(self) -> Floats:
