@@ -61,13 +61,19 @@ def short_windows(arguments: Namespace, _: Path) -> None:
 
 
 def spoilt_trials(
-    arguments: Namespace, scratch: Path, name: str, spoil: Callable[[Path, Clip], tuple[Path, Clip]]
+    arguments: Namespace,
+    scratch: Path,
+    name: str,
+    spoil: Callable[[Path, Clip], tuple[Path, Clip]],
+    *,
+    each_time: bool = False,
 ) -> None:
     """As the single clips. `spoil` gives a file with the picture, and a clip with the sound."""
     rng, misses, is_long = np.random.default_rng(0), [], []
     for path, clean in lrs3(arguments).items():
-        video, clip = spoil(path, clean)
-        for offset_ms in rng.uniform(-600, 600, 10):
+        for trial, offset_ms in enumerate(rng.uniform(-600, 600, 10)):
+            if each_time or not trial:
+                video, clip = spoil(path, clean)
             file = with_sound(scratch / "trial.mp4", video, clip.with_offset(offset_ms).sound)
             misses.append(miss_ms(liptrace.measure_sync(file), offset_ms))
             is_long.append(len(clean.times) / 25 >= LONG_CLIP_S)
@@ -89,6 +95,8 @@ def babble(arguments: Namespace, scratch: Path) -> None:
         return path, replace(clip, sound=mixed / max(np.abs(mixed).max(), 1))
 
     spoilt_trials(arguments, scratch, "babble at 0 dB", spoil)
+    # A clip's ten offsets under one babble nearly all end alike, so that figure is a rough one.
+    spoilt_trials(arguments, scratch, "new babble in each trial", spoil, each_time=True)
 
 
 def filmed(scratch: Path, clip: Clip) -> Path:
@@ -196,16 +204,20 @@ def talking(arguments: Namespace, scratch: Path) -> None:
     for clip in real_clips(arguments):
         clip = clip.between(0, 4)
         for size, sized in (("", clip), (", 40 px face", shrunk(scratch, clip, 40))):
-            for manner in ("talks", "sways", "slowly"):
-                frames = (
-                    sized.frames if manner == "talks" else listening(sized, len(clip.times), manner)
-                )
+            count = len(sized.times)
+            held = sized.keeping(np.full(count, count // 2))
+            for name, frames in {
+                "talker": sized.frames,
+                "swaying listener": listening(held, count, "sways"),
+                "swaying listener, two frames by turns": listening(sized, count, "sways"),
+                "lips at a tenth of their speed": listening(sized, count, "slowly"),
+            }.items():
                 scan = scan_file(filmed(scratch, replace(sized, frames=frames))).scan
                 for track, descriptors in scan.lips[:1]:
                     seconds = seconds_over_half(read_lips(track.times, descriptors).talking)
-                    told.setdefault(manner + size, []).extend(seconds)
+                    told.setdefault(name + size, []).extend(seconds)
     for name, seconds in told.items():
-        show(f"talking told: {name.replace('slowly', 'moves the lips slowly')}", share(seconds))
+        show(f"talking told: {name}", share(seconds))
 
 
 if __name__ == "__main__":
