@@ -94,7 +94,7 @@ def test_other_rotations_add_little_to_a_faceless_video():
     tracker = Tracker(Counting(), list)
     for index in range(600):
         tracker.push(Frame.from_grey(blank, index / 5))
-    assert 0 < searched[20, 30] < 0.12 * searched[30, 20]
+    assert 0 < searched[20, 30] < 0.16 * searched[30, 20]
 
 
 def test_a_masked_face_is_a_face_with_its_mouth_hidden(clip, plain):

@@ -13,6 +13,7 @@ from liptrace.faces.model import FaceModel, Fit
 INTERVALS_S = (0.5, 3.0)
 EAGER_INTERVALS_S = (0.15, 1.0)
 EAGER_AFTER_LOSS_S = 1.0
+FACELESS_INTERVALS_S, FACELESS_AFTER_S = (0.23, 1.0), 3.0
 ROTATIONS_DEG = (90, 270, 180)
 # While no face shows, the other rotations are tried at intervals that double between these.
 ROTATION_INTERVALS_S = (0.5, 4.0)
@@ -35,6 +36,7 @@ class FaceSearch:
     def __init__(self, model: FaceModel) -> None:
         self._model = model
         self._searched_s = self._searched_thoroughly_s = self._lost_s = -math.inf
+        self._seen_s: float | None = None  # the last frame with a face, or else the first
         self._rotation_deg = 0  # the last that showed a face, other than upright
         self._rotations_due_s, self._rotation_tries = -math.inf, 0
 
@@ -48,6 +50,10 @@ class FaceSearch:
         now_s = frame.time_s
         is_eager = not known or now_s - self._lost_s < EAGER_AFTER_LOSS_S
         quick_s, thorough_s = EAGER_INTERVALS_S if is_eager else INTERVALS_S
+        if known or self._seen_s is None:
+            self._seen_s = now_s
+        elif now_s - self._seen_s > FACELESS_AFTER_S:
+            quick_s, thorough_s = FACELESS_INTERVALS_S
         if now_s - self._searched_s < quick_s:
             return []
         self._searched_s = now_s
