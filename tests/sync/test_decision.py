@@ -163,6 +163,18 @@ def test_people_who_agree_share_one_offset():
     assert result.faces[0].offset_ms == result.faces[1].offset_ms == pytest.approx(-100, abs=12)
 
 
+@pytest.mark.parametrize("true_ms", [(-100, 0), (90, 10), (0, -55)])
+def test_nobody_is_pooled_far_from_their_own_offset(true_ms):
+    offsets = (lambda _, ms=ms: ms for ms in true_ms)
+    result = measure(32, *offsets, matches=lambda t, face: t // 4 % 2 == face)
+    assert [face.offset_ms for face in result.faces] == pytest.approx(true_ms, abs=35)
+
+
+def test_an_offset_that_vouches_for_no_speech_does_not_pass():
+    curve = OffsetCurve((Segment(0, 9, 0),))
+    assert SyncResult(None, curve, 24, verified_share=0.0).passes(45) is None
+
+
 def test_a_call_is_described_by_its_people():
     result = measure(24, lambda _: 0, lambda _: -210, matches=lambda t, face: t // 4 % 2 == face)
     assert result.verdict().startswith(

@@ -156,10 +156,10 @@ class FileCheck:
     def notes(self) -> list[str]:
         """What else a user should know about the file."""
         notes = [*(note for sound in self.sounds for note in sound.sync.notes), *self.damage]
+        default = self.info.default_audio_track if self.info else None
         if self.info and self.unchecked_tracks:
             names = [self.info.audio_tracks[n].describe() for n in self.unchecked_tracks]
             notes.append(f"not checked: {listed(names, MOST_LISTED_TRACKS)}; see --all-tracks")
-        default = self.info.default_audio_track if self.info else None
         if default in (s.sync.audio_track for s in self.sounds if s.is_aside and not s.recorder):
             notes.append(f"players choose track {default}, which does not carry the lips' speech")
         return list(dict.fromkeys(notes))

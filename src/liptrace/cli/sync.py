@@ -232,7 +232,7 @@ def repair(
             )
         except liptrace.RepairDeclined as declined:
             complain(declined)
-            data = liptrace.SyncResult(declined.cause, path=path).to_json()
+            data = declined.result.to_json() | {"reason": declined.cause}
             return Printout(data | {"repaired": False, "output": None}, [], Exit.FAILED)
         return Printout(done.to_json(), repair_lines(done))
 

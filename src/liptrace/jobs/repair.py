@@ -21,7 +21,14 @@ from liptrace.sync.separate import match_sounds
 
 
 class RepairDeclined(FileError):
-    """The offset is too unsure to act on, or no shift can fix it. Nothing was written."""
+    """The offset is too unsure to act on, or no shift can fix it. Nothing was written.
+
+    `result` is the `SyncResult` that was measured.
+    """
+
+    def __init__(self, path: AnyPath, cause: str, result: SyncResult | None = None) -> None:
+        super().__init__(path, cause)
+        self.result = result or SyncResult(cause, path=os.fspath(path))
 
 
 @dataclass(frozen=True)
@@ -142,7 +149,7 @@ def repair_sync(
         if (
             obstacle := why_not_correctable(before, is_separate=audio is not None)
         ) or not before.curve:
-            raise RepairDeclined(path, f"not repaired: {obstacle}")
+            raise RepairDeclined(path, f"not repaired: {obstacle}", before)
         curve = before.curve
     if file.suffix == ".wav" and audio is None and recording.is_track_chosen and not audio_tracks:
         audio_tracks = [recording.audio_track or 0]

@@ -93,7 +93,7 @@ class Recording:
         code = match.sync.reason_code or ""
         if self.is_track_chosen or self.is_partial or code not in SOUND_REASONS:
             return self, match
-        why = f"the default track gave no answer ({code.replace('_', ' ')})"
+        why = f"the default track, which players choose, gave no answer ({code.replace('_', ' ')})"
         for track in self.info.audio_tracks:
             if track.number != self.audio_track and track.codec:
                 with suppress(InputError):

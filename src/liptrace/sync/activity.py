@@ -122,7 +122,7 @@ def state_features(faces: Sequence[Cells]) -> list[Floats]:
     return [
         _features(
             one,
-            np.where(claim == best[0, place], *best[::-1, place]),
+            np.where(claim == best[0, place], best[1, place], best[0, place]),
             strengths[one.face.track.person],
         )
         for one, place, claim in zip(faces, places, claims, strict=True)

@@ -1,6 +1,7 @@
 """The distinct offsets of an account, each pooled over all who share it, with its confidence."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
 # Lags nearer than this belong to the peak itself.
 PEAK_LAGS = 2 * RESOLUTION_LAGS
 NEAR_LAGS = HOP_RATE_HZ
+# Someone whose own peak is this far from the others' is never pooled with them.
+MOST_POOLED_LAGS = 3.5
 
 
 @dataclass(eq=False)
@@ -38,20 +41,25 @@ class Level:
     confidence: float = 0.0
 
     @classmethod
-    def of(cls, stretches: list[Stretch]) -> "Level":
+    def of(cls, stretches: list[Stretch], near: float) -> "Level":
         curve = np.array([stretch.curve for stretch in stretches], float).sum(axis=0)
-        low = max(stretches[0].column - RESOLUTION_LAGS, 0)
-        return cls(stretches, curve, low + peak_of(curve[low : low + 2 * RESOLUTION_LAGS + 1]))
+        low = max(round(near) - PEAK_LAGS, 0)
+        return cls(stretches, curve, low + peak_of(curve[low : round(near) + PEAK_LAGS + 1]))
+
+    @property
+    def peak(self) -> int:
+        """The highest column around `column`, which may lie between two people's peaks."""
+        low = min(max(round(self.column) - RESOLUTION_LAGS, 1), len(self.curve) - 2)
+        return low + int(self.curve[low:-1][: 2 * RESOLUTION_LAGS + 1].argmax())
 
     @property
     def height(self) -> float:
-        return float(self.curve[round(self.column)] - np.median(self.curve))
+        return float(self.curve[self.peak] - np.median(self.curve))
 
     @property
     def deviation_ms(self) -> float:
         """The peak's width, were the blocks independent."""
-        index = min(max(round(self.column), 1), len(self.curve) - 2)
-        before, top, after = self.curve[index - 1 : index + 2].tolist()
+        before, top, after = self.curve[self.peak - 1 : self.peak + 2].tolist()
         return LAG_MS / math.sqrt(max(2 * top - before - after, 0.05))
 
     def half_interval_ms(self, model: SyncModel) -> float:
@@ -73,11 +81,12 @@ def find_levels(
     for stretch in account.stretches:
         groups.setdefault((stretch.start, stretch.column), []).append(stretch)
     levels: list[Level] = []
-    for level in sorted(map(Level.of, groups.values()), key=lambda level: -level.height):
+    found = (one for (_, near), own in groups.items() for one in _pooled(account, own, near))
+    for level in sorted(found, key=lambda level: -level.height):
         distances = [abs(other.column - level.column) for other in levels]
         if min(distances, default=math.inf) < RESOLUTION_LAGS - 0.5:
-            nearest = int(np.argmin(distances))
-            levels[nearest] = Level.of(levels[nearest].stretches + level.stretches)
+            nearest = levels.pop(int(np.argmin(distances)))
+            levels += _pooled(account, nearest.stretches + level.stretches, nearest.column)
         else:
             levels.append(level)
     levels.sort(key=lambda level: -level.height)
@@ -101,6 +110,34 @@ def find_levels(
         level.confidence = float(logistic(level.features, [intercept, *weights]))
         unexplained_s -= own_s * (level.confidence >= LEAST_CONFIDENCE)
     return levels
+
+
+def _pooled(account: Account, stretches: list[Stretch], near: float) -> list[Level]:
+    """The mean of the people's own peaks; and apart from it, anyone who is clearly too far off."""
+    model, by_person = account.evidence.model, defaultdict(list)
+    for stretch in stretches:
+        by_person[account.evidence.persons[stretch.face]].append(stretch)
+    people = [Level.of(own, near) for own in by_person.values()]
+    clear, apart = [one for one in people if one.height > model.step_cost / 2], []
+    while len(clear) > 1:
+        columns = np.array([one.column for one in clear])
+        weights = np.array(
+            [np.hypot(one.deviation_ms, model.person_spread_ms) ** -2 for one in clear]
+        )
+        others = (weights @ columns - weights * columns) / (weights.sum() - weights)
+        losses = [
+            one.curve[one.peak] - one.curve[round(at)]
+            for one, at in zip(clear, others, strict=True)
+        ]
+        distances = np.abs(columns - others) * np.greater(losses, model.step_cost)
+        if distances.max() < MOST_POOLED_LAGS:
+            break
+        apart.append(clear.pop(int(distances.argmax())))
+    rest = [stretch for one in people if one not in apart for stretch in one.stretches]
+    level = Level.of(rest, clear[0].column if len(clear) == 1 else near)
+    if len(clear) > 1:
+        level.column = float(np.average(columns, weights=weights))
+    return [level, *apart]
 
 
 def stretch_hops(account: Account, stretch: Stretch) -> range:
@@ -130,6 +167,6 @@ def _mean_at(account: Account, level: Level, sound: HopSeries | None) -> float:
 
 def _prominence(level: Level, centre: float, reach: float) -> list[float]:
     """The peak over its best rival within reach of a column, and over no match at all."""
-    columns, top = np.arange(len(level.curve)), float(level.curve[round(level.column)])
+    columns, top = np.arange(len(level.curve)), float(level.curve[level.peak])
     is_rival = (np.abs(columns - level.column) > PEAK_LAGS) & (np.abs(columns - centre) <= reach)
     return [compressed(top - float(level.curve[is_rival].max())), compressed(top)]

@@ -153,7 +153,8 @@ def decide(
         return _unmatched(obstacle or brief, signals.tracks, sound.speech, span_s)
     account, levels = search_offsets(signals, model, max_offset_s, anywhere=anywhere)
     is_doubled = account.evidence.sound is not sound.embedding
-    timeline = SyncTimeline(signals.faces, sound, account, levels, model.zero_ms)
+    as_searched = replace(sound, embedding=account.evidence.sound)
+    timeline = SyncTimeline(signals.faces, as_searched, account, levels, model.zero_ms)
     guess = _result(signals, timeline, model, is_trusted=True)
     guess = replace(guess, copy_delay_ms=1000 * signals.copy.delay_s if is_doubled else None)
     confidence = 0.0 if obstacle else levels[0].confidence
@@ -165,7 +166,7 @@ def decide(
             sync,
             reason=obstacle.reason,
             reason_code=obstacle.reason_code,
-            copy_delay_ms=guess.copy_delay_ms,
+            copy_delay_ms=guess.copy_delay_ms if obstacle.reason_code == "doubled_sound" else None,
         )
     elif not anywhere and (beyond := _beyond_the_range(guess, max_offset_s)):
         sync = replace(

@@ -174,10 +174,11 @@ class SyncResult:
             return False
         if not self.curve:
             return None
-        offsets_ms = self.offsets_ms
-        return max(offsets_ms) <= early_ms and -min(offsets_ms) <= (
-            early_ms if late_ms is None else late_ms
-        )
+        offsets_ms, late_ms = self.offsets_ms, early_ms if late_ms is None else late_ms
+        if max(offsets_ms) > early_ms or -min(offsets_ms) > late_ms:
+            return False
+        # A faint match can give an offset, and yet vouch for no stretch of the speech.
+        return None if self.verified_share == 0 else True
 
     def is_within(self, tolerance_ms: float) -> bool:
         """Tell whether the recording `passes` this tolerance; False if it is undetermined."""

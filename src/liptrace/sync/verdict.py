@@ -94,9 +94,13 @@ def conflicting_overlap_s(spans: Sequence[Span]) -> float | None:
     """The first time from which two people at different offsets are heard for a second or more."""
     running: list[Span] = []
     for span in (span for span in spans if span.is_matched):
-        running = [one for one in running if min(one.end_s, span.end_s) - span.start_s >= 1]
-        if any(abs((one.offset_ms or 0) - (span.offset_ms or 0)) >= 50 for one in running):
-            return max(span.start_s, 1e-3)
+        running = [one for one in running if one.end_s > span.start_s + 0.5]
+        for one in running:
+            # They may overlap as they are heard, or as they would be once corrected.
+            apart_s = ((span.offset_ms or 0) - (one.offset_ms or 0)) / 1000
+            overlap_s = min(one.end_s, span.end_s) - span.start_s + max(apart_s, 0)
+            if abs(apart_s) >= 0.05 and overlap_s >= 1:
+                return max(span.start_s, 1e-3)
         running.append(span)
     return None
 
