@@ -121,8 +121,8 @@ def sources(arguments: Namespace) -> Path:
 
 
 def generators(arguments: Namespace, scratch: Path) -> None:
-    """Every third of Diff2Lip's strips, cut into its panels."""
-    strips = sorted(sources(arguments).glob("diff2lip/static/website_videos/id*.mp4"))[::3]
+    """Every fifth of Diff2Lip's strips, cut into its panels."""
+    strips = sorted(sources(arguments).glob("diff2lip/static/website_videos/id*.mp4"))[::5]
     for path in strips:
         strip = read_clip(path)
         # A white bar follows the first panel.

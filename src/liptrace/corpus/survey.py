@@ -19,7 +19,7 @@ from liptrace.sync.result import SyncResult
 TIME_ROUNDING_S = 0.0015
 SHORTEST_OVERLAP_S = 0.5
 # Speech is crosstalk where two voices are heard in this share of it, within this window.
-LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.6, 4.0
+LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.7, 4.0
 # A face that is found again has moved by less than this share of its size.
 MOST_REJOINED_MOVE = 0.4
 _BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness", "is_mismatched")
