@@ -91,7 +91,7 @@ def advice_on(result: "SyncResult") -> str | None:
 
 
 def conflicting_overlap_s(spans: Sequence[Span]) -> float | None:
-    """The first time from which two people at different offsets are heard for a second or more."""
+    """The first time from which two people at different offsets are heard for about a second."""
     running: list[Span] = []
     for span in (span for span in spans if span.is_matched):
         running = [one for one in running if one.end_s > span.start_s + 0.5]
@@ -99,7 +99,7 @@ def conflicting_overlap_s(spans: Sequence[Span]) -> float | None:
             # They may overlap as they are heard, or as they would be once corrected.
             apart_s = ((span.offset_ms or 0) - (one.offset_ms or 0)) / 1000
             overlap_s = min(one.end_s, span.end_s) - span.start_s + max(apart_s, 0)
-            if abs(apart_s) >= 0.05 and overlap_s >= 1:
+            if abs(apart_s) >= 0.05 and overlap_s >= 0.9:
                 return max(span.start_s, 1e-3)
         running.append(span)
     return None
