@@ -228,9 +228,9 @@ class Studio:
             self._take(face, rows, HEARD, self._voice(face.source, rows, shift_ms))
 
     def _listen(self, face: _Face, count: int, *, may_mouth: bool) -> None:
-        """A listener holds a pause of their own clip, or moves slowly, or mouths in silence."""
+        """A listener holds a pause, trembles between two frames, moves slowly, or mouths."""
         rng, length = self.rng, face.source.frame_count
-        manner = rng.choice(["still", "slow", "mouthing"][: 2 + may_mouth])
+        manner = rng.choice(["still", "trembling", "slow", "mouthing"][: 3 + may_mouth])
         if manner == "still":
             motion = np.nan_to_num(
                 np.abs(np.diff(face.source.faces["clean"][1], axis=0)).mean(axis=1)
@@ -238,6 +238,8 @@ class Studio:
             width = int(rng.integers(2, 9))
             low = int(np.convolve(motion, np.ones(width), "valid").argmin())
             rows = low + np.abs(np.arange(count) * rng.choice([0.5, 1]) % (2 * width) - width)
+        elif manner == "trembling":
+            rows = rng.integers(length - 2) + np.arange(count) // rng.integers(1, 4) % 2.0
         else:
             speed = rng.choice([-1, 1]) * (rng.uniform(0.03, 0.2) if manner == "slow" else 1)
             at = rng.integers(length) + speed * np.arange(count)

@@ -176,12 +176,17 @@ class Activity:
     states: Floats
 
     def mismatch_measures(self, rivals: Floats) -> Floats:
-        """(cells, 6) for `mismatch_features`. `rivals` counts the other faces that talk."""
+        """(cells, 7) for `mismatch_features`. `rivals` counts the other faces that talk."""
         cells, talking = self.cells, self.cells.talking * self.cells.seen
         against = self.log_odds[:, [UNHEARD]] - self.log_odds[:, [HEARD, SILENT]]
-        contested = rivals.clip(max=1) * cells.speech
+        contested, hops = rivals.clip(max=1) * cells.speech, cells.face.hops
+        # Speech goes through ever new shapes, where a tremble or a chew stays about one.
+        lips = cells.face.embedding.between(hops[0], hops[-1] + 1)[:, :-1]
+        shapes = lips.reshape(len(talking), CELL_HOPS, -1).mean(axis=1)
+        change = np.linalg.norm(np.diff(shapes, axis=0, prepend=shapes[:1]), axis=1)
+        voiced = talking * cells.speech
         return np.column_stack(
-            [talking, against, talking * cells.speech, self.elsewhere, contested]
+            [talking, against, voiced, self.elsewhere, contested, np.log(change + 0.05)]
         )
 
 
