@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import liptrace
-from testkit.lip_error import eye_distance
+from liptrace.faces.crops import face_sizes_px
 from testkit.programmes import RATE_HZ, fitted, joined, read_square, side_by_side
 from testkit.recordings import Audio, write_clip
 from tests.media.cases import SAME_ANSWER
@@ -53,7 +53,7 @@ def test_the_answer_is_the_same(case, clip, clean, same, tmp_path):
     ours, expected = liptrace.track_faces(path)[0], clean.tracks[0]
     if len(ours) == len(expected):
         misses = np.linalg.norm(ours.landmarks - expected.landmarks, axis=2)
-        shares = misses / eye_distance(expected.landmarks)[:, None]
+        shares = misses / face_sizes_px(expected.landmarks)[:, None]  # this head is turned
         assert shares[:, 48:].mean() < 0.01
         # The other points are placed in only some frames, and a broken clock changes which.
         assert shares.mean() < 0.015
