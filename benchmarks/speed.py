@@ -20,7 +20,7 @@ from liptrace.media.probe import probe
 from testkit.programmes import RATE_HZ, fitted, joined, read_square, with_sound
 from testkit.recordings import read_clip, write_clip
 
-RUNS = 5
+RUNS = 3
 COMMAND = (sys.executable, "-m", "liptrace")
 Timer = Callable[[], tuple[float, float]]
 
@@ -130,11 +130,12 @@ def inputs_of_every_kind(arguments: Namespace, scratch: Path) -> dict[str, tuple
 def jobs_on(scratch: Path) -> dict[str, tuple[Callable[[Path], object], list[object]]]:
     """By command: its Python call, and its further arguments."""
     folder, saved, copy = scratch / "out", scratch / "out.npz", scratch / "copy.mp4"
+    table = scratch / "features.npz"
     return {
         "track": (partial(liptrace.track_faces, output=saved), ["-o", saved]),
         "sync": (liptrace.measure_sync, []),
         "speakers": (liptrace.find_speakers, []),
-        "features": (partial(liptrace.extract_features, output=saved), ["-o", saved]),
+        "features": (partial(liptrace.extract_features, output=table), ["-o", table]),
         "analyze": (partial(liptrace.analyze, output=folder), ["-o", folder]),
         "repair": (
             partial(liptrace.repair_sync, output=copy, offset_ms=200, force=True),
