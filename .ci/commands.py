@@ -23,7 +23,7 @@ RUNS = {
     "liptrace features talk.mp4 -o features.parquet": "features.parquet",
     "liptrace sync talk.mp4": None,
     "liptrace speakers talk.mp4 -o talk.rttm": "talk.rttm",
-    "liptrace sync videos --tolerance 500 --workers 2 --report qc.html --timeline qc.xml": "qc.xml",
+    "liptrace sync videos --tolerance 500 --workers 2 --report qc.html": "qc.html",
     "liptrace repair talk.mp4 -o repaired.mp4": "repaired.mp4",
     "liptrace suggest talk.mp4 -n 6 -o labels": "labels",
     "liptrace train labels -o model.npz": "model.npz",
