@@ -79,7 +79,9 @@ def running_mean(times: Floats, values: Floats) -> Floats:
     """(n,): the mean of the known values in the second around each time."""
     first = np.searchsorted(times, times - STEADY_WINDOW_S / 2)
     last = np.searchsorted(times, times + STEADY_WINDOW_S / 2, side="right")
-    totals, counts = (np.nancumsum(np.append(0.0, each)) for each in (values, np.isfinite(values)))
+    totals, counts = (
+        np.nancumsum(np.append([0.0], each)) for each in (values, np.isfinite(values))
+    )
     count = counts[last] - counts[first]
     return (totals[last] - totals[first]) / np.where(count > 0, count, np.nan)
 

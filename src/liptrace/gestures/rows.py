@@ -183,5 +183,5 @@ def _sample(curves: Sequence[Curve], at_s: Floats) -> Floats:
     if not curves:
         return np.full(at_s.shape, np.nan, np.float32)
     times = np.concatenate([np.append(curve.times, curve.times[-1] + 1e-6) for curve in curves])
-    values = np.concatenate([np.append(curve.values, np.nan) for curve in curves])
+    values = np.concatenate([np.append(curve.values, [np.nan]) for curve in curves])
     return np.interp(at_s, times, values, np.nan, np.nan).astype(np.float32)

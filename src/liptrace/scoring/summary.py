@@ -56,7 +56,7 @@ def _half_interval(scored: CellScores) -> float:
 
 
 def _window_sums(cells: Array, values: Floats) -> Floats:
-    totals, reach = np.append(0, np.cumsum(values)), WINDOW_CELLS // 2
+    totals, reach = np.append([0.0], np.cumsum(values)), WINDOW_CELLS // 2
     low, high = np.searchsorted(cells, [cells - reach, cells + reach + 1])
     return totals[high] - totals[low]
 

@@ -30,7 +30,7 @@ def _even_lines(layout: PartLayout) -> list[list[int]]:
 def _shares(line: Array) -> Floats:
     # The small step keeps points that coincide in order.
     lengths = np.cumsum(np.abs(np.diff(line)) + 1e-9)
-    return np.append(0, lengths / lengths[-1])
+    return np.append([0.0], lengths / lengths[-1])
 
 
 def _along_curve(line: Array, wanted: Floats) -> Array:
