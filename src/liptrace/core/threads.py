@@ -49,4 +49,5 @@ def single_threaded() -> Iterator[None]:
 def _pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
+    # Its scan can deadlock with a thread that loads a library, so start ours only after it.
     return ThreadpoolController().select(user_api="blas")

@@ -78,7 +78,7 @@ def monitor(feed: LiveFeed, stream: Stream, alarm: Alarm | None) -> Iterator[Rea
         shown = [] if sync.reason_code == "stalled" else faces
         return Reading(now_s, sync, shown, passed, event, feed.dropped_frames)
 
-    with feed, single_threaded():
+    with single_threaded(), feed:
         for item in feed:
             if item is None:
                 yield reading(STALLED)

@@ -154,7 +154,7 @@ def scan_file(
     if with_sound and not is_chosen:
         audio_track = info.default_audio_track
     is_partial = False
-    with Decoder(info, audio_track=audio_track) as decoder, single_threaded():
+    with single_threaded(), Decoder(info, audio_track=audio_track) as decoder:
         for item in decoder:
             if isinstance(item, Sound):
                 scanner.push_sound(item)
