@@ -11,10 +11,9 @@ import cv2
 import numpy as np
 from skimage.data import astronaut
 
+import liptrace
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ
-from liptrace.core.frame import Frame
-from liptrace.faces.learned import LearnedModel
 from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
 from testkit.recordings import Clip, write_clip
 from training.voices import Phoneme, Voice
@@ -69,8 +68,12 @@ def with_mouth(portrait: Array, points: Floats, gap: float, width: float) -> Arr
     # The gums show above the tracked inner line, and must go behind shut lips too.
     upper, lower = upper - 0.3 * (lower - upper), lower + 0.05 * (lower - upper)
     smile_px = (lower - upper).max()
+    profile = (lower - upper) / max(smile_px, 1e-6)
+    if is_shut := smile_px < 0.08 * size:
+        upper = lower = (upper + lower) / 2
+        smile_px, profile = 0, np.clip(1 - ((x - centre_x) / (0.46 * size)) ** 2, 0, 1)
     drop_px = max(gap, 0) * size - smile_px
-    lip_drop = drop_px * (lower - upper) / smile_px
+    lip_drop = drop_px * profile
     jaw_drop = 0.7 * drop_px * np.exp(-(((x - centre_x) / (0.9 * size)) ** 4))
     depth = (y - lower - lip_drop) / size
     to_jaw = np.clip(depth / 0.45, 0, 1)
@@ -79,11 +82,29 @@ def with_mouth(portrait: Array, points: Floats, gap: float, width: float) -> Arr
     moved = cv2.remap(portrait, *np.float32([x, source_y]), cv2.INTER_CUBIC)
     teeth = upper + 0.85 * (lower - upper)
     inside = np.clip((y - teeth) / 2, 0, 1) * np.clip(-depth * size / 2, 0, 1)
-    seam = np.exp(-(((y - lower - lip_drop) / 1.5) ** 2)) * np.clip(
-        4 * (lower - upper) / smile_px, 0, 1
-    )
+    seam = np.exp(-(((y - lower - lip_drop) / 1.5) ** 2)) * np.clip(4 * profile, 0, 1)
     inside = np.maximum(inside, seam * np.clip(1 - gap / 0.08, 0, 0.8))
-    return (moved + inside[..., None] * ((45, 16, 18) - moved.astype(float))).astype(np.uint8)
+    colour = np.full(moved.shape, (45, 16, 18))
+    if is_shut:  # The portrait shows no teeth, so they are painted.
+        colour[(y < upper + 0.09 * size * profile) & (gap > 0.08)] = (205, 195, 180)
+    return (moved + inside[..., None] * (colour - moved.astype(float))).astype(np.uint8)
+
+
+class Portrait:
+    """A square RGB picture of a face, which can be made to talk."""
+
+    def __init__(self, picture: Array) -> None:
+        self.picture, self.points = picture, liptrace.track_faces(picture)[0].landmarks[0]
+
+    def frames(self, shapes: Floats) -> Array:
+        """One frame for each gap and width, with the head swaying."""
+        side_px, frames = len(self.picture), []
+        for index, shape in enumerate(shapes):
+            tilt_deg = 1.5 * np.sin(1.3 * index / RATE_HZ)
+            sway = cv2.getRotationMatrix2D((side_px / 2, side_px * 0.7), tilt_deg, 1.05)
+            moved = with_mouth(self.picture, self.points, *shape)
+            frames.append(cv2.warpAffine(moved, sway, (side_px,) * 2))
+        return np.array(frames)
 
 
 def main() -> None:
@@ -93,14 +114,8 @@ def main() -> None:
     portrait = cv2.resize(
         astronaut()[5:245, 105:345], (SIDE_PX,) * 2, interpolation=cv2.INTER_CUBIC
     )
-    points = LearnedModel(is_still=True).find(Frame.from_rgb(portrait), [], thorough=True)[0].points
-    frames = []
-    for time_s, shape in zip(times, mouth_shapes(phonemes, times - PAUSE_S), strict=True):
-        sway = cv2.getRotationMatrix2D(
-            (SIDE_PX / 2, SIDE_PX * 0.7), 1.5 * np.sin(1.3 * time_s), 1.05
-        )
-        frames.append(cv2.warpAffine(with_mouth(portrait, points, *shape), sway, (SIDE_PX,) * 2))
-    clip = Clip(np.array(frames), times, sound, SAMPLE_RATE_HZ).with_offset(DEMO_OFFSET_MS)
+    frames = Portrait(portrait).frames(mouth_shapes(phonemes, times - PAUSE_S))
+    clip = Clip(frames, times, sound, SAMPLE_RATE_HZ).with_offset(DEMO_OFFSET_MS)
     write_clip(DEMO_CLIP, clip, video_options={"preset": "slow", "crf": "24"})
 
 
