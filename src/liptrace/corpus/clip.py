@@ -37,6 +37,12 @@ class Clip:
     curve: OffsetCurve = UNMOVED
 
     @property
+    def is_seen(self) -> Array:
+        """(n,): whether each crop's landmarks were measured, rather than filled in."""
+        landmarks = self.source.landmarks[self.frames - self.source.first_frame]
+        return np.isfinite(landmarks).all(axis=(1, 2))
+
+    @property
     def points_in_crops(self) -> Floats:
         """(n, points, 2): the landmarks in each crop's own pixels."""
         to_crops = np.linalg.inv(self.matrices)[:, :2]

@@ -1,5 +1,6 @@
-"""Makes the crops of a recording's clips: from what is in memory, or by decoding once more."""
+"""Makes the crops of a recording's clips: from the cached pictures, or by decoding once more."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, nullcontext, suppress
@@ -12,13 +13,16 @@ import numpy as np
 from liptrace.core.arrays import Array
 from liptrace.core.clock import Sound
 from liptrace.core.errors import InputError
+from liptrace.core.text import count
 from liptrace.corpus.clip import Clip
-from liptrace.corpus.scanning import MediaCache
+from liptrace.corpus.picture_cache import PictureCache
 from liptrace.corpus.settings import LIP_READING_PRESETS, ClipSettings
 from liptrace.media.clips import crop_writer
 from liptrace.media.colour import ColourPicture
 from liptrace.media.footage import Footage
 from liptrace.media.info import MediaInfo
+
+logger = logging.getLogger(__name__)
 
 JUDGED_FRAMES = 7
 JUDGED_PX = (96, 96)
@@ -45,8 +49,10 @@ class CropRequest:
 
     @property
     def judged_rows(self) -> list[int]:
+        """A few rows, evenly spread over those in which the face is seen."""
+        rows = np.flatnonzero(self.clip.is_seen | ~self.clip.is_seen.any())
         shares = (np.arange(JUDGED_FRAMES) + 0.5) / JUDGED_FRAMES
-        return np.unique((shares * len(self.clip.frames)).astype(int)).tolist()
+        return np.unique(rows[(shares * len(rows)).astype(int)]).tolist()
 
     @property
     def rows(self) -> Sequence[int]:
@@ -83,25 +89,29 @@ def _cropper(request: CropRequest, settings: ClipSettings) -> _Cropper:
 def make_crops(
     requests: Sequence[CropRequest],
     info: MediaInfo,
-    cache: MediaCache,
+    cache: PictureCache,
     settings: ClipSettings,
     on_frame: Callable[[], None],
 ) -> None:
     """Either way gives the same pixels."""
-    undecoded = []
-    for request in requests:
-        frames, matrices = request.clip.frames.tolist(), request.clip.matrices
-        parts = [cache.find(frames[r], matrices[r], settings.side_px) for r in request.rows]
-        if not all(parts):
-            undecoded.append(request)
-            continue
-        with closing(_cropper(request, settings)) as cropper, suppress(StopIteration):
-            next(cropper)
-            for part in filter(None, parts):
-                cropper.send(part)
-                on_frame()
+    undecoded = [r for r in requests if not _crop_from_cache(r, cache, settings, on_frame)]
     if undecoded:
+        logger.info("%s: decoding again for %s", info.path, count(len(undecoded), "clip"))
         _crop_by_decoding(undecoded, info, settings, on_frame)
+
+
+def _crop_from_cache(
+    request: CropRequest, cache: PictureCache, settings: ClipSettings, on_frame: Callable[[], None]
+) -> bool:
+    """Whether the cache held every picture."""
+    frames, matrices = request.clip.frames.tolist(), request.clip.matrices
+    with closing(_cropper(request, settings)) as cropper, suppress(StopIteration):
+        row = next(cropper)
+        while part := cache.find(frames[row], matrices[row], settings.side_px):
+            row = cropper.send(part)
+            on_frame()
+        return False
+    return True
 
 
 def _crop_by_decoding(

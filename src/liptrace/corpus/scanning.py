@@ -1,7 +1,6 @@
-"""A corpus's pass over one recording. It caches the pixels around each face, to spare a second."""
+"""A corpus's one pass over a recording, and the survey that is made from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,51 +11,34 @@ from liptrace.core.offsets import OffsetCurve
 from liptrace.core.track import Track
 from liptrace.corpus.alignment import likely_crop
 from liptrace.corpus.doubts import without_doubts
+from liptrace.corpus.picture_cache import PictureCache
 from liptrace.corpus.settings import ClipSettings
 from liptrace.corpus.survey import MeasuredSync, SpeakerTrack, Survey, rejoined
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.media.clips import WholeSound
-from liptrace.media.colour import ColourPicture
 from liptrace.media.footage import Footage
 from liptrace.media.info import MediaInfo
 from liptrace.pipeline.choose_model import ModelChoice
-from liptrace.pipeline.scanner import Scanner
+from liptrace.pipeline.scanner import Scan, Scanner
 from liptrace.sync.activity import CELL_S
 from liptrace.sync.embedding import embed_sound
 from liptrace.sync.matching import match_lips, why_unmatchable
 from liptrace.sync.quality import Reading, score_cells, tracks_by_person
 from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
 
-MOST_CACHED_BYTES = 256 << 20
-# Small pictures are kept whole, so that frames in which the face was lost are at hand too.
-MOST_WHOLE_PICTURE_BYTES = 200_000
 LOUDNESS_WINDOW_S = 0.15
 
 
-@dataclass
-class MediaCache:
-    """What a pass left in memory: the sound, and parts of pictures by their frame's index."""
-
-    sound: WholeSound | None = None
-    parts: dict[int, list[ColourPicture]] = field(default_factory=dict)
-    size_bytes: int = 0
-
-    def add(self, index: int, picture: ColourPicture, crops: list[Floats]) -> None:
-        """`crops` are matrices of crops one pixel wide."""
-        if self.size_bytes < MOST_CACHED_BYTES:
-            is_small = picture.size_bytes <= MOST_WHOLE_PICTURE_BYTES
-            self.parts[index] = [picture] if is_small else [picture.part(c, 1) for c in crops]
-            self.size_bytes += sum(part.size_bytes for part in self.parts[index])
-
-    def find(self, index: int, matrix: Floats, side_px: int) -> ColourPicture | None:
-        return next((p for p in self.parts.get(index, ()) if p.holds(matrix, side_px)), None)
-
-
 def survey_recording(
-    info: MediaInfo, choice: ModelChoice, settings: ClipSettings, on_time: Callable[[float], None]
-) -> tuple[Survey, MediaCache]:
+    info: MediaInfo,
+    choice: ModelChoice,
+    settings: ClipSettings,
+    cache: PictureCache,
+    on_time: Callable[[float], None],
+) -> tuple[Survey, WholeSound]:
+    """Decodes the recording, and leaves in `cache` what its crops are likely to need."""
     scanner, sound = Scanner(choice.face_model(info), for_sync=True), WholeSound()
-    footage, cache = Footage(info, audio_track=info.default_audio_track), MediaCache(sound)
+    footage = Footage(info, audio_track=info.default_audio_track)
     for item in footage.in_colour():
         if isinstance(item, Sound):
             scanner.push_sound(item)
@@ -65,11 +47,18 @@ def survey_recording(
             continue
         frame, picture = item
         crops = [likely_crop(fit, choice.scheme, settings) for fit in scanner.push_frame(frame)]
-        cache.add(scanner.frame_count - 1, picture, crops)
+        cache.add(frame.time_s, picture, dict(zip(scanner.live_ids, crops, strict=True)))
         on_time(frame.time_s)
+    cache.finish()
     if not scanner.frame_count:
         raise InputError(info.path, "is damaged: none of its pictures can be decoded")
-    scan = scanner.finish()
+    return survey_of(scanner.finish(), settings, sound.span_s, footage.damage.describe()), sound
+
+
+def survey_of(
+    scan: Scan, settings: ClipSettings, sound_span_s: tuple[float, float], damage: str | None
+) -> Survey:
+    """Matches a scan's faces with its sound."""
     times, shots = scan.frame_times, np.array(scan.cuts, int)
     period_s = scan.period_s or 1 / settings.rate_hz
     reading = None
@@ -85,7 +74,7 @@ def survey_recording(
     for face in faces:
         has_face[face.first : face.stop] = True
     heard_s = match.sync.curve.sound_times_s(times) if match.sync.curve else times
-    survey = Survey(
+    return Survey(
         times,
         period_s,
         rejoined([face for face in faces if len(face.seen)], times, period_s, shots),
@@ -94,10 +83,9 @@ def survey_recording(
         *_sound_by_frame(scan.spectrogram, reading, heard_s),
         is_mismatched,
         MeasuredSync.of(match.sync),
-        sound.span_s,
-        footage.damage.describe(),
+        sound_span_s,
+        damage,
     )
-    return survey, cache
 
 
 def _scores_by_frame(tracks: list[Track], reading: Reading | None) -> dict[int, Floats]:

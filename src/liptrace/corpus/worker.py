@@ -1,7 +1,7 @@
 """Turns one recording into clips, in a scratch folder. Runs in a process of its own."""
 
 import base64
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,8 +15,9 @@ from liptrace.corpus.clip import Clip, make_clip, offset_row
 from liptrace.corpus.crops import CropRequest, make_crops
 from liptrace.corpus.cutting import is_whole, plan_cuts
 from liptrace.corpus.gaps import gap_rows
+from liptrace.corpus.picture_cache import PictureCache
 from liptrace.corpus.rows import NO_FACE, Row, failed, judged, why_rejected
-from liptrace.corpus.scanning import MediaCache, survey_recording
+from liptrace.corpus.scanning import survey_recording
 from liptrace.corpus.survey import Survey
 from liptrace.corpus.task import Recipe, Task, TaskResult, scratch_folder
 from liptrace.corpus.transcripts import Transcript, read_transcript
@@ -32,9 +33,9 @@ TRACKED_SHARE = 0.85
 def work(task: Task, *, recipe: Recipe, run_folder: Path, on_progress: Progress) -> TaskResult:
     """Calls `on_progress` all along, which is how the worker is known not to hang."""
     cv2.setNumThreads(1)
-    with scratch_folder(run_folder) as scratch:
+    with scratch_folder(run_folder) as scratch, closing(PictureCache(scratch)) as pictures:
         try:
-            return _ClipMaker(task, recipe, scratch, on_progress).run()
+            return _ClipMaker(task, recipe, scratch, pictures, on_progress).run()
         except InputError as error:
             rows = failed("unreadable", error.cause)
             if error.path in task.transcripts:
@@ -59,15 +60,22 @@ def _transcript(task: Task, tier: str | None) -> Transcript | None:
 
 
 class _ClipMaker:
-    def __init__(self, task: Task, recipe: Recipe, scratch: Path, on_progress: Progress) -> None:
+    def __init__(
+        self,
+        task: Task,
+        recipe: Recipe,
+        scratch: Path,
+        pictures: PictureCache,
+        on_progress: Progress,
+    ) -> None:
         self._task, self._recipe, self._scratch = task, recipe, scratch
-        self._on_progress = on_progress
+        self._pictures, self._on_progress = pictures, on_progress
         self._transcript = _transcript(task, recipe.settings.tier)
         self._info = probe(task.path)
         if self._info.is_photo:
             raise InputError(task.path, "is a photo, not a video")
         self._size = self._info.require_video().size
-        self._cache = MediaCache()
+        self._sound: WholeSound | None = None
         self._files: dict[str, str] = {}
 
     def run(self) -> TaskResult:
@@ -81,7 +89,7 @@ class _ClipMaker:
             for n, clip in enumerate(clips)
             if len(clip.frames)
         ]
-        make_crops(requests, self._info, self._cache, self._recipe.settings, self._report)
+        make_crops(requests, self._info, self._pictures, self._recipe.settings, self._report)
         thumbnails = {}
         for request in requests:
             row = request.clip.row
@@ -109,7 +117,9 @@ class _ClipMaker:
             self._report(TRACKED_SHARE * min(time_s / (self._info.duration_s or 1e9), 1))
 
         choice, settings = _model_choice(self._recipe.model), self._recipe.settings
-        survey, self._cache = survey_recording(self._info, choice, settings, on_time)
+        survey, self._sound = survey_recording(
+            self._info, choice, settings, self._pictures, on_time
+        )
         draft, target = self._scratch / "survey.npz", Path(self._task.survey)
         write_archive(draft, survey.to_archive(self._task.survey_key))
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -136,7 +146,8 @@ class _ClipMaker:
 
         draft_of(names.video)
         start_s = float(clip.track.times[0])
-        samples = self._sound().write(draft_of(names.audio), start_s, row["samples"], clip.curve)
+        sound = self._sound = self._sound or self._decoded_sound()
+        samples = sound.write(draft_of(names.audio), start_s, row["samples"], clip.curve)
         write_archive(draft_of(names.landmarks), clip.landmark_archive(settings))
         if label := layout.label(row["text"] or ""):
             draft_of(names.text).write_text(label, encoding="utf-8")
@@ -148,17 +159,14 @@ class _ClipMaker:
             layout.write_musetalk_meta(draft_of(names.meta), row["clip"], points, settings.side_px)
         self._report()
 
-    def _sound(self) -> WholeSound:
-        if self._cache.sound is None:
-            self._cache.sound = WholeSound()
-            track = self._info.default_audio_track
-            for piece in (
-                () if track is None else Footage(self._info, video=False, audio_track=track)
-            ):
+    def _decoded_sound(self) -> WholeSound:
+        sound, track = WholeSound(), self._info.default_audio_track
+        if track is not None:
+            for piece in Footage(self._info, video=False, audio_track=track):
                 assert isinstance(piece, Sound)
-                self._cache.sound.push(piece)
+                sound.push(piece)
                 self._report()
-        return self._cache.sound
+        return sound
 
 
 def _input_row(survey: Survey, gaps: list[Row]) -> Row:
