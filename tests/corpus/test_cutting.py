@@ -90,6 +90,16 @@ def test_a_second_voice_off_screen_is_cut_out():
     assert verdicts == [(0, None), (4, "others speak"), (8, None)]
 
 
+def test_one_voice_that_often_seems_two_is_kept():
+    echoing = replace(survey(face(0, 12)), two_voices=np.full(len(TIMES), 0.8))
+    assert [why_rejected(row, ANY_POSE) for row in rows(echoing)] == [None]
+
+
+def test_a_second_of_poor_scores_is_no_reason_for_doubt():
+    mumbled = replace(face(0, 20), scores=np.where(abs(TIMES - 10) < 0.5, 0.1, 1))
+    assert not without_doubts([mumbled], TIMES, [])[1].any()
+
+
 def test_a_dubbed_stretch_is_cut_out_with_no_margin_into_it():
     found = survey(face(0, 20, [(0, 8), (12, 20)]), dubbed=(8, 12))
     assert spans(found) == [(0, 8), (12, 20)]

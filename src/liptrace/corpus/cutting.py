@@ -154,8 +154,8 @@ def _between_entries(
     for before, entry in pairwise(entries):
         is_word = min(each.end_s - each.start_s for each in (before, entry)) < SHORTEST_ENTRY_S
         is_word |= entry.tier == CONTINUED
-        is_near = entry.start_s - before.end_s < settings.pause_s
-        if not (is_word and is_near and rooms_s[before] == rooms_s[entry]):
+        is_close = entry.start_s - before.end_s < settings.pause_s
+        if not (is_word and is_close and rooms_s[before] == rooms_s[entry]):
             chains.append([])
         chains[-1].append(entry)
     margin_s = MARGIN_S if transcript.is_aligned else 0.0

@@ -1,7 +1,7 @@
 """Finds the stretches of a face's speech that score like another's sound.
 
-The sync timeline calls a stretch mismatched only when it is sure. A corpus loses little by a false
-alarm and much by a miss, so it also leaves out what is merely doubtful.
+The sync timeline can pass a dubbed stretch of two or three seconds as matched. A corpus would be
+harmed by it, so it also leaves out what is more likely another's sound than the face's own.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,9 +18,8 @@ from liptrace.sync.spans import Span
 # A cell's score is about 0 or about the face's usual score, give or take this much.
 CELL_SPREAD = 0.45
 LEAST_USUAL_SCORE = 0.7
-# The negative log probability, per cell, of a change between the two.
-CHANGE_COST = 3.0
-MOST_DOUBT = 0.3
+# The negative log probability, per cell, of a change between the two: about the sync model's own.
+CHANGE_COST = 5.0
 # The ends of such a stretch are known to about this.
 GUARD_S = 0.3
 
@@ -61,4 +60,4 @@ def is_doubtful(times: Floats, scores: Floats, is_speaking: Array) -> Array:
         # A face that is heard starts as the sound's owner, and ends so.
         log_odds[[0, -1], 1] -= CHANGE_COST / 2
         doubts = state_probabilities(log_odds, model)[cells, 1]
-    return is_speaking & (doubts > MOST_DOUBT)
+    return is_speaking & (doubts > 0.5)

@@ -18,8 +18,9 @@ from liptrace.sync.result import SyncResult
 # Containers round their times to a millisecond.
 TIME_ROUNDING_S = 0.0015
 SHORTEST_OVERLAP_S = 0.5
-# Speech is crosstalk where two voices are heard in this share of it, within this window.
-LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.7, 4.0
+# Speech is crosstalk where two voices are heard in this share of it, within this window. One voice
+# in an echoing room, or over music, can reach 0.8.
+LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.9, 3.0
 # A face that is found again has moved by less than this share of its size.
 MOST_REJOINED_MOVE = 0.4
 _BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness", "is_mismatched")
