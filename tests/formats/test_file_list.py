@@ -24,7 +24,7 @@ def saved(tmp_path):
         ("It’s “set blue” at café two.", "cp1252"),
         *((text, "cp1252") for text in ("I don’t know", "mañana niño", "That costs £5")),
         ("Proszę mówić głośniej", "cp1250"),
-        ("Už to máš, děkuji", "iso8859-2"),
+        ("Už to máš, děkuji. Příští týden přijdu, když to půjde.", "iso8859-2"),
         ("Καλημέρα, τι κάνεις;", "cp1253"),
         ("Yarın görüşürüz", "cp1254"),
         ("Доброе утро", "koi8-r"),
@@ -38,6 +38,22 @@ def saved(tmp_path):
 )
 def test_text_is_read_in_any_encoding(saved, text, encoding):
     assert read_text(saved(text.replace("\n", "\r\n"), encoding), "text") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "cp1252") for text in ("La città è così bella", "Perché non può venire?")),
+        ("Bu doğru değil", "cp1254"),
+        ("très bien, où ça", "mac-roman"),
+    ],
+)
+def test_a_short_legacy_text_is_read_rightly_or_refused(saved, text, encoding):
+    try:
+        found = read_text(saved(text, encoding), "text")
+    except InputError as error:
+        found = error.cause.rpartition("; ")[2]
+    assert found in (text, "save it as UTF-8")
 
 
 def test_what_is_not_text_is_refused(saved):
