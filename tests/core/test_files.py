@@ -1,7 +1,9 @@
 """The one rule for writing."""
 
 import io
+import json
 import stat
+import zipfile
 
 import av
 import numpy as np
@@ -9,9 +11,13 @@ import pytest
 from PIL import Image
 
 import liptrace
+from liptrace.core.archive import Archive, stamp, write_archive, write_json
 from liptrace.core.files import OutputFile
-from liptrace.core.marks import own_kind
+from liptrace.core.marks import is_own
+from liptrace.formats.table import write_table
 from testkit.recordings import read_clip, write_clip
+
+ONE = {"x": np.ones(1)}
 
 
 @pytest.fixture
@@ -70,12 +76,51 @@ def test_a_marked_picture_opens_and_an_edited_one_is_the_user_s(talk, tmp_path, 
     Image.fromarray(talk.frames[0]).save(tmp_path / "in.png")
     path = tmp_path / f"o{suffix}"
     liptrace.track_faces(tmp_path / "in.png", output=path)
-    assert own_kind(path) == "tracks"
+    assert is_own(path, "tracks")
     assert np.array(Image.open(path)).shape == talk.frames[0].shape
     edited = bytearray(path.read_bytes())
     edited[500] ^= 1
     path.write_bytes(edited)
-    assert own_kind(path) is None
+    assert not is_own(path, "tracks")
+
+
+def _edit_json(path):
+    assert json.loads(path.read_text())["x"] == 1
+    path.write_text(path.read_text().replace('"x": 1', '"x": 2'))
+
+
+def _edit_npz(path):
+    with np.load(path) as saved:
+        assert saved["x"].tolist() == [1]
+    with zipfile.ZipFile(path, "a") as archive:
+        assert archive.comment.startswith(b"liptrace table")
+        archive.writestr("notes.txt", "mine")
+
+
+def _edit_parquet(path):
+    from pyarrow import parquet
+
+    table = parquet.read_table(path)
+    assert table["x"].to_pylist() == [1]
+    parquet.write_table(table.append_column("y", [[2]]), path)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "edit"),
+    [
+        ("a.json", lambda path: write_json(path, stamp("table") | {"x": 1}), _edit_json),
+        ("a.npz", lambda path: write_archive(path, Archive("table", {}, ONE)), _edit_npz),
+        ("a.parquet", lambda path: write_table(path, ONE, "table"), _edit_parquet),
+    ],
+)
+def test_marked_data_opens_and_edited_data_is_the_user_s(tmp_path, name, write, edit):
+    for _ in range(2):
+        with OutputFile(path := tmp_path / name, "table").writing() as scratch:
+            write(scratch)
+    assert not is_own(path, "other")
+    edit(path)
+    with pytest.raises(liptrace.OutputError, match="already exists"):
+        OutputFile(path, "table")
 
 
 def test_a_copy_of_an_overlay_is_a_recording(video, tmp_path):
@@ -83,7 +128,7 @@ def test_a_copy_of_an_overlay_is_a_recording(video, tmp_path):
     liptrace.repair_sync(tmp_path / "o.mp4", tmp_path / "kept.mp4", offset_ms=100)
     with av.open(str(tmp_path / "kept.mp4")) as container:
         assert container.streams.video
-    assert own_kind(tmp_path / "kept.mp4") is None
+    assert not is_own(tmp_path / "kept.mp4", "tracks")
 
 
 def test_analyze_runs_twice_but_spares_an_edited_report(run, video, tmp_path):

@@ -1,6 +1,8 @@
 """liptrace's own files: plain arrays and one JSON header in an `.npz`. Nothing is unpickled."""
 
 import json
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,9 +13,9 @@ import numpy as np
 
 from liptrace.core.arrays import Array
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.core.marks import DAMAGED_FILE_ERRORS
 
 FORMAT_VERSION = 1
+_DAMAGE_ERRORS = (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def reading_saved(path: AnyPath) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror or error}") from error
-    except DAMAGED_FILE_ERRORS as error:
+    except _DAMAGE_ERRORS as error:
         raise InputError(path, "is not a file saved by liptrace, or is damaged") from error
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeAlias, TypeVar
 
 from liptrace.core.errors import AnyPath, OutputError, UsageError
-from liptrace.core.marks import add_mark, own_kind
+from liptrace.core.marks import add_mark, is_own
 from liptrace.core.open_files import location_of, open_file_behind
 
 Result = TypeVar("Result")
@@ -26,6 +26,11 @@ def check_suffix(path: AnyPath, allowed: Iterable[str]) -> str:
     if (suffix := Path(path).suffix.lower()) not in allowed:
         raise UsageError(f"{path}: the name must end in one of {' '.join(sorted(allowed))}")
     return suffix
+
+
+def names_folder(path: AnyPath) -> bool:
+    """Whether an output is a folder: it is one already, has no suffix, or ends in a slash."""
+    return Path(path).is_dir() or not Path(path).suffix or os.fspath(path).endswith(("/", "\\"))
 
 
 class Inputs:
@@ -109,7 +114,7 @@ class OutputFile:
             raise OutputError(self.path, f"cannot be written: {error.strerror}") from error
         if exists and not typed.is_file():
             raise OutputError(self.path, "is a folder or a device, not a file")
-        if exists and not self._force and not (self._kind and own_kind(target) == self._kind):
+        if exists and not self._force and not (self._kind and is_own(target, self._kind)):
             raise OutputError(self.path, "already exists (--force replaces it)")
         if not folder.is_dir():
             raise OutputError(self.path, f"cannot be written: {folder} is not a folder")

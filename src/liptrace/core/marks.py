@@ -1,33 +1,25 @@
 """How liptrace tells its own earlier outputs from everything else.
 
-Its archives and JSON files start with a stamp. Pages, pictures and videos end with a mark that
-their readers skip. The mark holds a checksum, so a file that was edited since is the user's.
+An output ends with a mark that its readers skip. The mark holds the kind of output and a checksum,
+so a file that was edited since is the user's.
 """
 
-import json
-import re
+import os
 import struct
-import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
+from typing import BinaryIO
 
-DAMAGED_FILE_ERRORS = (
-    OSError,
-    ValueError,
-    KeyError,
-    TypeError,
-    EOFError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
-_TAIL_BYTES = 128
-_MARK = re.compile(rb"liptrace ([a-z_]+) [0-9a-f]{8}")
-_STAMP = re.compile(rb'\{\s*"file": "\w+",\s*"format_version": \d+,\s*"liptrace"')
 
-# By suffix: the text as a comment, a `free` box, an EBML void, a RIFF junk chunk, or as it is.
+def _as_white_space(text: bytes) -> bytes:
+    """JSON has no comments, and a further key would show in what programs read."""
+    return f"{zlib.crc32(text):032b}\n".replace("0", " ").replace("1", "\t").encode()
+
+
+# By suffix: the text as a comment, a `free` box, an EBML void, a RIFF junk chunk, a zip file's
+# comment, white space, or as it is.
 _WRAPPERS: dict[str, Callable[[bytes], bytes]] = {
     suffix: wrapper
     for suffixes, wrapper in (
@@ -37,7 +29,9 @@ _WRAPPERS: dict[str, Callable[[bytes], bytes]] = {
         (".mp4 .mov", lambda text: struct.pack(">I4s", 8 + len(text), b"free") + text),
         (".mkv .webm", lambda text: bytes([0xEC, 0x80 + len(text)]) + text),
         (".avi", lambda text: struct.pack("<4sI64s", b"JUNK", 64, text)),
-        (".png .jpg .jpeg", lambda text: text),
+        (".npz", lambda text: struct.pack("<H", len(text)) + text),
+        (".json", _as_white_space),
+        (".png .jpg .jpeg .parquet", lambda text: text),
     )
     for suffix in suffixes.split()
 }
@@ -45,30 +39,26 @@ _WRAPPERS: dict[str, Callable[[bytes], bytes]] = {
 
 def add_mark(path: Path, kind: str) -> None:
     """Marks a finished file, if its format can carry a mark."""
-    if path.suffix.lower() in _WRAPPERS:
-        mark = _mark(path, kind, checksum(path))
-        with path.open("ab") as file:
-            file.write(mark)
+    if (suffix := path.suffix.lower()) in _WRAPPERS:
+        with path.open("r+b") as file:
+            file.seek(end := _end_of_content(file, suffix))
+            footer = file.read()
+            # A zip file ends with the length of its comment, which the mark replaces.
+            file.seek(start := end - 2 * (suffix == ".npz"))
+            file.write(_mark(suffix, kind, checksum(path, start)) + footer)
 
 
-def own_kind(path: Path) -> str | None:
-    """The kind of output that an existing file is, or None if it may be anyone's."""
-    with suppress(ImportError, *DAMAGED_FILE_ERRORS):
-        if path.suffix.lower() in _WRAPPERS:
-            return _marked_kind(path)
-        if path.suffix.lower() == ".parquet":
-            metadata = import_module("pyarrow.parquet").read_metadata(path).metadata
-            return json.loads(metadata[b"liptrace"])["file"]
-        with path.open("rb") as file:
-            is_stamped = _STAMP.match(file.read(_TAIL_BYTES))
-        if is_stamped:
-            return json.loads(path.read_bytes())["file"]
-        import numpy as np
-
-        with zipfile.ZipFile(path) as archive, archive.open("header.npy") as member:
-            header = json.loads(np.lib.format.read_array(member).item())
-        return header["file"] if "liptrace" in header else None
-    return None
+def is_own(path: Path, kind: str) -> bool:
+    """Whether an existing file is an output of that kind, as liptrace wrote it."""
+    if (suffix := path.suffix.lower()) in _WRAPPERS:
+        with suppress(OSError, ValueError), path.open("rb") as file:
+            length = len(_mark(suffix, kind, "0" * 8))
+            file.seek(start := _end_of_content(file, suffix) - length)
+            found = file.read(length)
+            # Somebody's large video is refused without reading it all.
+            is_likely = b"liptrace" in found or found.isspace()
+            return is_likely and found == _mark(suffix, kind, checksum(path, start))
+    return False
 
 
 def checksum(path: Path, size_bytes: int | None = None) -> str:
@@ -80,17 +70,12 @@ def checksum(path: Path, size_bytes: int | None = None) -> str:
     return f"{value:08x}"
 
 
-def _mark(path: Path, kind: str, digits: str) -> bytes:
-    return _WRAPPERS[path.suffix.lower()](f"liptrace {kind} {digits}".encode())
+def _mark(suffix: str, kind: str, digits: str) -> bytes:
+    return _WRAPPERS[suffix](f"liptrace {kind} {digits}".encode())
 
 
-def _marked_kind(path: Path) -> str | None:
-    size_bytes = path.stat().st_size
-    with path.open("rb") as file:
-        file.seek(max(size_bytes - _TAIL_BYTES, 0))
-        tail = file.read()
-    if not (kinds := _MARK.findall(tail)):
-        return None
-    kind = kinds[-1].decode()
-    digits = checksum(path, size_bytes - len(_mark(path, kind, "0" * 8)))
-    return kind if tail.endswith(_mark(path, kind, digits)) else None
+def _end_of_content(file: BinaryIO, suffix: str) -> int:
+    """The file's size, but for Parquet's footer, which must come last and ends with its length."""
+    if suffix != ".parquet":
+        return file.seek(0, os.SEEK_END)
+    return file.seek(-8, os.SEEK_END) - int.from_bytes(file.read(4), "little")
