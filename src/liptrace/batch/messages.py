@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from liptrace.core.errors import LiptraceError
+from liptrace.core.errors import AnyPath, FileError, InputError, LiptraceError, UsageError
 
 
 class CrashError(LiptraceError):
@@ -38,6 +38,14 @@ class JobResult:
     error: LiptraceError | None = None
     warned: tuple[Warning, ...] = ()
     can_retry: bool = False
+
+    def failure(self, path: AnyPath) -> FileError | None:
+        """The error, if any, as one that names a file. A `UsageError` is raised: it fails all."""
+        if isinstance(self.error, UsageError):
+            raise self.error
+        if self.error is None or isinstance(self.error, FileError):
+            return self.error
+        return InputError(path, str(self.error))
 
     def get(self) -> Any:
         """Warns, and returns or raises, as if the call had been made here."""

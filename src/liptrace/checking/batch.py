@@ -10,7 +10,7 @@ from liptrace.batch.pool import Pool
 from liptrace.checking.result import FileCheck
 from liptrace.checking.settings import CheckSettings
 from liptrace.core.calls import Progress
-from liptrace.core.errors import FileError, InputError, UsageError
+from liptrace.core.errors import InputError, UsageError
 from liptrace.core.open_files import open_file_behind
 from liptrace.formats.file_list import with_lists_read
 from liptrace.formats.folders import VIDEO_SUFFIXES, media_files
@@ -82,8 +82,4 @@ def _videos_in(path: str) -> list[str]:
 
 
 def _failed(path: str, result: JobResult) -> FileCheck | None:
-    if isinstance(error := result.error, UsageError):
-        raise error
-    if error is None:
-        return None
-    return FileCheck(path, error=str(error) if isinstance(error, FileError) else f"{path}: {error}")
+    return FileCheck(path, error=str(error)) if (error := result.failure(path)) else None

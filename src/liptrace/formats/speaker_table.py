@@ -1,13 +1,25 @@
 """A CSV that says who speaks in each recording."""
 
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.core.text import folded
 from liptrace.formats.csv_file import FILE_HEADINGS, column_headed, read_csv
 
 _SPEAKER_HEADINGS = ("speaker", "speakerid", "talker", "subject", "participant", "person")
+
+
+def speakers_of(
+    files: Sequence[Path], root: Path, table: AnyPath | None, suffixes: Collection[str]
+) -> dict[Path, str]:
+    """Each file's speaker: from the table, which may lack some, or else its folder below `root`."""
+    if table is None:
+        folders = (file.parent.relative_to(root) for file in files)
+        names = (folder.as_posix() if folder.parts else root.name for folder in folders)
+        return dict(zip(files, names, strict=True))
+    by_name = {file.absolute().as_posix(): file for file in files}
+    return {by_name[n]: who for n, who in read_speakers(table, list(by_name), suffixes).items()}
 
 
 def read_speakers(
