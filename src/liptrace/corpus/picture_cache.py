@@ -48,7 +48,7 @@ class PictureCache:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = os.environ.get("TMPDIR") or folder
+        self._folder = os.environ.get("TMPDIR") or str(folder)
         self._file = tempfile.SpooledTemporaryFile(  # noqa: SIM115
             MOST_MEMORY_BYTES, buffering=0, dir=self._folder
         )
