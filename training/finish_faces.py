@@ -1,4 +1,4 @@
-"""Exports the four face networks in 8 bits, and calibrates the confidence on the dev photos.
+"""Exports the four face networks in 8 bits, and calibrates the lips on the dev photos.
 
 python -m training.finish_faces DATA WORK [NAME...] writes to the staged weights (see `release`).
 """
@@ -25,6 +25,7 @@ from training import augment, train_detector, train_face, train_mouth, train_per
 from training.fitting import DEVICE, export
 from training.material import Material
 from training.mouth_net import MouthNet
+from training.outer_lips import refit_outer_lips
 from training.quantise import quantise
 from training.release import keep_checkpoint, load_weights, staged
 
@@ -105,9 +106,11 @@ def accurate_logit(photos: Photos) -> list[float]:
     return [round(model.coef_.item(), 3), round(model.intercept_.item(), 3)]
 
 
-def export_network(name: str, work: Path) -> nn.Module:
+def export_network(name: str, data: Path, work: Path) -> nn.Module:
     torch.manual_seed(0)
     net, inputs = trained(name, work)
+    if isinstance(net, MouthNet):
+        refit_outer_lips(net, labelled_photos(data), inputs)
     shipped, examples = ShippedMouth(net) if name == "mouth" else net, [one[:1] for one in inputs]
     export(shipped, staged(f"{name}.onnx"), *examples, free_axes=(2, 3) * (name == "detector"))
     quantise(name, zip(*(values.numpy() for values in inputs), strict=True), clips=name == "mouth")
@@ -115,7 +118,7 @@ def export_network(name: str, work: Path) -> nn.Module:
 
 
 def finish(name: str, data: Path, work: Path) -> None:
-    net = export_network(name, work)
+    net = export_network(name, data, work)
     if name == "mouth":
         constants = json.dumps({"accurate_logit": accurate_logit(labelled_photos(data))})
         staged("mouth.json").write_text(constants + "\n")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from liptrace.core.arrays import Array, sigmoid
+from liptrace.core.arrays import Array, Floats, sigmoid
 from liptrace.core.frame import Frame
 from liptrace.core.weights import calibration, network
 from liptrace.faces.crops import LIPS, MOUTH_CROP_PX, mouth_crop_matrix
@@ -14,7 +14,7 @@ from liptrace.faces.mean_face import MIRROR_68
 SEEN_LOGIT = -0.5
 # For each side of a pixel. More of them read a large face no better, and are paid for every frame.
 MOST_SAMPLES, MOST_COLOUR_SAMPLES = 2, 1
-_MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
+MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
 MIRRORED_ORDER = MIRROR_68[LIPS] - LIPS.start
 # The turns and scales of the crops that a careful reading averages, each also mirrored.
 CAREFUL_VIEWS = (0.88 + 0.05j, 0.96 - 0.05j)
@@ -44,13 +44,19 @@ class Mouth(NamedTuple):
         return float(sigmoid(self.seen_logit) * sigmoid(slope * self.log_error + intercept))
 
 
+def mouth_crop(
+    frame: Frame, matrix: Floats, size: tuple[int, int] = MOUTH_CROP_PX
+) -> tuple[Floats, Floats]:
+    """A network's inputs: grey, and colour at half the size."""
+    grey = frame.crop(matrix, size, MOST_SAMPLES)
+    return grey[None, None], frame.colours(matrix, size, MOST_COLOUR_SAMPLES)[None]
+
+
 def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool = False) -> Mouth:
     matrix = mouth_crop_matrix(centre, across)
     if mirrored:
-        matrix = matrix @ _MIRROR
-    grey = frame.crop(matrix, MOUTH_CROP_PX, MOST_SAMPLES)
-    colours = frame.colours(matrix, MOUTH_CROP_PX, MOST_COLOUR_SAMPLES)
-    in_crop, quality = network("mouth")(grey[None, None], colours[None])
+        matrix = matrix @ MIRROR
+    in_crop, quality = network("mouth")(*mouth_crop(frame, matrix))
     points = cv2.transform(in_crop, matrix[:2]).view(np.complex64).ravel()
     log_error, seen_logit = quality[0, :2].tolist()
     if not frame.holds(centre):
