@@ -40,7 +40,7 @@ def test_flow_recovers_a_smooth_warp(seed):
 
 
 def test_interpolated_flow_travels_with_its_pixels():
-    flow = 0.1 * (GRID - 48)
-    found = flow_between_frames(flow, np.array([0, 0.5, 1]))
-    for field, fraction in zip(found, [0, 0.5, 1], strict=True):
-        assert field == pytest.approx(flow / (1 + 0.1 * fraction), abs=0.01)
+    flow = 0.1 * (np.moveaxis(GRID, -1, 0)[:, None] - 48)
+    for fraction in (0, 0.5, 1):
+        found = flow_between_frames(flow, fraction)
+        assert found == pytest.approx(flow / (1 + 0.1 * fraction), abs=0.01)

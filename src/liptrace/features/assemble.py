@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from liptrace.core.clock import FEATURE_RATE_HZ, SAME_TIME_S
 from liptrace.core.errors import UsageError
 from liptrace.core.offsets import OffsetCurve
 from liptrace.core.scheme import IBUG_68, PointScheme
+from liptrace.core.threads import single_threaded
 from liptrace.core.track import Track
-from liptrace.features.appearance import Appearance
+from liptrace.features.appearance import Appearance, LipAppearance
 from liptrace.features.articulators import ARTICULATOR_ROLES, articulators
 from liptrace.features.columns import feature_columns
 from liptrace.features.contour import CONTOUR_ROLES, fit_contour
@@ -51,22 +53,26 @@ class FaceSpan:
     """
 
     track: Track
-    appearance: Appearance | None
+    appearance: LipAppearance | None
     start_s: float
     end_s: float
 
 
 class _Series(NamedTuple):
-    """(n, d) values at their own (n,) times, which fill d of a group's columns."""
+    """Fills d of a group's columns. `at` gives the (m, d) values at any (m,) times."""
 
     group: str
-    times: Floats
-    values: Floats
-    longest_gap_s: float
+    at: Callable[[Floats], Floats]
     first_column: int = 0
     factor: float = 1.0
 
 
+def _linear(group: str, times: Floats, values: Floats, gap_s: float) -> _Series:
+    """The series that interpolates (n, d) values at their own (n,) times."""
+    return _Series(group, partial(interpolate, times, values, longest_gap_s=gap_s))
+
+
+@single_threaded()
 def assemble_features(
     frame_times: Floats,
     spectrogram: MelSpectrogram | None,
@@ -93,13 +99,8 @@ def assemble_features(
     }
     if "mfcc" in groups and spectrogram is not None:
         sound_times = times if sound_offset is None else sound_offset.sound_times_s(times)
-        every_row = np.arange(len(times))
-        _fill(
-            groups,
-            _Series("mfcc", spectrogram.times, mfcc(spectrogram), math.inf),
-            sound_times,
-            every_row,
-        )
+        cepstra = _linear("mfcc", spectrogram.times, mfcc(spectrogram), math.inf)
+        _fill(groups, cepstra, sound_times, np.arange(len(times)))
     _fill_faces(groups, times, shown, settings, modes, longest_gap_s(frame_times))
     made_with = asdict(settings) | {
         "groups": list(settings.groups),
@@ -146,30 +147,31 @@ def _fill_faces(
     modes: PartModes | None,
     gap_s: float,
 ) -> None:
-    for face, rows in _rows_of_each_face(times, shown):
-        track = face.track
+    for spans, rows in _rows_of_each_face(times, shown):
+        track, appearance = spans[0].track, spans[0].appearance
         lips_known = np.isfinite(track.points("outer_upper_lip")).all(axis=(1, 2))
         marks = np.where(lips_known, 0.0, np.nan)[:, None]
         lip_rows = rows[np.isfinite(interpolate(track.times, marks, times[rows], gap_s)[:, 0])]
-        for series in (
-            *_landmark_series(track, settings, modes, gap_s),
-            *_appearance_series(face.appearance, settings, gap_s),
-        ):
+        found = list(_landmark_series(track, settings, modes, gap_s))
+        if appearance:
+            measured = appearance.during([(span.start_s, span.end_s) for span in spans])
+            found += _appearance_series(measured, settings, gap_s)
+        for series in found:
             _fill(groups, series, times, lip_rows if series.group in _LIP_GROUPS else rows)
 
 
 def _rows_of_each_face(
     times: Floats, shown: Sequence[FaceSpan]
-) -> Iterator[tuple[FaceSpan, Array]]:
-    """One span of each track, with the rows of all its spans: a track is measured only once."""
+) -> Iterator[tuple[list[FaceSpan], Array]]:
+    """Each track's spans, with the rows of them all: a track is measured only once."""
     starts = np.searchsorted(times, [face.start_s - SAME_TIME_S for face in shown])
     stops = np.searchsorted(times, [face.end_s + SAME_TIME_S for face in shown])
     stops[:-1] = np.minimum(stops[:-1], starts[1:])
-    rows: dict[Track, list[Array]] = defaultdict(list)
-    for face, start, stop in zip(shown, starts, stops, strict=True):
-        rows[face.track].append(np.arange(start, stop))
-    for face in {face.track: face for face in shown}.values():
-        yield face, np.concatenate(rows[face.track])
+    indices: dict[Track, list[int]] = defaultdict(list)
+    for index, face in enumerate(shown):
+        indices[face.track].append(index)
+    for own in indices.values():
+        yield [shown[i] for i in own], np.concatenate([np.arange(starts[i], stops[i]) for i in own])
 
 
 def _landmark_series(
@@ -185,11 +187,11 @@ def _landmark_series(
         # An upside-down face rolls between 180 and -180 degrees, not through 0.
         known = np.isfinite(angles[:, 2])
         angles[known, 2] = np.unwrap(angles[known, 2], period=360)
-        yield _Series("pose", times, angles, gap_s)
+        yield _linear("pose", times, angles, gap_s)
     if "confidence" in asked:
-        yield _Series("confidence", times, track.confidence[:, None], gap_s)
+        yield _linear("confidence", times, track.confidence[:, None], gap_s)
     if "face" in asked:
-        yield _Series("face", times, np.full((len(track), 1), float(track.id)), gap_s)
+        yield _linear("face", times, np.full((len(track), 1), float(track.id)), gap_s)
 
 
 def _frontal_series(track: Track, settings: FeatureSettings, gap_s: float) -> Iterator[_Series]:
@@ -199,15 +201,16 @@ def _frontal_series(track: Track, settings: FeatureSettings, gap_s: float) -> It
         pieces = np.split(view.points, range(_CHUNK_ROWS, len(track), _CHUNK_ROWS))
         distances = np.vstack([fit_contour(piece, track.scheme).distances_px() for piece in pieces])
         distances[~view.has_widths] = np.nan
-        yield _Series("shape", times, distances * unit, gap_s)
+        yield _linear("shape", times, distances * unit, gap_s)
     if "lips" in asked:
         measures = lip_measures_px(replace(track, landmarks=view.points))
         measures *= unit ** np.array(MEASURE_POWERS)
         measures[~view.has_widths, 1:] = np.nan
-        yield _Series("lips", times, measures, gap_s)
-        yield _Series("lips", *velocities(times, measures, gap_s), gap_s, len(MEASURE_POWERS))
+        yield _linear("lips", times, measures, gap_s)
+        speeds = _linear("lips", *velocities(times, measures, gap_s), gap_s)
+        yield speeds._replace(first_column=len(MEASURE_POWERS))
     if "articulators" in asked:
-        yield _Series("articulators", times, articulators(times, view, track.scheme) * unit, gap_s)
+        yield _linear("articulators", times, articulators(times, view, track.scheme) * unit, gap_s)
 
 
 def _mode_series(
@@ -217,30 +220,29 @@ def _mode_series(
     # In profile a part's two reference points fall together, and give it no frame.
     is_side = np.abs(head_pose_deg(track.landmarks, track.scheme)[:, :1]) > MOST_YAW_FOR_WIDTHS_DEG
     if "modes" in settings.groups:
-        yield _Series("modes", track.times, np.where(is_side, np.nan, modes.weights(shapes)), gap_s)
+        yield _linear("modes", track.times, np.where(is_side, np.nan, modes.weights(shapes)), gap_s)
     if "parts" in settings.groups:
         poses = modes.poses(shapes * unit).reshape(len(track), -1)
-        yield _Series("parts", track.times, np.where(is_side, np.nan, poses), gap_s)
+        yield _linear("parts", track.times, np.where(is_side, np.nan, poses), gap_s)
 
 
 def _appearance_series(
-    appearance: Appearance | None, settings: FeatureSettings, gap_s: float
+    appearance: Appearance, settings: FeatureSettings, gap_s: float
 ) -> Iterator[_Series]:
-    if appearance is None:
-        return
+    times = appearance.times
     if "intensity" in settings.groups:
-        yield _Series("intensity", appearance.times, appearance.intensity, gap_s)
-    if "flow" in settings.groups:
-        flow, factor = appearance.flow, settings.eye_distance_mm or 1.0
+        yield _linear("intensity", times, appearance.intensity, gap_s)
+    if "flow" in settings.groups and len(times) > 1:
+        flow = _Series("flow", appearance.flow_around)
         if settings.rate == "native":
-            flow = np.where(np.diff(appearance.times)[:, None] > gap_s, np.nan, flow)
-            yield _Series("flow", appearance.flow_times, flow, gap_s, factor=factor)
-        else:
-            yield _Series("flow", appearance.flow_times, flow, 0.0, factor=factor)
+            is_stall = np.diff(times)[:, None] > gap_s
+            midway = np.where(is_stall, np.nan, appearance.flow[1:].mean(axis=1))
+            flow = _linear("flow", (times[:-1] + times[1:]) / 2, midway, gap_s)
+        yield flow._replace(factor=settings.eye_distance_mm or 1.0)
 
 
 def _fill(groups: dict[str, Floats], series: _Series, times: Floats, rows: Array) -> None:
-    columns = slice(series.first_column, series.first_column + series.values.shape[1])
     for chunk in np.split(rows, range(_CHUNK_ROWS, len(rows), _CHUNK_ROWS)):
-        values = interpolate(series.times, series.values, times[chunk], series.longest_gap_s)
+        values = series.at(times[chunk])
+        columns = slice(series.first_column, series.first_column + values.shape[1])
         groups[series.group][chunk, columns] = values * series.factor

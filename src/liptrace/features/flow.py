@@ -1,64 +1,89 @@
-"""Hierarchical Lucas-Kanade flow, and its motion-compensated interpolation (sections 2.2, 2.3)."""
+"""Hierarchical Lucas-Kanade flow, and its motion-compensated interpolation (sections 2.2, 2.3).
+
+A flow is (2, n, rows, columns): how far each pixel of n images moves in x and in y.
+"""
+
+from functools import cache
 
 import cv2
 import numpy as np
 
-from liptrace.core.arrays import Array, Floats
-from liptrace.features.sampling import gradients, pixel_grid, pyramid, sample
+from liptrace.core.arrays import Floats
+from liptrace.features.sampling import filtered, gradients, pixel_grid, pyramid, sample
 
+LEVEL_COUNT, WINDOW_PX, ITERATIONS = 3, 7, 2
 # Where a window has less than this share of the image's texture, the coarser level's answer holds.
 _DAMPING = 0.03
 _LEAST_TEXTURE = 1e-3
 
 
-def lucas_kanade(
-    first: Floats, second: Floats, *, level_count: int = 3, window_px: int = 7, iterations: int = 2
-) -> Floats:
+def lucas_kanade(first: Floats, second: Floats) -> Floats:
     """(h, w, 2): how far each pixel of one (h, w) grey image moves, in x and y, to the next."""
-    firsts = pyramid(first, level_count)
+    return np.moveaxis(filtered(block_flow(first[None], second[None]), _doubling)[:, 0], 0, -1)
+
+
+def block_flow(first: Floats, second: Floats) -> Floats:
+    """The flow, in pixels, of each 2x2 block of two (n, h, w) stacks. Sides are multiples of 8.
+
+    The windows smooth the flow, so half the resolution holds all of it.
+    """
     # A flicker or a change of exposure is not motion.
-    seconds = pyramid(second - (cv2.mean(second)[0] - cv2.mean(first)[0]), level_count)
-    flow: Array = np.zeros((*firsts[-1].shape, 2), np.float32)
+    second = second - (second.mean((1, 2), keepdims=True) - first.mean((1, 2), keepdims=True))
+    firsts, seconds = pyramid(first, LEVEL_COUNT), pyramid(second, LEVEL_COUNT)
+    flow = None
     for before, after in zip(firsts[::-1], seconds[::-1], strict=True):
-        if flow.shape[:2] != before.shape:
-            flow = 2 * cv2.pyrUp(flow, dstsize=before.shape[::-1])
-        flow = _refine(before, after, flow, (window_px, window_px), iterations)
+        flow = _refine(before, after, None if flow is None else 2 * filtered(flow, _doubling))
+    assert flow is not None
     return flow
 
 
-def flow_between_frames(flow: Floats, fractions: Floats) -> Floats:
-    """(k, h, w, 2): the (h, w, 2) flow at (k,) fractions of the way to the next frame.
+def flow_between_frames(flow: Floats, fraction: float) -> Floats:
+    """The flow at a fraction of the way to the next frame. It is in its own grid's pixels.
 
     Motion is uniform, so each vector travels with its pixel (figure 2). Each pixel looks back for
     the vector that reaches it, which also gives a neighbour's to those that none reaches.
     """
-    height, width, _ = flow.shape
-    shares = fractions.astype(np.float32)[:, None, None, None]
-    arrived = flow[None]
+    arrived = flow
     for _ in range(2):
-        origins = pixel_grid(height, width) - shares * arrived
-        arrived = sample(flow, origins.reshape(-1, width, 2)).reshape(origins.shape)
+        origins = pixel_grid(*flow.shape[2:])[:, None] - fraction * arrived
+        arrived = np.stack([sample(axis, origins) for axis in flow])
     return arrived
 
 
-def _refine(
-    first: Floats, second: Floats, coarse: Floats, window: tuple[int, int], iterations: int
-) -> Floats:
-    """Solves every pixel's window at once, with box filters."""
-    dx, dy = gradients(first)
-    xx, xy, yy = (cv2.blur(product, window) for product in (dx * dx, dx * dy, dy * dy))
-    damping = _DAMPING * cv2.mean(xx + yy)[0] + _LEAST_TEXTURE
-    xx, yy = xx + damping, yy + damping
+def _refine(first: Floats, second: Floats, coarse: Floats | None) -> Floats:
+    """Solves every block's window at once, starting from the coarser level's flow."""
+    slopes = gradients(first)
+    xx, yy = diagonal = filtered(slopes * slopes, _window)
+    xy = filtered(slopes[0] * slopes[1], _window)
+    damping = _DAMPING * (xx + yy).mean((1, 2), keepdims=True) + _LEAST_TEXTURE
+    diagonal += damping
     determinant = xx * yy - xy * xy
-    flow: Array = coarse
-    u, v = cv2.split(coarse)
-    held_u, held_v = damping * u, damping * v
-    for _ in range(iterations):
-        # Neighbours were warped by their own vectors; adding those back keeps the search stable.
-        change = first - sample(second, pixel_grid(*first.shape) + flow) + dx * u + dy * v
-        along_x = cv2.blur(dx * change, window) + held_u
-        along_y = cv2.blur(dy * change, window) + held_v
-        u = (yy * along_x - xy * along_y) / determinant
-        v = (xx * along_y - xy * along_x) / determinant
-        flow = cv2.merge([u, v])
+    inverse_diagonal, inverse_xy = diagonal[::-1] / determinant, xy / determinant
+    flow, held = coarse, 0 if coarse is None else damping * coarse
+    for _ in range(ITERATIONS):
+        if flow is None:
+            change: Floats = first - second
+        else:
+            fine = filtered(flow, _doubling)
+            change = first - sample(second, fine + pixel_grid(*first.shape[1:])[:, None])
+            # Neighbours were warped by their own vectors. Adding those back keeps it stable.
+            fine *= slopes
+            change += fine[0]
+            change += fine[1]
+        along = filtered(slopes * change, _window) + held
+        flow = inverse_diagonal * along - inverse_xy * along[::-1]
+    assert flow is not None
     return flow
+
+
+@cache
+def _window(length: int) -> Floats:
+    """The `Filter` that averages the window around each pair of pixels."""
+    means = cv2.blur(np.eye(length, dtype=np.float32), (1, WINDOW_PX))
+    return (means[::2] + means[1::2]) / 2
+
+
+@cache
+def _doubling(length: int) -> Floats:
+    """The `Filter` that interpolates from pairs of pixels to single ones."""
+    return np.asarray(cv2.resize(np.eye(length), (length, 2 * length)), np.float32)

@@ -4,7 +4,6 @@ A motion is a (6, 2) array: what each of 1, x, y, x², xy and y² adds to a poin
 pixels. Here x and y run from -1 to 1 across the first image, so the twelve are of like size.
 """
 
-import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
@@ -15,98 +14,77 @@ LOOSE_PRIOR_PX = (30.0,) * 6
 _LEAST_NOISE_GREY = 0.5
 # An edge is not an outlier for being this far out of place.
 _EDGE_TOLERANCE_PX = 0.2
+# Larger images are thinned: OpenCV's maps hold under 32,768 pixels in a row.
+_MOST_PIXELS = 20_000
 
 
 def estimate_motion(first: Floats, second: Floats, mask: Array | None = None) -> Floats:
     """The (6, 2) motion from one (h, w) grey image to another, judged where `mask` is true."""
-    return KeyFrame(first, mask).motion_to(second, most_iterations=20, tolerance_px=0.003)
+    mask = np.ones(first.shape, bool) if mask is None else mask
+    return motions_from_first(np.stack([first, second]), mask, {2: 10, 1: 10, 0: 10})[0]
+
+
+def motions_from_first(
+    images: Floats,
+    mask: Array,
+    steps_by_level: dict[int, int],
+    prior_px: tuple[float, ...] = LOOSE_PRIOR_PX,
+) -> Floats:
+    """(n - 1, 6, 2): the motion from the first of (n, h, w) images to each of the others.
+
+    A level is a number of halvings. They are worked through in the order given.
+    """
+    # Pixels at the border soon leave the other images.
+    usable = np.zeros(mask.shape, np.float32)
+    usable[2:-2, 2:-2] = mask[2:-2, 2:-2]
+    levels, masks = (pyramid(each, max(steps_by_level) + 1) for each in (images, usable))
+    # The last two unknowns are the change of brightness and of contrast.
+    prior = np.concatenate([np.repeat(prior_px, 2), [1000, 10]], dtype=np.float32) ** -2
+    unknowns = np.zeros((len(images) - 1, 14), np.float32)
+    for level, step_count in steps_by_level.items():
+        if len(chosen := np.flatnonzero(masks[level] > 0.9)):
+            chosen = chosen[:: len(chosen) // _MOST_PIXELS + 1]
+            key = _KeyPixels(levels[level][0], chosen, 2**level, mask.shape)
+            for _ in range(step_count):
+                unknowns -= key.step(levels[level][1:], unknowns, prior)
+    return unknowns[:, :12].reshape(-1, 6, 2)
 
 
 def move_points(motion: Floats, points: Floats, shape: tuple[int, ...]) -> Floats:
     """Equation 1: where (..., 2) points of a first image of that (h, w) lie in the second."""
-    return points + (_terms(points.reshape(-1, 2), shape) @ motion).reshape(points.shape)
+    return points + (motion_terms(points.reshape(-1, 2).T, shape).T @ motion).reshape(points.shape)
 
 
-class KeyFrame:
-    """An image that many others are aligned to. Its gradients are worked out once."""
-
-    def __init__(
-        self,
-        image: Floats,
-        mask: Array | None = None,
-        *,
-        levels: tuple[int, ...] = (2, 1, 0),
-        prior_px: tuple[float, ...] = LOOSE_PRIOR_PX,
-    ) -> None:
-        """`levels` are the numbers of halvings at which to work, coarsest first."""
-        usable = np.ones(image.shape, np.uint8) if mask is None else mask.astype(np.uint8)
-        # Pixels at the border soon leave the other image.
-        usable[:2] = usable[-2:] = usable[:, :2] = usable[:, -2:] = 0
-        self._level_count = max(levels) + 1
-        images, masks = pyramid(image, self._level_count), pyramid(usable, self._level_count)
-        self._levels = [
-            (level, _Level(images[level], masks[level] > 0.9, 2**level, image.shape))
-            for level in levels
-            if masks[level].max() > 0.9
-        ]
-        # The last two unknowns are the change of brightness and of contrast.
-        self._prior = np.concatenate([np.repeat(prior_px, 2), [1000.0, 10.0]]) ** -2.0
-
-    def motion_to(
-        self,
-        image: Floats,
-        start: Floats | None = None,
-        *,
-        most_iterations: int,
-        tolerance_px: float,
-    ) -> Floats:
-        """The (6, 2) motion from the key frame to `image`, refined from `start`."""
-        unknowns = np.zeros(14, np.float32)
-        if start is not None:
-            unknowns[:12] = start.ravel()
-        images = pyramid(image, self._level_count)
-        for level, pixels in self._levels:
-            for _ in range(most_iterations):
-                step = pixels.step(images[level], unknowns, self._prior)
-                unknowns -= step
-                if np.abs(step[:12]).max() < tolerance_px * 2**level:
-                    break
-        return unknowns[:12].reshape(6, 2)
+def motion_terms(points: Floats, shape: tuple[int, ...]) -> Floats:
+    """(6, k): the terms of equation 1 at (2, k) points of an image of that (h, w)."""
+    x, y = points[0] * (2 / (shape[1] - 1)) - 1, points[1] * (2 / (shape[0] - 1)) - 1
+    return np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
 
 
-class _Level:
-    """The usable pixels of one level of a key frame."""
+class _KeyPixels:
+    """The chosen pixels of one level of the first image, with their gradients."""
 
-    def __init__(self, image: Floats, mask: Array, scale: int, full_shape: tuple[int, ...]) -> None:
-        # Images of many pixels are thinned: OpenCV's maps hold under 32,768 in a row.
-        chosen = np.flatnonzero(mask)
-        chosen = chosen[:: len(chosen) // 20_000 + 1]
-        self._points = pixel_grid(*image.shape).reshape(-1, 2)[chosen]
-        self._terms = _terms(self._points * scale, full_shape) / scale
-        self._values = image.ravel()[chosen]
-        slopes = cv2.merge(gradients(image)).reshape(-1, 2)[chosen]
-        self._edge_noise = (slopes**2).sum(axis=1) * _EDGE_TOLERANCE_PX**2
+    def __init__(self, image: Floats, chosen: Array, scale: int, shape: tuple[int, ...]) -> None:
+        self._points = pixel_grid(*image.shape).reshape(2, -1).take(chosen, axis=1)
+        self._terms = motion_terms(self._points * scale, shape) / scale
+        self._values = image.take(chosen)
+        slopes = gradients(image).reshape(2, -1).take(chosen, axis=1)
+        self._edge_noise = (slopes**2).sum(axis=0) * _EDGE_TOLERANCE_PX**2
         self._jacobian = np.empty((14, len(chosen)), np.float32)
-        self._jacobian[:12] = (self._terms.T[:, None] * slopes.T).reshape(12, -1)
+        self._jacobian[:12] = (self._terms[:, None] * slopes).reshape(12, -1)
         self._jacobian[12] = -1
         self._jacobian[13] = self._values.mean() - self._values
 
-    def step(self, image: Floats, unknowns: Floats, prior: Floats) -> Floats:
-        """One reweighted Gauss-Newton step, with the key frame's gradients for the image's."""
-        positions = self._points + self._terms @ unknowns[:12].reshape(6, 2)
-        errors = sample(image, positions[None], cubic=True)[0] - self._values
-        errors += unknowns[12:] @ self._jacobian[12:]
+    def step(self, images: Floats, unknowns: Floats, prior: Floats) -> Floats:
+        """(n, 14): a reweighted Gauss-Newton step, with the first image's gradients for each."""
+        by_axis = np.ascontiguousarray(unknowns[:, :12].reshape(-1, 6, 2).transpose(2, 0, 1))
+        errors = sample(images, self._points[:, None] + by_axis @ self._terms, cubic=True)
+        errors += unknowns[:, 12:] @ self._jacobian[12:] - self._values
         squares = errors * errors
-        middle = len(squares) // 2
-        variance = 2.2 * np.partition(squares, middle)[middle] + _LEAST_NOISE_GREY**2
+        middle = len(self._values) // 2
+        variance = 2.2 * np.partition(squares, middle)[:, middle, None] + _LEAST_NOISE_GREY**2
         # Geman and McClure's weights fall so fast that a blink or a hand counts for nothing.
-        weights = 1 + squares / (9 * variance + self._edge_noise)
-        weighted = self._jacobian / (weights * weights * variance)
-        normal = weighted @ self._jacobian.T + np.diag(prior)
-        return np.linalg.solve(normal, weighted @ errors + prior * unknowns)
-
-
-def _terms(points: Floats, shape: tuple[int, ...]) -> Floats:
-    """(n, 2) pixels to (n, 6)."""
-    x, y = points[:, 0] * (2 / (shape[1] - 1)) - 1, points[:, 1] * (2 / (shape[0] - 1)) - 1
-    return np.array([np.ones_like(x), x, y, x * x, x * y, y * y]).T
+        weights = 1 / ((1 + squares / (9 * variance + self._edge_noise)) ** 2 * variance)
+        normal = (weights[:, None] * self._jacobian) @ self._jacobian.T + np.diag(prior)
+        slope = (weights * errors) @ self._jacobian.T + prior * unknowns
+        return np.linalg.solve(normal, slope[..., None])[..., 0]

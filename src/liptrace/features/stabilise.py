@@ -6,116 +6,164 @@ and is drawn slowly toward where the landmarks put it.
 """
 
 import cmath
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import as_complex, similarity, transform
+from liptrace.core.geometry import as_complex, as_xy, similarity
 from liptrace.core.scheme import PointScheme
-from liptrace.features.head_motion import KeyFrame, move_points
-from liptrace.features.pose import eye_axis, span
+from liptrace.features.head_motion import motion_terms, motions_from_first
+from liptrace.features.pose import eye_axis
 from liptrace.features.sampling import pixel_grid, sample
 
 EYE_DISTANCE_PX = 48
 # An average mouth's width, which stands in where a scheme has no eyes.
 MOUTH_WIDTH_PX = 28
 LIP_REGION_SHAPE = (40, 48)
+FACE_SHAPE = (88, 80)
 
-# The face's crop, and where in it the middle of the upper lip's outline lies.
-_FACE_SIZE = (80, 88)
+# Where the middle of the upper lip's outline lies in the face's crop.
 _MOUTH = complex(39.5, 53.0)
-_ANCHORED_REGION = pixel_grid(*LIP_REGION_SHAPE) + np.array([16, 39], np.float32)
+_REGION = pixel_grid(*LIP_REGION_SHAPE) + np.array([16, 39], np.float32)[:, None, None]
+_REGION_TERMS = motion_terms(_REGION.reshape(2, -1), FACE_SHAPE)
+_OUTLINE_TERMS = motion_terms(_REGION[:, [0, 20, -1]][..., [0, 24, -1]].reshape(2, -1), FACE_SHAPE)
 # The landmarks have taken out most of the motion. The mouth lies below the pixels that are
 # judged, where unchecked quadratic terms would magnify every blink.
 _PRIOR_PX = (3.0, 0.8, 0.8, 0.25, 0.25, 0.25)
-_KEY_FRAME_LIFE_S = 0.5
+_STEPS_BY_LEVEL = {2: 2, 1: 2}
 _KEY_FRAME_MOST_BEND_PX = 1.5
 _MOST_MOTION_PX = 20.0
 # So slow beside speech that it shifts no lip movement in time.
 _ANCHOR_TIME_S = 1.0
 _MOST_STRAY_PX = 6.0
+_SCALING_INTERVAL_S = 0.2
+
+_X, _Y = (pixel_grid(*FACE_SHAPE) - [[[_MOUTH.real]], [[_MOUTH.imag]]]) / EYE_DISTANCE_PX
+# The eyes, nose and cheeks, without the mouth and the jaw.
+_RIGID = (np.abs(_X) < 0.7) & (_Y < 0) & ((_X / 0.5) ** 2 + ((_Y - 0.05) / 0.26) ** 2 > 1)
 
 
-class LipStabiliser:
-    """Follows one mouth through consecutive frames. Start another after any gap."""
+class FaceCrop(NamedTuple):
+    """A face's `FACE_SHAPE` grey pixels. Crop pixel z shows the picture at `factor` z + `shift`.
+
+    `points` are the landmarks in the picture, which has that `size`.
+    """
+
+    time_s: float
+    pixels: Array
+    factor: complex
+    shift: complex
+    points: Floats
+    size: tuple[int, int]
+
+
+class FaceCropper:
+    """Cuts one face out of consecutive frames, where its landmarks put it."""
 
     def __init__(self, scheme: PointScheme) -> None:
         self._scheme = scheme
-        self._upper_lip = scheme.role("outer_upper_lip")
-        self._key: KeyFrame | None = None
-        self._key_time_s = self._time_s = 0.0
-        self._mouth_width = 0.0
-        self._motion: Floats = np.zeros((6, 2), np.float32)
-        self._region_in_key = _ANCHORED_REGION
+        self._upper_lip = np.array(scheme.role("outer_upper_lip"))
+        self._has_eyes = scheme.has("eye_corners")
+        self._time_s = -math.inf
+        self._ratio = 0j
 
-    def push(self, frame: Frame, points: Floats) -> tuple[Floats, Floats] | None:
-        """Two (40, 48) views of the lips, or None where the points do not place a mouth.
-
-        The first continues the second view of the frame before, with only the head's motion
-        between them. The second is drawn toward the landmarks. Flow never sees that pull.
-        """
-        pull = min(max(float(frame.time_s - self._time_s), 0.0) / _ANCHOR_TIME_S, 1.0)
-        self._time_s = frame.time_s
-        to_picture = self._place_face(points, pull)
-        if to_picture is None:
-            return None
-        face = frame.crop(to_picture, _FACE_SIZE)
-        region, key_is_good = self._follow_head(face)
-        stray = _ANCHORED_REGION - region
-        pull = max(pull, 1 - _MOST_STRAY_PX / max(float(np.abs(stray).max()), _MOST_STRAY_PX))
-        correction = pull * stray
-        self._region_in_key = self._region_in_key + correction
-        if not key_is_good or frame.time_s - self._key_time_s >= _KEY_FRAME_LIFE_S:
-            mask = self._rigid_pixels(frame, points, to_picture)
-            self._key = KeyFrame(face, mask, levels=(2, 1), prior_px=_PRIOR_PX)
-            self._key_time_s = frame.time_s
-            self._motion = np.zeros_like(self._motion)
-            self._region_in_key = region + correction
-        return sample(face, region, cubic=True), sample(face, region + correction, cubic=True)
-
-    def _place_face(self, points: Floats, pull: float) -> Floats | None:
-        """The 3x3 map from the face's crop to the picture."""
-        mouth = complex(span(points, self._upper_lip))
-        centre = complex(as_complex(points[self._upper_lip]).mean())
+    def crop(self, frame: Frame, points: Floats, across: complex) -> FaceCrop | None:
+        """None where the points do not place a mouth. `across` is as in `Pose`."""
+        lip = [complex(x, y) for x, y in points.take(self._upper_lip, axis=0).tolist()]
+        mouth, centre = lip[-1] - lip[0], sum(lip) / len(lip)
         if not (abs(mouth) > 0 and cmath.isfinite(centre)):
             return None
-        if self._scheme.has("eye_corners"):
-            factor = complex(eye_axis(points[None], self._scheme)[0]) / EYE_DISTANCE_PX
-        else:
-            # The width of the moment is speech, and must stay in the picture.
-            usual = self._mouth_width or abs(mouth)
-            self._mouth_width = usual + pull * (abs(mouth) - usual)
-            factor = mouth / abs(mouth) * self._mouth_width / MOUTH_WIDTH_PX
-        if not abs(factor) > 0:
+        # The crop turns and grows with this, times a ratio that changes only slowly. Without eyes,
+        # that keeps the mouth's width of the moment, which is speech, in the picture.
+        axis = across if self._has_eyes else mouth / abs(mouth)
+        if (elapsed_s := frame.time_s - self._time_s) >= _SCALING_INTERVAL_S:
+            wanted = mouth / MOUTH_WIDTH_PX
+            if self._has_eyes:
+                wanted = complex(eye_axis(points[None], self._scheme)[0]) / EYE_DISTANCE_PX
+            if not (abs(wanted) > 0 and abs(axis) > 0):
+                return None
+            self._ratio += _pull(elapsed_s) * (wanted / axis - self._ratio)
+            self._time_s = frame.time_s
+        if not abs(factor := self._ratio * axis) > 0:
             return None
-        return similarity(factor, centre - factor * _MOUTH)
+        shift = centre - factor * _MOUTH
+        grey = frame.crop(similarity(factor, shift), FACE_SHAPE[::-1])
+        pixels = cv2.add(grey, 0.0, dtype=cv2.CV_8U)
+        return FaceCrop(frame.time_s, pixels, factor, shift, points, frame.size)
 
-    def _follow_head(self, face: Floats) -> tuple[Floats, bool]:
-        """Where the lip region's pixels lie in `face`, and whether the key frame still serves."""
-        if self._key is None:
-            return _ANCHORED_REGION, False
-        motion = self._key.motion_to(face, self._motion, most_iterations=2, tolerance_px=0.03)
-        # No head strays this far from its landmarks: the fit is lost, so they alone must do.
-        lost = not np.abs(motion).max() < _MOST_MOTION_PX
-        if not lost:
-            self._motion = motion
-        region = move_points(self._motion, self._region_in_key, face.shape)
-        return region, not lost and np.abs(motion[1:]).max() < _KEY_FRAME_MOST_BEND_PX
 
-    def _rigid_pixels(self, frame: Frame, points: Floats, to_picture: Floats) -> Array:
+class LipStabiliser:
+    """Follows one mouth through consecutive crops. Start another after any gap."""
+
+    def __init__(self, scheme: PointScheme) -> None:
+        self._has_outline = scheme.has("chin", "eye_corners")
+        # How far the region lies from where the landmarks put it, as a motion.
+        self._stray: Floats = np.zeros((6, 2), np.float32)
+
+    def views(self, crops: Sequence[FaceCrop]) -> tuple[Floats, Floats]:
+        """(n - 1, 40, 48) followed and (n, 40, 48) anchored views of the lips in n crops.
+
+        The first crop is the key frame, and the last of the call before. Followed view i continues
+        anchored view i into the next crop, with only the head's motion between them. Anchored views
+        are also drawn toward the landmarks. So flow never sees that pull.
+        """
+        faces = np.array([crop.pixels for crop in crops], np.float32)
+        followed, anchored = np.zeros((2, len(crops), 6, 2), np.float32)
+        anchored[0] = self._stray
+        for row, change in enumerate(self._head_movements(crops, faces), 1):
+            followed[row] = stray = anchored[row - 1] + change
+            most_px = max(float(np.abs(_OUTLINE_TERMS.T @ stray).max()), _MOST_STRAY_PX)
+            elapsed_s = crops[row].time_s - crops[row - 1].time_s
+            anchored[row] = min(1 - _pull(elapsed_s), _MOST_STRAY_PX / most_px) * stray
+        self._stray = anchored[-1]
+        return _regions(faces[1:], followed[1:]), _regions(faces, anchored)
+
+    def _head_movements(self, crops: Sequence[FaceCrop], faces: Floats) -> list[Floats]:
+        """The (6, 2) motion from each crop to the next."""
+        movements: list[Floats] = []
+        reach = len(crops)
+        while (key := len(movements)) < len(crops) - 1:
+            mask = self._rigid_pixels(crops[key])
+            motions = motions_from_first(faces[key:][: reach + 1], mask, _STEPS_BY_LEVEL, _PRIOR_PX)
+            # No head strays this far from its landmarks: the fit is lost, so they alone must do.
+            is_lost = ~(np.abs(motions).max(axis=(1, 2)) < _MOST_MOTION_PX)
+            is_bent = np.abs(motions[:, 1:]).max(axis=(1, 2)) >= _KEY_FRAME_MOST_BEND_PX
+            # The last crop that the key frame serves well becomes the next key frame.
+            count = max(min(np.flatnonzero(is_lost | is_bent).tolist(), default=len(motions)), 1)
+            changes = np.diff(motions[:count], axis=0, prepend=np.float32(0))
+            changes[is_lost[:count]] = 0
+            movements += list(changes)
+            reach = 2 * count
+        return movements
+
+    def _rigid_pixels(self, crop: FaceCrop) -> Array:
         """The face's crop less the mouth, the jaw and the background."""
-        grid = pixel_grid(*_FACE_SIZE[::-1])
-        x = (grid[..., 0] - _MOUTH.real) / EYE_DISTANCE_PX
-        y = (grid[..., 1] - _MOUTH.imag) / EYE_DISTANCE_PX
-        mask = (np.abs(x) < 0.7) & (y < 0.15) & ((x / 0.5) ** 2 + ((y - 0.05) / 0.26) ** 2 > 1)
-        to_face = np.linalg.inv(to_picture)
-        right, bottom = frame.size[0] - 1, frame.size[1] - 1
-        outlines = [np.array([[0.0, 0], [right, 0], [right, bottom], [0, bottom]])]
-        if self._scheme.has("chin", "eye_corners"):
-            outlines.append(points[np.isfinite(points).all(axis=1)])
+        right, bottom = crop.size[0] - 1, 1j * (crop.size[1] - 1)
+        outlines = [np.array([0, right, right + bottom, bottom])]
+        if self._has_outline:
+            points = as_complex(crop.points)
+            outlines.append(points[np.isfinite(points)])
+        mask = _RIGID
         for outline in outlines:
-            hull = cv2.convexHull(np.rint(transform(to_face, outline)).astype(np.int32))
-            mask &= cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), hull, 1) > 0
+            corners = np.rint(as_xy((outline - crop.shift) / crop.factor)).astype(np.int32)
+            inside = cv2.fillConvexPoly(np.zeros(FACE_SHAPE, np.uint8), cv2.convexHull(corners), 1)
+            mask = mask & (inside > 0)
         return mask
+
+
+def _pull(elapsed_s: float) -> float:
+    """The share of the way to the landmarks that is made up in this time."""
+    return min(max(float(elapsed_s), 0.0) / _ANCHOR_TIME_S, 1.0)
+
+
+def _regions(faces: Floats, motions: Floats) -> Floats:
+    """The lip region of each face, moved by its motion."""
+    if not len(faces):
+        return np.zeros((0, *LIP_REGION_SHAPE), np.float32)
+    shifts = motions.transpose(2, 0, 1).reshape(-1, 6) @ _REGION_TERMS
+    return sample(faces, shifts.reshape(2, -1, *LIP_REGION_SHAPE) + _REGION[:, None], cubic=True)

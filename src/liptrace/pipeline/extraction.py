@@ -127,11 +127,11 @@ def features_shown(
             face = scanned.faces[shown[start]]
             end_s = times[min(stop, len(times) - 1)]
             spans.append(FaceSpan(face.track, face.appearance, times[start], end_s))
-    choice = recording.choice
+    choice, sound = recording.choice, recording.sound
     modes = PartModes.of(choice.layout, choice.shape_model) if settings.needs_modes else None
     features = assemble_features(
         times,
-        recording.sound,
+        sound,
         spans,
         settings,
         sound_offset=offset,
@@ -143,6 +143,7 @@ def features_shown(
         source=os.fspath(recording.path),
         audio_track=recording.audio_track,
         smoothing=scanned.is_smoothed,
+        sound_span_s=sound and [float(sound.start_s), float(sound.end_s)],
         notes=list(recording.notes),
     )
     return features

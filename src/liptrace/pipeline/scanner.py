@@ -15,12 +15,14 @@ from liptrace.core.track import Track
 from liptrace.faces.model import FaceModel, Fit
 from liptrace.faces.smoothing import smooth
 from liptrace.faces.tracker import Tracker
-from liptrace.features.appearance import Appearance, LipAppearance
+from liptrace.features.appearance import LipAppearance
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.features.settings import FeatureSettings
 from liptrace.sync.signals import DescriptorExtractor
 
 _PER_FRAME = ("times", "landmarks", "confidence", "visible", "yaw_deg")
+# Of 8 kB each. Past this many, every face's crops are measured as they come.
+MOST_WAITING_CROPS = 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class ScannedFace:
 
     track: Track
     descriptors: Floats | None
-    appearance: Appearance | None
+    appearance: LipAppearance | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +84,15 @@ class _FaceConsumers:
     ) -> None:
         self.live_id = live_id
         self._describer = DescriptorExtractor(scheme) if for_sync else None
-        self._appearance = None
+        self.appearance = None
         if features and features.needs_appearance:
-            self._appearance = LipAppearance(scheme, features)
+            self.appearance = LipAppearance(scheme, features)
 
     def push(self, frame: Frame, fit: Fit) -> None:
         if self._describer:
             self._describer.push(frame, fit)
-        if self._appearance:
-            self._appearance.push(frame, fit.points)
+        if self.appearance:
+            self.appearance.push(frame, fit.points, fit.pose.across)
 
     def keep_last(self, frame_count: int) -> None:
         assert self._describer
@@ -98,8 +100,7 @@ class _FaceConsumers:
 
     def finish(self, track: Track) -> ScannedFace:
         descriptors = self._describer.finish()[-len(track) :] if self._describer else None
-        appearance = self._appearance.finish() if self._appearance else None
-        return ScannedFace(track, descriptors, appearance)
+        return ScannedFace(track, descriptors, self.appearance)
 
 
 class Scanner:
@@ -120,6 +121,8 @@ class Scanner:
         self._tracker = Tracker(
             model, lambda: _FaceConsumers(next(ids), model.scheme, for_sync, features)
         )
+        self._measured: list[LipAppearance] = []
+        self._spare_crops = MOST_WAITING_CROPS
         self._analyser = MelAnalyser()
         self._smoothing = smoothing
 
@@ -130,7 +133,18 @@ class Scanner:
     def push_frame(self, frame: Frame) -> list[Fit]:
         """Gives the faces in the frame."""
         self._tracker.push(frame)
+        self._measure_appearance()
         return self._tracker.fits
+
+    def _measure_appearance(self) -> None:
+        """A lone face's is sure to be wanted. Those of several wait, while there is room."""
+        live = [each.appearance for each in self._tracker.readers if each.appearance]
+        if len(live) > 1 and self._spare_crops > 0:
+            self._spare_crops -= len(live)
+            return
+        for appearance in {*self._measured, *live}:
+            appearance.measure_waiting(has_ended=appearance not in live)
+        self._measured = live
 
     def push_sound(self, sound: Sound) -> None:
         self._analyser.push(sound)
