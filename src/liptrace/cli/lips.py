@@ -64,11 +64,15 @@ def demo(
 ) -> None:
     """Analyze the synthetic clip that comes with liptrace."""
     from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
+    from liptrace.jobs.samples import copy_samples
     from liptrace.sync.verdict import offset_in_words
 
     if not as_json:
         made = f"its sound put {offset_in_words(DEMO_OFFSET_MS)} on purpose"
         print(f"The demo clip is synthetic: a portrait moved to a synthetic voice, {made}.")
+    copy_samples(samples := Path(output) / "samples", force=force)
+    if not as_json:
+        print(f"samples for the walkthroughs: {printable(str(samples))}")
     analyze(str(DEMO_CLIP), output, force=force, as_json=as_json)
 
 

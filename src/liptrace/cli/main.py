@@ -10,26 +10,47 @@ import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import liptrace
-from liptrace.cli import corpus, cues, features, labelling, lips, monitor, score, study, sync
 from liptrace.cli.options import Command
 from liptrace.cli.running import Exit, complain, discard
 from liptrace.cli.sources import with_sources_opened
 from liptrace.core.errors import LiptraceError, UsageError
 
-app = typer.Typer(
-    help="Where the lips are in a talking video, how they move, and whether the sound is in sync.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,  # Rich would triple the time that --help takes.
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Each lists its `COMMANDS`, and the help shows them in this order.
+MODULES = ("lips", "features", "sync", "score", "monitor", "labelling", "study", "corpus", "cues")
+
+
+def _app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        help="Where the lips are in a talking video, how they move, and whether the sound is in"
+        " sync.",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,  # Rich would triple the time that --help takes.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_before_any_command)
+    for command in _commands(arguments[0] if arguments else ""):
+        app.command(cls=Command)(_with_verbose(command))
+    return app
+
+
+def _commands(name: str) -> list[Callable[..., None]]:
+    """The command of that name, or else all. Setting up the others would slow every start."""
+    found = []
+    for module in [name] * (name in MODULES) + list(MODULES):
+        for command in import_module(f"liptrace.cli.{module}").COMMANDS:
+            if command.__name__ == name:
+                return [command]
+            found.append(command)
+    return list(dict.fromkeys(found))
 
 
 def _with_verbose(command: Callable[..., None]) -> Callable[..., None]:
@@ -57,18 +78,12 @@ class _LogLines(logging.Handler):
         complain(record.getMessage())
 
 
-for module in (lips, features, sync, score, monitor, labelling, study, corpus, cues):
-    for command in module.COMMANDS:
-        app.command(cls=Command)(_with_verbose(command))
-
-
 def _show_version(is_asked: bool) -> None:
     if is_asked:
         print(f"liptrace {liptrace.__version__}")
         raise typer.Exit
 
 
-@app.callback()
 def _before_any_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -81,6 +96,8 @@ def _before_any_command(
 def main() -> None:
     # Spares a last sweep over every library's objects, which is a tenth of a short run.
     atexit.register(gc.freeze)
+    # Nor need they be swept again and again while they are imported.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     # Leaving by an exception lets every half-written file be removed.
     for name in ("SIGTERM", "SIGHUP"):
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
@@ -93,7 +110,7 @@ def main() -> None:
     logging.getLogger("liptrace").addHandler(handler := _LogLines())
     try:
         try:
-            app(prog_name="liptrace")
+            _app(sys.argv[1:])(prog_name="liptrace")
         finally:
             logging.getLogger("liptrace").removeHandler(handler)
             sys.stdout.flush()
