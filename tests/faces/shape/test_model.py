@@ -8,9 +8,13 @@ import pytest
 import liptrace
 from liptrace.core.archive import write_archive
 from liptrace.core.frame import Frame
+from liptrace.core.geometry import as_complex
+from liptrace.faces.mean_face import MEAN_FACE
 from liptrace.faces.shape.follower import ShapeFollower
+from liptrace.faces.shape.layout import BUILT_IN
 from liptrace.faces.shape.model import ShapeModel
 from liptrace.faces.shape.training_set import TrainingSet
+from liptrace.faces.shape.validation import Validation, is_plausible
 from liptrace.formats.labels.point_lists import pts_text
 from liptrace.formats.labels.reading import read_labels
 from testkit.drawn_lips import lips, random_lips
@@ -71,6 +75,22 @@ def test_wrong_labels_are_named_and_do_not_spoil_the_model(labelled, tmp_path):
     named = [faces[v.face].picture.stem for v in trained.validation.worst_first() if v.looks_wrong]
     assert named == ["lips0", "lips5"]
     assert trained.errors_percent["mouth"] < 3
+
+
+@pytest.mark.parametrize(
+    ("part", "first", "second"),
+    [("mouth", range(49, 54), range(59, 54, -1)), ("left_eye", (36, 37, 41), (39, 38, 40))],
+)
+def test_swapped_lines_or_sides_are_named_but_lips_that_just_cross_are_not(part, first, second):
+    layout, noise = BUILT_IN["ibug-68"], np.random.default_rng(0).normal(0, 0.3, (8, 68, 2))
+    right = as_complex(100 * MEAN_FACE[:, :2] + noise)
+    right[0, 61:64] = right[0, 67:64:-1] + 0.5j
+    shapes = right.copy()
+    shapes[3, [*first, *second]] = right[3, [*second, *first]]
+    is_used = is_plausible(layout, shapes)
+    assert np.flatnonzero(~is_used).tolist() == [3]
+    checks = Validation(layout, shapes, shapes, shapes, is_used).worst_first()
+    assert [(each.face, each.part) for each in checks if each.looks_wrong] == [(3, part)]
 
 
 def test_a_saved_model_gives_the_same_points(model, model_file):

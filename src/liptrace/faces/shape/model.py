@@ -13,7 +13,7 @@ from liptrace.core.archive import Archive, read_archive, reading_saved, write_ar
 from liptrace.core.arrays import Array
 from liptrace.core.calls import entry_point
 from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.files import OutputFile
+from liptrace.core.files import OutputFile, check_suffix
 from liptrace.core.frame import Frame
 from liptrace.core.scheme import PointScheme
 from liptrace.faces.crops import Pose
@@ -165,9 +165,8 @@ class ShapeModel:
             shape = self.search.search(frame, start)
         else:
             shape = regress(self.search, frame, start)
-        return respaced(self.layers.layout, shape, self.shares), self.scorers.main_part.score(
-            frame, shape
-        )
+        score = self.scorers.main_part.score(frame, shape)
+        return respaced(self.layers.layout, shape, self.shares), score
 
     def whole_score(self, frame: Frame, points: Array) -> float:
         return self.scorers.whole.score(frame, respaced(self.layers.layout, points))
@@ -179,7 +178,7 @@ class ShapeModel:
         Parameters
         ----------
         path : str or path-like
-            The file to write.
+            A name that ends in ``.npz``.
         force : bool
             Replace a file that is not a shape model saved by liptrace.
 
@@ -188,6 +187,7 @@ class ShapeModel:
         OutputError
             If the file is someone else's, or cannot be written.
         """
+        check_suffix(path, (".npz",))
         with OutputFile(path, KIND, force=force).writing() as scratch:
             write_archive(scratch, self.to_archive())
 
@@ -208,7 +208,7 @@ class ShapeModel:
             "poses": layers.poses,
             "parts": layers.parts,
             "shares": self.shares,
-            "judges": self.scorers,
+            "judges": self.scorers,  # Saved files have this name.
             "search": (search.evidence, search.followers) if isinstance(search, Energy) else search,
         }
         meta = {

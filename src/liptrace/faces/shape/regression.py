@@ -34,9 +34,8 @@ def regress(stages: Sequence[Stage], frame: Frame, start: Array) -> Array:
     for view, moved, steps in stages:
         sampler = ViewSampler(view, [frame], shapes)
         for weights in steps:
-            shapes[:, moved] += (sampler.read(shapes) @ weights).view(
-                np.complex64
-            ) * sampler.factors
+            moves = (sampler.read(shapes) @ weights).view(np.complex64)
+            shapes[:, moved] += moves * sampler.factors
     return shapes[0]
 
 

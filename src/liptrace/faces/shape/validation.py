@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.faces.shape.examples import Example
-from liptrace.faces.shape.layers import part_pose
-from liptrace.faces.shape.layout import PartLayout
+from liptrace.faces.shape.layers import normalised, part_pose
+from liptrace.faces.shape.layout import Part, PartLayout
 
 # A fit disagrees with a part's labels if it misses by this many times the usual, and by this much.
 SUSPECT_RATIO = 3.0
 SUSPECT_PERCENT = 5.0
 # Shapes further apart than this, in radians of Procrustes distance, are not the same points.
 MOST_SHAPE_DISTANCE = 0.7
+# An outline that encloses less than this, in squares of its part's width, may be flat by nature.
+LEAST_ENCLOSED_AREA = 0.03
 _FEWEST_TRACKED = 5
 
 
@@ -25,8 +28,35 @@ def is_plausible(layout: PartLayout, shapes: Array) -> Array:
     units /= np.linalg.norm(units, axis=1, keepdims=True)
     likeness = np.abs(units @ units.conj().T)
     is_near = likeness[np.median(likeness, axis=1).argmax()] > np.cos(MOST_SHAPE_DISTANCE)
+    is_near &= ~is_inside_out(layout, shapes).any(axis=1)
     # With no majority, there is no telling which are the wrong ones.
     return is_near if is_near.mean() > 0.5 else np.ones_like(is_near)
+
+
+def is_inside_out(layout: PartLayout, shapes: Array) -> Array:
+    """(faces, parts): whether an outline runs the other way round than in most faces.
+
+    That is so where an upper and a lower line are swapped, or where left and right are. Such labels
+    lie on the right edges, so the distance from a fit hardly shows them.
+    """
+    found = np.zeros((len(shapes), len(layout.parts)), bool)
+    for number, part in enumerate(layout.parts):
+        own = np.zeros_like(shapes)
+        own[:, part.points] = normalised(shapes[:, part.points])
+        for outline in _closed_outlines(part):
+            areas = (own[:, outline].conj() * np.roll(own[:, outline], -1, 1)).imag.sum(axis=1) / 2
+            if abs(usual := np.median(areas)) > LEAST_ENCLOSED_AREA:
+                found[:, number] |= np.sign(usual) * areas < -LEAST_ENCLOSED_AREA
+    return found
+
+
+def _closed_outlines(part: Part) -> list[list[int]]:
+    """Each line that ends where it starts, and each two lines with the same ends."""
+    outlines = [list(line) for line in part.lines if line[0] == line[-1]]
+    for first, second in combinations(part.lines, 2):
+        if first[0] != first[-1] and {first[0], first[-1]} == {second[0], second[-1]}:
+            outlines.append([*first, *(second if second[0] == first[-1] else second[::-1])])
+    return outlines
 
 
 def points_from_tracker(examples: Sequence[Example]) -> Array:
@@ -105,6 +135,7 @@ class Validation:
         """
         errors = self.errors_percent
         excess = np.fmin(_excess(errors), _excess(self._errors_percent(self.tracked)))
+        excess[is_inside_out(self.layout, self.labelled)] = np.inf
         looks_wrong = ((excess.max(axis=1) > 1) | ~self.is_used).tolist()
         checks = [
             LabelCheck(
