@@ -14,9 +14,11 @@ from itertools import islice
 import cv2
 import numpy as np
 import pytest
+import threadpoolctl
 
 import liptrace
 from liptrace.cli.monitor import _history
+from liptrace.core import threads
 from liptrace.core.frame import Frame
 from liptrace.media import live, live_sources
 from liptrace.media.live import LiveFeed
@@ -63,6 +65,20 @@ def lines_of(output):
 def frame_times(*sources, wait_s=0):
     with LiveFeed(sources, wait_s) as feed:
         return [item.time_s for item in feed if isinstance(item, Frame)]
+
+
+@pytest.mark.parametrize("command", [("monitor", "--wait", 0), ("track", "-o", "t.npz")])
+def test_libraries_are_scanned_before_a_reader_starts(run, folder, monkeypatch, command):
+    """threadpoolctl's scan can deadlock with a thread that is loading a library."""
+    events, start = [], threading.Thread.start
+    scan = threadpoolctl.ThreadpoolController.__init__
+    monkeypatch.setattr(
+        threadpoolctl.ThreadpoolController, "__init__", lambda c: events.append("scan") or scan(c)
+    )
+    monkeypatch.setattr(threading.Thread, "start", lambda t: events.append("thread") or start(t))
+    threads._pools.cache_clear()
+    assert run(*command, folder / "short.ts")[0] == 0
+    assert events[0] == "scan" and set(events[1:]) == {"thread"}
 
 
 @pytest.mark.parametrize("name", ["late.ts", "late.mp4"])

@@ -18,7 +18,7 @@ from liptrace.core.errors import InputError, UsageError, check_range
 from liptrace.core.urls import scheme_of, shown_url
 
 if TYPE_CHECKING:
-    from liptrace.jobs.monitor import Reading
+    from liptrace.jobs.monitor import MonitorState
     from liptrace.media.live_sources import LiveSource
 
 FILE_WAIT_S, URL_WAIT_S = 10.0, 30.0
@@ -87,14 +87,14 @@ def monitor(
     sources = _sources(names or [], url, devices or [], wait_s)
     alarm = None if tolerance is None else Alarm(*Limits.of(tolerance).sides_ms)
     stream = Stream(window_s=WINDOW_S if window_s is None else window_s, max_offset_s=max_offset_s)
-    states = set()
+    verdicts = set()
     with _display(as_json) as show:
-        for reading in job.monitor(LiveFeed(sources, wait_s, audio_track), stream, alarm):
-            states.add(reading.passed)
-            show(reading)
-    if alarm and False in states:
+        for state in job.monitor(LiveFeed(sources, wait_s, audio_track), stream, alarm):
+            verdicts.add(state.passed)
+            show(state)
+    if alarm and False in verdicts:
         raise typer.Exit(Exit.OUT_OF_TOLERANCE)
-    raise typer.Exit(Exit.UNDETERMINED if alarm and True not in states else Exit.DONE)
+    raise typer.Exit(Exit.UNDETERMINED if alarm and True not in verdicts else Exit.DONE)
 
 
 def _sources(
@@ -116,49 +116,49 @@ def _sources(
 
 
 @contextmanager
-def _display(as_json: bool) -> Iterator[Callable[["Reading"], None]]:
-    """A line for each reading; or on a terminal, a panel that is redrawn below the events."""
+def _display(as_json: bool) -> Iterator[Callable[["MonitorState"], None]]:
+    """A line for each state; or on a terminal, a panel that is redrawn below the events."""
     if as_json:
-        yield lambda reading: print(json.dumps(reading.to_json(), allow_nan=False), flush=True)
+        yield lambda state: print(json.dumps(state.to_json(), allow_nan=False), flush=True)
         return
     if not sys.stdout.isatty():
-        yield lambda reading: print(_line(reading), flush=True)
+        yield lambda state: print(_line(state), flush=True)
         return
     from rich.live import Live
     from rich.text import Text
 
     offsets_ms: deque[float | None] = deque([None] * HISTORY_SECONDS, HISTORY_SECONDS)
 
-    def show(reading: "Reading") -> None:
-        offsets_ms.append(reading.sync.offset_ms)
-        if reading.event:
-            live.console.print(Text(_line(reading), "bold"))
-        panel = Text(_line(reading), {True: "green", False: "red", None: ""}[reading.passed])
+    def show(state: "MonitorState") -> None:
+        offsets_ms.append(state.sync.offset_ms)
+        if state.event:
+            live.console.print(Text(_line(state), "bold"))
+        panel = Text(_line(state), {True: "green", False: "red", None: ""}[state.passed])
         live.update(Text.assemble(panel, "\n", _history(list(offsets_ms))), refresh=True)
 
     with Live(auto_refresh=False) as live:
         yield show
 
 
-def _line(reading: "Reading") -> str:
+def _line(state: "MonitorState") -> str:
     from liptrace.pipeline.stream_sync import unheard_s
     from liptrace.sync.verdict import clock_time, offset_in_words
 
-    sync, parts = reading.sync, []
+    sync, parts = state.sync, []
     if sync.offset_ms is None:
         parts.append(f"undetermined ({(sync.reason_code or '').replace('_', ' ')})")
     else:
         parts.append(f"audio is {offset_in_words(sync.offset_ms)} (±{sync.half_interval_ms:.0f})")
     if seconds := unheard_s(sync):
         parts.append(f"lips have talked unheard for {seconds:.0f} s")
-    if reading.faces:
-        speaking = " and ".join(f"face {id}" for id in reading.speaking)
+    if state.faces:
+        speaking = " and ".join(f"face {id}" for id in state.speaking)
         parts.append(f"speaking: {speaking or 'nobody'}")
-    if reading.event:
-        parts[0] = f"{EVENTS[reading.event]}: {parts[0]}"
-    elif reading.passed is False:
+    if state.event:
+        parts[0] = f"{EVENTS[state.event]}: {parts[0]}"
+    elif state.passed is False:
         parts.append("still out of tolerance")
-    return f"{clock_time(reading.time_s)}  {'; '.join(parts)}"
+    return f"{clock_time(state.time_s)}  {'; '.join(parts)}"
 
 
 def _history(offsets_ms: list[float | None]) -> str:

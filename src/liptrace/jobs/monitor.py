@@ -26,7 +26,7 @@ NO_PICTURE = undetermined("stalled", "stalled: sound is coming, but no picture")
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class MonitorState:
     """The state at one moment. `passed` and `event` are those of the `Alarm`, if there is one."""
 
     time_s: float
@@ -67,21 +67,23 @@ class Reading:
         }
 
 
-def monitor(feed: LiveFeed, stream: Stream, alarm: Alarm | None) -> Iterator[Reading]:
-    """A reading for each second of the source's clock or of a stall, and one at the end."""
+def monitor(feed: LiveFeed, stream: Stream, alarm: Alarm | None) -> Iterator[MonitorState]:
+    """The state for each second of the source's clock or of a stall, and one at the end."""
     faces: list[LiveFace] = []
     frame_s = now_s = 0.0
     read_s, noticed_s, noticed_drops = 0.0, -math.inf, 0
 
-    def reading(sync: SyncResult) -> Reading:
+    def state(sync: SyncResult) -> MonitorState:
         event, passed = (alarm.update(sync), alarm.passed) if alarm else (None, None)
         shown = [] if sync.reason_code == "stalled" else faces
-        return Reading(now_s, sync, shown, passed, event, feed.dropped_frames)
+        return MonitorState(now_s, sync, shown, passed, event, feed.dropped_frames)
 
+    # In this order: the first looks through the loaded libraries, and can deadlock with the feed's
+    # threads if they are loading one.
     with single_threaded(), feed:
         for item in feed:
             if item is None:
-                yield reading(STALLED)
+                yield state(STALLED)
                 continue
             if isinstance(item, Frame):
                 faces, frame_s = stream.push_decoded(item), item.time_s
@@ -93,11 +95,11 @@ def monitor(feed: LiveFeed, stream: Stream, alarm: Alarm | None) -> Iterator[Rea
             if math.floor(now_s) == math.floor(read_s):
                 continue
             read_s = now_s
-            yield reading(stream.sync() if isinstance(item, Frame) else NO_PICTURE)
+            yield state(stream.sync() if isinstance(item, Frame) else NO_PICTURE)
             if feed.dropped_frames > noticed_drops and now_s >= noticed_s + DROP_NOTICE_INTERVAL_S:
                 noticed_s, noticed_drops = now_s, feed.dropped_frames
                 logger.warning("falling behind the source: %d frames dropped", noticed_drops)
     if now_s > read_s or not read_s:
-        yield reading(stream.sync() if now_s - frame_s < LONGEST_BLANK_S else NO_PICTURE)
+        yield state(stream.sync() if now_s - frame_s < LONGEST_BLANK_S else NO_PICTURE)
     if feed.dropped_frames > noticed_drops:
         logger.warning("fell behind the source: %d frames dropped", feed.dropped_frames)

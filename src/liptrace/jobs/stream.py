@@ -169,8 +169,9 @@ class Stream:
                 if self._frame_s == -math.inf:
                     return undetermined("too_short", "too short: no frame has come yet")
                 scan = self._recent(self._window_s, self._max_offset_s)
-            if self._frame_s - self._sound_end_s <= MOST_SOUND_DELAY_S:
-                scan = scan.between(-math.inf, max(self._sound_end_s, scan.frame_times[0]))
+                # Frames whose sound is still to come would look like lips that talk unheard.
+                if self._frame_s - self._sound_end_s <= MOST_SOUND_DELAY_S:
+                    scan = scan.between(-math.inf, max(self._sound_end_s, scan.frame_times[0]))
             return current_sync(scan, self._max_offset_s)
 
     def finish(self) -> StreamResult:
