@@ -23,6 +23,7 @@ import numpy as np
 import liptrace
 from benchmarks.common import run_parts, share, show
 from benchmarks.shape_model_claims import show_claims
+from liptrace.batch.pool import Pool
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
@@ -36,7 +37,7 @@ from liptrace.faces.shape.pyramid import steerable_pyramid, steering
 from liptrace.faces.shape.samples import mirror_order
 from liptrace.faces.shape.training_set import TrainingSet
 from liptrace.features.measures import lip_measures_px
-from liptrace.labelling.suggest import Suggester
+from liptrace.labelling.suggest import suggest_frames
 from liptrace.media.photo import read_photo
 from liptrace.pipeline.choose_model import DEFAULT_CHOICE
 from testkit.lip_error import contour_distance
@@ -119,12 +120,7 @@ def training_time(arguments: Namespace, scratch: Path) -> None:
 
 def speech(arguments: Namespace, scratch: Path) -> None:
     clips = [str(path) for path in sorted((arguments.data / "av/grid/s1").glob("*.mp4"))]
-    suggester = Suggester(clips[::60], scratch / "labels", DEFAULT_CHOICE)
-    for clip in clips[::60]:
-        suggester.scan(clip)
-    suggester.choose(20)
-    for clip in clips[::60]:
-        suggester.write(clip)
+    list(suggest_frames(clips[::60], scratch / "labels", DEFAULT_CHOICE, 20, Pool()))
     found = TrainingSet.read(scratch / "labels")
     examples = found.examples()
     model = ShapeModel.from_examples(found.layout, examples)

@@ -67,7 +67,11 @@ def test_a_folder_is_labelled_in_each_format(run, labelled, model_file, tmp_path
     assert "--force" not in run(*command, "--force")[2]
 
 
-def test_suggest_picks_the_extremes_and_writes_their_frames(run, video, model_file):
+@pytest.mark.parametrize("seek_cost", [1, 100])
+def test_suggest_picks_the_extremes_and_writes_their_frames(
+    run, video, model_file, monkeypatch, seek_cost
+):
+    monkeypatch.setattr("liptrace.labelling.export.SEEK_COST_FRAMES", seek_cost)
     status, out, _ = run("suggest", video, "-n", "3", "--model", model_file, "--json")
     frames = [one["frame"] for one in json.loads(out)["frames"]]
     assert status == 0 and {4, 20} < set(OPENINGS_PX[frames])
@@ -75,6 +79,16 @@ def test_suggest_picks_the_extremes_and_writes_their_frames(run, video, model_fi
         grey, points = lips(OPENINGS_PX[frame], 78 + frame / 4 + 56j)
         np.testing.assert_allclose(face.points, points, atol=2.5)
         assert np.abs(cv2.imread(str(face.picture), 0) - grey.astype(int)).mean() < 3
+
+
+def test_suggest_gathers_several_files_and_a_bad_one_costs_only_itself(run, labelled, model_file):
+    Path("broken.png").write_text("not a picture")
+    photos = labelled / "lips1.png", "broken.png", labelled / "lips2.png"
+    options = "--model", model_file, "--format", "coco", "--workers", 1, "--json"
+    status, out, errors = run("suggest", *photos, *options)
+    statuses = [json.loads(line)["status"] for line in out.splitlines()]
+    assert (status, statuses, errors.count("\n")) == (1, ["measured", "error", "measured"], 1)
+    assert [face.picture.name for face in read_labels(["to-label"])] == ["lips1.jpg", "lips2.jpg"]
 
 
 def test_a_close_up_needs_a_box_and_then_trains_a_model(run, talk, tmp_path):

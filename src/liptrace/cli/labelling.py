@@ -1,12 +1,15 @@
 """The commands about a shape model of the user's own: train and suggest."""
 
+from collections.abc import Generator
+from contextlib import closing
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from liptrace.cli import options
-from liptrace.cli.running import Printout, run_each
+from liptrace.cli.running import Exit, Printout, run_each, run_together
 from liptrace.core.calls import Progress
+from liptrace.core.errors import FileError
 from liptrace.core.text import count
 
 
@@ -69,34 +72,45 @@ def suggest(
     ] = "pts",
     model: options.Model = None,
     box: options.Box = None,
+    workers: options.Workers = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Pick the frames most worth labelling, and write them with the current fit to correct."""
-    from rich.console import Console
-    from rich.progress import track
-
+    from liptrace.batch.pool import Pool
     from liptrace.formats.folders import media_files
-    from liptrace.labelling.suggest import Suggester
+    from liptrace.labelling.suggest import suggest_frames
     from liptrace.pipeline.choose_model import ModelChoice
     from liptrace.sync.matching import NO_FACE
 
     choice, paths = ModelChoice.of(model, options.parse_box(box)), media_files(media)
-    suggester = Suggester(paths, output, choice, label_kind=label_kind, force=force)
-    console = Console(stderr=True)
-    for path in track(paths, "", console=console, transient=True, disable=not console.is_terminal):
-        suggester.scan(path)
-    suggester.choose(number)
 
-    def job(path: str, _: Progress | None) -> Printout:
-        chosen = suggester.write(path)
-        status, reason = ("undetermined", NO_FACE) if chosen is None else ("measured", None)
-        frames = [one._asdict() for one in chosen or ()]
-        data = {"path": path, "status": status, "reason": reason, "output": output}
-        words = [f"wrote {count(len(frames), 'picture')} with labels in {output}"] * bool(frames)
-        return Printout(data | {"frames": frames}, [reason] if reason else words)
+    def work(on_progress: Progress | None) -> Generator[Printout, None, None]:
+        results = suggest_frames(
+            paths,
+            output,
+            choice,
+            number,
+            Pool(workers),
+            label_kind=label_kind,
+            force=force,
+            on_progress=on_progress,
+        )
+        with closing(results):
+            for path, chosen in zip(paths, results, strict=True):
+                if isinstance(chosen, FileError):
+                    data = {"path": path, "status": "error", "reason": str(chosen)}
+                    yield Printout(data | {"offset_ms": None}, [], Exit.FAILED)
+                    continue
+                status, reason = ("undetermined", NO_FACE) if chosen is None else ("measured", None)
+                frames = [one._asdict() for one in chosen or ()]
+                found = {"status": status, "reason": reason, "output": output, "frames": frames}
+                wrote = [f"wrote {count(len(frames), 'picture')} with labels in {output}"]
+                yield Printout(
+                    {"path": path, **found}, [reason] if reason else wrote * bool(frames)
+                )
 
-    run_each(paths, job, as_json, suggester.finish)
+    run_together(paths, work, as_json)
 
 
 COMMANDS = (train, suggest)

@@ -9,7 +9,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.errors import AnyPath, InputError, UsageError
-from liptrace.core.files import Inputs, OutputFile
+from liptrace.core.files import Inputs, OutputFile, names_folder
 from liptrace.core.geometry import transform
 from liptrace.core.text import claim_name, folded
 from liptrace.core.track import Track, faces_by_frame
@@ -20,7 +20,7 @@ from liptrace.formats.labels.xml_labels import cvat_text, dlib_text
 from liptrace.media.info import MediaInfo
 from liptrace.media.overlay import JPEG_QUALITY
 from liptrace.media.probe import probe
-from liptrace.media.stills import rgb_frames
+from liptrace.media.stills import read_rgb, rgb_frames
 
 # The formats that hold all pictures in one file: its name in a folder, and its writer.
 COLLECTIONS = {
@@ -28,6 +28,8 @@ COLLECTIONS = {
     "coco": ("labels.json", coco_text),
     "cvat": ("annotations.xml", cvat_text),
 }
+# Seeking one frame takes about as long as reading this many in turn.
+SEEK_COST_FRAMES = 60
 _BY_SUFFIX = {"pts": "pts", "xml": "dlib", "json": "coco"}
 _MADE_FROM = re.compile(r"(.+)_\d{6,}\.(jpg|pts)", re.DOTALL)
 
@@ -61,7 +63,7 @@ class LabelOutput:
         self._taken: set[str] = set()
         target = Path(output)
         name = COLLECTIONS[kind][0] if kind in COLLECTIONS else ""
-        is_file = bool(target.suffix) and not target.is_dir() and not str(output).endswith("/")
+        is_file = not names_folder(output)
         if is_file and target.suffix.lower() != (suffix := Path(name).suffix or ".pts"):
             raise UsageError(f"{output}: {kind} labels need a folder, or a name ending in {suffix}")
         if is_file and not name and not (len(inputs) == 1 and probe(inputs[0]).is_photo):
@@ -107,7 +109,7 @@ class LabelOutput:
         }
         new_pictures = {} if is_original else pictures
         files = {target: self._output(target) for target in (*texts, *new_pictures.values())}
-        for frame, rgb in _frames(info, new_pictures):
+        for frame, rgb in _frames(info, tracks, new_pictures):
             _write_picture(files[pictures[frame]], rgb)
         for target, text in texts.items():
             files[target].write_text(text)
@@ -161,9 +163,17 @@ def _whole_faces(tracks: Sequence[Track], only: Collection[int] | None) -> dict[
     return faces
 
 
-def _frames(info: MediaInfo, wanted: Collection[int]) -> Iterator[tuple[int, Array]]:
-    numbered = zip(range(max(wanted, default=-1) + 1), rgb_frames(info), strict=False)
-    return ((frame, rgb) for frame, (_, rgb) in numbered if frame in wanted)
+def _frames(
+    info: MediaInfo, tracks: Sequence[Track], wanted: Collection[int]
+) -> Iterator[tuple[int, Array]]:
+    """The wanted frames of the tracks' video, each with its number."""
+    if (last := max(wanted, default=-1)) > SEEK_COST_FRAMES * len(wanted):
+        for frame, (track, *_) in faces_by_frame(tracks).items():
+            if frame in wanted:
+                yield frame, read_rgb(info, float(track.times[frame - track.first_frame]))
+    else:
+        numbered = zip(range(last + 1), rgb_frames(info), strict=False)
+        yield from ((frame, rgb) for frame, (_, rgb) in numbered if frame in wanted)
 
 
 def _write_picture(file: OutputFile, rgb: Array) -> None:

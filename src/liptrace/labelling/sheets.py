@@ -14,8 +14,7 @@ from liptrace.faces.shape.layers import Layers, bounds
 from liptrace.faces.shape.layout import Part, PartLayout
 from liptrace.faces.shape.model import ShapeModel
 from liptrace.formats.drawing import GREEN, draw_lines
-from liptrace.report.figures import picture_uri
-from liptrace.report.html import render
+from liptrace.report.html import picture_uri, render
 
 TILE_PX = (280, 280)
 MARGIN = 1.4

@@ -1,12 +1,16 @@
 """Picks the frames that are most worth labelling next, and writes them with the current fit."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from liptrace.batch.pool import Pool
 from liptrace.core.arrays import Floats
+from liptrace.core.calls import Progress
 from liptrace.core.errors import AnyPath, FileError
 from liptrace.core.geometry import as_complex
 from liptrace.core.track import Track
@@ -15,7 +19,9 @@ from liptrace.faces.shape.layout import PartLayout
 from liptrace.faces.shape.views import spread_out
 from liptrace.labelling.export import LabelOutput
 from liptrace.pipeline.choose_model import ModelChoice
-from liptrace.pipeline.recording import Recording, scan_file
+from liptrace.pipeline.recording import scan_file
+
+logger = logging.getLogger(__name__)
 
 # A fit with no confidence counts as this many times as far from those already chosen.
 BAD_FIT_FACTOR = 4.0
@@ -31,47 +37,59 @@ class Suggestion(NamedTuple):
     confidence: float
 
 
-class Suggester:
-    """Call `scan` on each file, `choose`, `write` on each file, and `finish`."""
+def suggest_frames(
+    paths: Sequence[str],
+    output: AnyPath,
+    choice: ModelChoice,
+    count: int,
+    pool: Pool,
+    *,
+    label_kind: str = "pts",
+    force: bool = False,
+    on_progress: Progress | None = None,
+) -> Generator[list[Suggestion] | FileError | None, None, None]:
+    """Yields each file's frames once they are written, its error, or None if it has no face.
 
-    def __init__(
-        self,
-        paths: Sequence[str],
-        output: AnyPath,
-        choice: ModelChoice,
-        *,
-        label_kind: str = "pts",
-        force: bool = False,
-    ) -> None:
-        self._labels = LabelOutput(f"{output}/", label_kind, paths, force=force, copies_photos=True)
-        self._choice = choice
-        self._scans: dict[str, Recording] = {}
-        self._failures: dict[str, FileError] = {}
-        self._chosen: dict[str, list[Suggestion]] = {}
-
-    def scan(self, path: str) -> None:
+    Labels that share one file are written after the last.
+    """
+    labels = LabelOutput(f"{output}/", label_kind, paths, force=force, copies_photos=True)
+    failures: dict[str, FileError] = {}
+    for path in paths:
         try:
-            self._labels.check(path)
-            choice = replace(self._choice, keeps_bad_fits=True)
-            self._scans[path] = scan_file(path, choice=choice, with_sound=False, smoothing=False)
+            labels.check(path)
         except FileError as error:
-            self._failures[path] = error
+            failures[path] = error
+    usable, tracks = [path for path in paths if path not in failures], {}
+    job, settings = f"{__name__}:{track_all.__name__}", {"choice": choice}
+    with closing(pool.run(job, usable, settings, on_progress=on_progress)) as results:
+        for path, (_, result) in zip(usable, results, strict=True):
+            if failure := result.failure(path):
+                failures[path] = failure
+                continue
+            tracks[path], damage = result.get()
+            if damage:
+                logger.warning("%s: %s", path, damage)
+    chosen = choose_frames(tracks, choice.layout, count)
+    for path in paths:
+        frames = chosen.get(path, [])
+        try:
+            if frames:
+                labels.add(path, tracks[path], {each.frame for each in frames})
+        except FileError as error:
+            failures[path] = error
+        yield failures.get(path) or (frames if tracks[path] else None)
+    labels.finish()
 
-    def choose(self, count: int) -> None:
-        tracks = {path: scanned.scan.tracks for path, scanned in self._scans.items()}
-        self._chosen = choose_frames(tracks, self._choice.layout, count)
 
-    def write(self, path: str) -> list[Suggestion] | None:
-        """The file's chosen frames, or None if it has no face. Raises what its scan did."""
-        if path in self._failures:
-            raise self._failures[path]
-        scanned, chosen = self._scans[path], self._chosen.get(path, [])
-        scanned.warn_of_damage()
-        self._labels.add(path, scanned.scan.tracks, {one.frame for one in chosen})
-        return chosen if scanned.scan.tracks else None
-
-    def finish(self) -> None:
-        self._labels.finish()
+def track_all(
+    path: str, choice: ModelChoice, on_progress: Progress
+) -> tuple[list[Track], str | None]:
+    """The part that runs in a worker: the tracks with their bad fits, and the file's damage."""
+    choice = replace(choice, keeps_bad_fits=True)
+    found = scan_file(
+        path, choice=choice, with_sound=False, smoothing=False, on_progress=on_progress
+    )
+    return found.scan.tracks, found.damage
 
 
 def choose_frames(
