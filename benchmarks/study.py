@@ -17,12 +17,11 @@ from liptrace.correlate.canonical import Moments, canonical_pairs, rho_norm_over
 from liptrace.correlate.cca import CCA
 from liptrace.correlate.conditional import ConditionalModel
 from liptrace.media.probe import probe
-from liptrace.studies.feature_cache import default_cache_folder
 from liptrace.studies.fusion import compare_fusions
 from liptrace.studies.inputs import find_corpus_files
 from liptrace.studies.job import study
-from liptrace.studies.loading import EXTRA_FEATURES, SNRS_DB, DatasetReader
-from liptrace.studies.noise import approximate_mfcc_in_noise
+from liptrace.studies.loading import EXTRA_FEATURES
+from liptrace.studies.noise import SNRS_DB, approximate_mfcc_in_noise
 from liptrace.studies.results import run_study
 from testkit.known_statistics import MEANS, WEIGHTS, planted, principal_cosines, recovered
 from testkit.synthetic_study import INDEPENDENT, features_of, utterances
@@ -104,10 +103,7 @@ def grid(arguments: Namespace, scratch: Path) -> None:
     folder = arguments.data / "av/grid/s1"
     files = find_corpus_files(folder, None)
     duration_s = sum(probe(file.path).duration_s for file in files)
-    filling_s = processor_s(
-        lambda: DatasetReader(default_cache_folder(), None, {}, EXTRA_FEATURES).read(files, None)
-    )
-    show("GRID s1: filling or reading the cache", f"{filling_s:.1f} s")
+    study(folder, also=EXTRA_FEATURES, class_counts=[])  # This caches the features alone.
     wall_s, used_s = time.perf_counter(), time.process_time()
     found = study(folder, scratch, also=EXTRA_FEATURES)
     wall_s, used_s = time.perf_counter() - wall_s, time.process_time() - used_s

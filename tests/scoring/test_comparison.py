@@ -9,6 +9,8 @@ import pytest
 from scipy import stats
 
 import liptrace
+from liptrace.batch import pool
+from liptrace.scoring import comparison as scoring
 from liptrace.scoring.comparison import MethodComparison
 from liptrace.scoring.inputs import find_entries
 from liptrace.scoring.result import SyncScore
@@ -71,6 +73,21 @@ def test_videos_pair_by_their_path_without_suffix_or_case(tmp_path, monkeypatch)
     ]
     with pytest.raises(liptrace.InputError, match="holds no video with the name"):
         find_entries(["a/out/s1"], "real")
+
+
+def test_a_shared_reference_is_tracked_once_and_gives_the_same_distance(
+    talk, tmp_path, monkeypatch
+):
+    clips = talk.between(0, 1), poor_sync.frozen(talk).between(0, 1)
+    paths = [write_clip(tmp_path / f"{n}.mp4", clip) for n, clip in enumerate(clips)]
+    real, scanned, scan = write_clip(tmp_path / "real.mp4", clips[0]), [], scoring.scan_file
+    monkeypatch.setattr(scoring, "scan_file", lambda p, **k: scanned.append(p) or scan(p, **k))
+    monkeypatch.setattr(
+        pool, "run_guarded", lambda c: pool._run_here(c.job, c.argument, c.settings, float)
+    )
+    found = liptrace.compare_methods(paths, reference=real, workers=1)
+    assert scanned == list(map(str, [real, *paths]))
+    assert found.results[1].distance == liptrace.score_sync(paths[1], reference=real).distance
 
 
 def test_the_command_compares_folders_and_a_bad_file_costs_only_itself(run, talk, tmp_path):

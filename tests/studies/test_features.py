@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from liptrace.batch.pool import Pool
 from liptrace.core.clock import Sound
 from liptrace.features.mfcc import mel_spectrogram, mfcc
-from liptrace.studies.feature_cache import FeatureCache, default_cache_folder
+from liptrace.studies import extraction
+from liptrace.studies.cache import StudyCache, default_cache_folder
+from liptrace.studies.inputs import CorpusFile
 from liptrace.studies.noise import approximate_mfcc_in_noise, mfcc_in_noise
 from testkit.synthetic_study import features_of
 
@@ -25,34 +28,30 @@ def test_noise_is_set_against_the_speech_and_not_the_pauses(snr_db):
     np.testing.assert_allclose(approximate[:195].mean(0), noisy[:195].mean(0), atol=0.5)
 
 
-def test_the_cache_goes_by_content_and_settings(tmp_path):
+def test_the_cache_goes_by_content_and_settings(tmp_path, monkeypatch):
     extracted = []
 
-    def fetch(name, content, **settings):
-        def extract(path):
-            extracted.append(path.name)
-            return features_of({"mfcc": np.full((2, 1), float(path.read_text()))})
+    def extract(path, groups, on_progress=None):
+        extracted.append(path.stem)
+        return features_of({"mfcc": np.full((2, 1), float(path.read_text()))})
 
-        (tmp_path / name).write_text(content)
-        features = FeatureCache(tmp_path / "cache", settings).fetch(tmp_path / name, extract)
+    def fetch(name, content, groups=("mfcc",)):
+        (path := tmp_path / f"{name}.mp4").write_text(content)
+        files, cache = [CorpusFile(path, name, "ann", None)], StudyCache(tmp_path / "cache")
+        (features,) = extraction.read_features(files, groups, cache, Pool())
         assert features["mfcc"][0, 0] == float(content)
 
+    extract.__name__ = "extract_with_noise"
+    monkeypatch.setattr(extraction, "extract_with_noise", extract)
     fetch("first", "1")
     fetch("renamed", "1")
     fetch("first", "2")
-    fetch("resettled", "1", rate=50)
+    fetch("resettled", "1", ["lips"])
     for entry in (tmp_path / "cache").iterdir():
         entry.write_bytes(entry.read_bytes()[:100])
     fetch("damaged", "1")
     fetch("mended", "1")
     assert extracted == ["first", "first", "resettled", "damaged"]
-
-
-def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
-    (file := tmp_path / "file").write_text("")
-    cache, features = FeatureCache(file, {}), features_of({"mfcc": np.zeros((2, 1))})
-    assert cache.fetch(file, lambda _: features) is features
-    assert "cannot be written" in str(cache.failure)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have their own places")

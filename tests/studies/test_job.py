@@ -10,11 +10,11 @@ from typer.testing import CliRunner
 
 from liptrace.cli import study as command
 from liptrace.core.errors import InputError, OutputError, UsageError
-from liptrace.studies import loading
+from liptrace.studies import class_tables, extraction
 from liptrace.studies.files import STUDY_WRITERS
 from liptrace.studies.job import study
 from liptrace.sync.matching import NO_FACE
-from testkit.synthetic_study import save, save_corpus, spoken
+from testkit.synthetic_study import features_of, save, save_corpus, spoken
 
 MARKUP = "<b>$x^$&"
 
@@ -135,10 +135,58 @@ def test_videos_are_read_once(data, tmp_path, monkeypatch):
     for path in sorted((data / "av/grid/s1").iterdir())[:4]:
         shutil.copy(path, folder)
     first = study(folder)
-    monkeypatch.setattr(loading, "extract_features", None)
+    monkeypatch.setattr(extraction, "extract_features", None)
+    monkeypatch.setattr("liptrace.batch.pool.run_guarded", None)
     assert study(folder).tables == first.tables
     assert [row["words"] for row in first.tables["utterances"]] == [6, 6]
     assert list(first.results.halves.test.utterances[0].noisy_sound) == [10, 0, -10]
+
+
+def test_a_second_run_fits_only_the_new_feature_and_gives_the_same_tables(tmp_path, monkeypatch):
+    folder, fitted = save_corpus(tmp_path / "corpus", 12), []
+    first, fit = study(folder, class_counts=[4]), class_tables.ConditionalModel.fit
+
+    def counted(model, x, y):
+        fitted.extend([x.shape[1]] * (model.covariance == "diagonal"))
+        return fit(model, x, y)
+
+    monkeypatch.setattr(class_tables.ConditionalModel, "fit", counted)
+    own = {"mine": lambda _, features: features["mfcc"][:, :3]}
+    second = study(folder, class_counts=[4], own_features=own)
+    assert fitted == [3, 3]
+    for name in ("table1_log_rho", "table1_correct", "table2_distortion"):
+        assert second.tables[name][:3] == first.tables[name]
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(tmp_path):
+    (file := tmp_path / "file").write_text("")
+    summary = study(save_corpus(tmp_path / "corpus", 12), cache=file, class_counts=[2]).summary
+    assert summary["status"] == "measured"
+    assert any("cannot be written" in note for note in summary["notes"])
+
+
+@pytest.mark.parametrize(
+    ("early_rows", "settings", "words_late_s"),
+    [
+        (12, {"measured_offset_ms": 118.0}, -0.12),
+        (-9, {"measured_offset_ms": -90.0}, 0.09),
+        (0, {"measured_offset_ms": 30.0}, 0),
+        (0, {"measured_offset_ms": -200.0, "sound_offset": {"drift_ms_per_s": 0}}, 0.2),
+        (0, {"sound_span_s": [0.2, 1.2]}, -0.2),
+    ],
+)
+def test_sound_and_words_are_put_on_the_pictures_time(tmp_path, early_rows, settings, words_late_s):
+    ((groups, _),), ((recorded, _),) = spoken(1), spoken(1, early_rows=early_rows)
+    features = features_of(recorded)
+    features.settings.update(settings)
+    features.save(tmp_path / "a.npz")
+    ticks = [round(25_000 * (time_s + words_late_s)) for time_s in (0.48, 0.72)]
+    (tmp_path / "a.align").write_text("{} {} bin".format(*ticks))
+    (found,) = study(tmp_path).results.halves.train.utterances
+    np.testing.assert_array_equal(found.sound, groups["mfcc"][found.hops])
+    assert [found.hops[rows][[0, -1]].tolist() for _, rows in found.words(3)] == [[48, 71]]
+    (unmoved,) = study(tmp_path, align=False).results.halves.train.utterances
+    np.testing.assert_array_equal(unmoved.sound, recorded["mfcc"])
 
 
 def test_modes_are_ranked_only_when_asked_for(tmp_path):

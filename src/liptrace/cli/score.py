@@ -51,7 +51,7 @@ def score(
     0 is another person's sound, and 1 is typical real speech. This is not SyncNet's LSE-C.
     """
     from liptrace.batch.pool import Pool
-    from liptrace.scoring.comparison import gathered, output_files, score_entries, write_all
+    from liptrace.scoring.comparison import comparison_of, output_files, score_entries, write_all
     from liptrace.scoring.inputs import find_entries
     from liptrace.scoring.tables import caption, text_lines
 
@@ -74,7 +74,7 @@ def score(
                     )
 
     def finish() -> None:
-        comparison = gathered(entries, done)
+        comparison = comparison_of(entries, done)
         if has_folders and not as_json:
             print(*text_lines(comparison), "", *caption(comparison), sep="\n")
             if noted := sum(bool(result.notes) for result in done):

@@ -29,11 +29,15 @@ def study(
     also: Annotated[
         str, Option(metavar="GROUPS", help="Rank these too: modes,parts.", show_default=False)
     ] = "",
+    align: Annotated[
+        bool, Option("--align/--no-align", help="Move sound that is over 50 ms out of sync.")
+    ] = True,
     seed: Annotated[int, Option(metavar="N", help="Draws the split and the resamples.")] = 0,
+    workers: options.Workers = None,
     cache: Annotated[
-        str | None, Option(metavar="DIR", help="Keep features here, not in the user's cache.")
+        str | None, Option(metavar="DIR", help="Keep the cache here, not in the usual place.")
     ] = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Keep no features.")] = False,
+    no_cache: Annotated[bool, Option("--no-cache", help="Keep nothing for a later run.")] = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -48,7 +52,9 @@ def study(
             speakers=speakers,
             tier=tier,
             also=also.replace(",", " ").split(),
+            align=align,
             seed=seed,
+            workers=workers,
             force=force,
             cache=False if no_cache else cache or True,
             on_progress=on_progress,

@@ -96,7 +96,14 @@ def tabulate_features(
     settings = FeatureSettings(groups, rate, intensity_count, flow_count, eye_distance_mm)
     choice, pool, typed = ModelChoice.of(model, box), Pool(workers), as_list(paths)
     extractor = Extractor(settings, choice, smoothing, face, person, align, audio, audio_track)
-    sources = find_sources(typed, textgrid, speakers, audio, needs_textgrid=tier is not None)
+    sources = find_sources(
+        typed,
+        textgrid,
+        speakers,
+        audio,
+        needs_textgrid=tier is not None,
+        eye_distance_mm=eye_distance_mm,
+    )
     inputs = [*typed, speakers, audio, choice.path, *(p for s in sources for p in s.paths)]
     if output is not None:
         table_output(output, Table.KIND, TABLE_WRITERS, inputs=inputs, force=force)

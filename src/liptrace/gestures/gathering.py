@@ -10,7 +10,7 @@ import numpy as np
 from liptrace.batch.pool import Pool
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.calls import Progress
-from liptrace.core.errors import FileError, InputError, UsageError
+from liptrace.core.errors import FileError, InputError
 from liptrace.core.text import printable
 from liptrace.formats.alignment import read_labelling
 from liptrace.formats.table import Columns
@@ -71,12 +71,9 @@ def gather(
     done = []
     with closing(pool.run(job, tasks, settings, on_progress=on_progress)) as results:
         for index, result in results:
-            file, failure = tasks[index].source.file, result.error
-            if isinstance(failure, UsageError):
-                raise failure
-            if failure:
-                unnamed = InputError(file, str(failure))
-                errors[file] = failure if isinstance(failure, FileError) else unnamed
+            file = tasks[index].source.file
+            if failure := result.failure(file):
+                errors[file] = failure
             else:
                 done.append((tasks[index], result.get()))
     if not done:

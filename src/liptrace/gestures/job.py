@@ -18,7 +18,13 @@ from liptrace.formats.table import TABLE_SUFFIXES, table_output
 from liptrace.gestures.gathering import Gathered, gather, z_scores
 from liptrace.gestures.kinematics import CUTOFF_HZ
 from liptrace.gestures.result import PLOT_SUFFIXES, Gestures, point_outputs, write_gestures
-from liptrace.gestures.rows import LEAST_AMPLITUDE, MEASURES, GestureSettings, spelling
+from liptrace.gestures.rows import (
+    LEAST_AMPLITUDE,
+    MEASURES,
+    GestureSettings,
+    gesture_rows,
+    spelling,
+)
 from liptrace.gestures.sources import Paths, TextGrids, as_list, find_sources
 from liptrace.pipeline.choose_model import Model, ModelChoice
 from liptrace.pipeline.extraction import Extractor
@@ -126,7 +132,14 @@ def find_gestures(
     # The tracker's smoothing holds small movements back, which would delay their onsets.
     extractor = Extractor(wanted, choice, False, face, person, align, audio, audio_track)
     needs_textgrid = tier is not None or labels is not None
-    sources = find_sources(typed, textgrid, speakers, audio, needs_textgrid=needs_textgrid)
+    sources = find_sources(
+        typed,
+        textgrid,
+        speakers,
+        audio,
+        needs_textgrid=needs_textgrid,
+        eye_distance_mm=eye_distance_mm,
+    )
     inputs = [*typed, speakers, audio, choice.path, *(p for s in sources for p in s.paths)]
     files = [
         table_output(path, Gestures.KIND, suffixes, inputs=inputs, force=force)
@@ -134,10 +147,8 @@ def find_gestures(
         if path is not None
     ]
     grids = [] if points is None else point_outputs(points, sources, inputs, force)
-    job, given = (
-        "liptrace.gestures.rows:gesture_rows",
-        {"extractor": extractor, "settings": settings},
-    )
+    job = f"{gesture_rows.__module__}:{gesture_rows.__name__}"
+    given = {"extractor": extractor, "settings": settings}
     columns, done, recordings = found = gather(job, sources, tier, given, pool, on_progress)
     _warn_of_absent_labels(settings.labels or (), found)
     if zscore:

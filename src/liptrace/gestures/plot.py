@@ -1,21 +1,15 @@
 """Time-normalised curves by label, each with a band."""
 
-import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
-import matplotlib
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.core.text import printable
 from liptrace.gestures.rows import PLOT_SHARES, spelling
-from liptrace.report.figures import GREY, new_figure
+from liptrace.report.figures import GREY, figure_style, new_figure, save_figure, short_label
 
 MOST_CURVES = 10
-# Users' labels stay text, never formulas or outlines; the salt makes each run's file the same.
-_STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "liptrace"}
 
 
 def write_plot(path: Path, names: Array, curves: Floats, axis: str, *, is_by_label: bool) -> None:
@@ -23,8 +17,7 @@ def write_plot(path: Path, names: Array, curves: Floats, axis: str, *, is_by_lab
     is_whole = np.isfinite(curves).all(axis=1)
     names, curves = np.array([spelling(name) for name in names[is_whole]]), curves[is_whole]
     counts = Counter(names.tolist())
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with figure_style():
         figure, (plot,) = new_figure(4.2)
         lines, titles = [], []
         for name, count in sorted(counts.most_common(MOST_CURVES)):
@@ -34,7 +27,7 @@ def write_plot(path: Path, names: Array, curves: Floats, axis: str, *, is_by_lab
             band = PLOT_SHARES, mean - spread, mean + spread
             plot.fill_between(*band, color=line.get_color(), alpha=0.15, linewidth=0)
             lines.append(line)
-            titles.append(f"“{printable(name)}”, n = {count}")
+            titles.append(f"“{short_label(name)}”, n = {count}")
         for edge in (0, 1):
             plot.axvline(edge, color=GREY, linewidth=0.8, linestyle="--")
         ends = "the label's start (0) to its end" if is_by_label else "the onset (0) to the target"
@@ -42,5 +35,5 @@ def write_plot(path: Path, names: Array, curves: Floats, axis: str, *, is_by_lab
         shown = f", for the {MOST_CURVES} commonest labels" * (len(counts) > MOST_CURVES)
         plot.set_title(f"Mean and standard deviation{shown}" if lines else "Nothing was found")
         figure.subplots_adjust(right=0.8)
-        plot.legend(lines, titles, frameon=False, fontsize=9, loc=(1.01, 0.4))
-        figure.savefig(path, metadata={"Date": None} if path.suffix.lower() == ".svg" else None)
+        plot.legend(lines, titles, loc=(1.01, 0.4))
+        save_figure(figure, path, path.suffix.lower()[1:])

@@ -10,7 +10,7 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.core.calls import entry_point
 from liptrace.core.errors import AnyPath, UsageError
-from liptrace.core.files import Inputs, OutputFile, Writer, writing_together
+from liptrace.core.files import Inputs, OutputFile, Writer, names_folder, writing_together
 from liptrace.core.text import claim_name
 from liptrace.formats.textgrid import Interval, TextGrid, Tier, textgrid_text
 from liptrace.gestures.gathering import RecordingRows, RecordingTask
@@ -107,7 +107,7 @@ def point_outputs(
     """One TextGrid for each source. In a folder they lie as the videos do in theirs."""
     targets, taken = [Path(path)], set[str]()
     if Path(path).suffix.lower() != ".textgrid":
-        if Path(path).suffix and not Path(path).is_dir() and not str(path).endswith(("/", "\\")):
+        if not names_folder(path):
             raise UsageError(f"{path}: point tiers need a name ending in .TextGrid, or a folder")
         stems = (claim_name(str(source.name.with_suffix("")), taken) for source in sources)
         targets = [Path(path) / f"{stem}.TextGrid" for stem in stems]

@@ -1,5 +1,6 @@
 """Finds the recordings of a table, and the speaker and the TextGrid that belong to each."""
 
+import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,9 @@ from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES, pair_alignments
 from liptrace.formats.file_list import with_lists_read
 from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, media_files
-from liptrace.formats.speaker_table import read_speakers
+from liptrace.formats.speaker_table import speakers_of
+
+logger = logging.getLogger(__name__)
 
 Paths: TypeAlias = AnyPath | Sequence[AnyPath]
 TextGrids: TypeAlias = AnyPath | Literal[False] | None
@@ -46,6 +49,7 @@ def find_sources(
     audio: AnyPath | None,
     *,
     needs_textgrid: bool,
+    eye_distance_mm: float | None = None,
 ) -> list[Source]:
     """Several videos look for TextGrids of their names; a lone one does only if it needs one."""
     if textgrid is False and needs_textgrid:
@@ -69,16 +73,16 @@ def find_sources(
         cause = "no TextGrid has the name of a video; --textgrid names one, or their folder"
         raise InputError(textgrid or paths[0], cause)
     root = _common_folder(videos)
-    names = [video.relative_to(root or video.anchor) for video in videos]
-    if speakers is None:
-        who = {
-            str(video): name.parent.as_posix() if name.parent.parts else video.parent.name
-            for video, name in zip(videos, names, strict=True)
-        }
+    if root is None and speakers is None:
+        who = {video: video.parent.as_posix() for video in videos}
     else:
-        who = read_speakers(speakers, list(map(str, videos)), VIDEO_SUFFIXES)
+        who = speakers_of(videos, root or Path(), speakers, VIDEO_SUFFIXES)
+    if eye_distance_mm and (people := len(set(who.values()))) > 1:
+        message = "all %d speakers are given one eye distance; if theirs differ, run each apart"
+        logger.warning(message, people)
+    names = [video.relative_to(root or video.anchor) for video in videos]
     return [
-        Source(files[video], name, who.get(str(video)), grids.get(video))
+        Source(files[video], name, who.get(video), grids.get(video))
         for video, name in zip(videos, names, strict=True)
     ]
 
@@ -93,7 +97,7 @@ def _files_near(paths: Sequence[str]) -> set[Path]:
     return {f for place, deep in places if place.is_dir() for f in files_below(place, deep=deep)}
 
 
-def _common_folder(videos: Sequence[Path]) -> str | None:
+def _common_folder(videos: Sequence[Path]) -> Path | None:
     """None for files on several drives."""
     is_one_drive = len({video.drive for video in videos}) == 1
-    return os.path.commonpath([video.parent for video in videos]) if is_one_drive else None
+    return Path(os.path.commonpath([video.parent for video in videos])) if is_one_drive else None

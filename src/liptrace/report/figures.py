@@ -1,17 +1,47 @@
 """The look that all figures share, and their way into a page."""
 
-from typing import Any
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from liptrace.report.html import picture_uri as picture_uri
+from liptrace.core.text import printable
+from liptrace.report.html import picture_uri
 
 BLUE, ORANGE, GREEN, GREY = "#1f5fa8", "#d9620d", "#1c7c45", "#8a8f98"
 WIDTH_IN = 9.0
 DOTS_PER_IN = 140
+_LONGEST_LABEL = 22
+# Users' words stay text, never formulas or outlines; the salt makes each run's SVG the same.
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "liptrace",
+    "axes.titlesize": 10,
+    "legend.fontsize": 9,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def figure_style() -> Iterator[None]:
+    """Make and save every figure inside this."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def short_label(text: str) -> str:
+    """A user's name for something, without its middle if it is too long for a figure."""
+    shown, half = printable(text), _LONGEST_LABEL // 2
+    return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: half - 1]}…{shown[-half:]}"
 
 
 def new_figure(height_in: float, *, columns: int = 1) -> tuple[Figure, list[Axes]]:
@@ -23,6 +53,11 @@ def new_figure(height_in: float, *, columns: int = 1) -> tuple[Figure, list[Axes
         plot.spines[["top", "right"]].set_visible(False)
         plot.tick_params(labelsize=9)
     return figure, axes
+
+
+def save_figure(figure: Figure, file: Path | IO[str], kind: str) -> None:
+    """Writes a "png" or an "svg", with no date in it."""
+    figure.savefig(file, format=kind, metadata={"Date": None} if kind == "svg" else None)
 
 
 def figure_uri(figure: Figure) -> str:

@@ -1,6 +1,7 @@
 """Scores many videos on the worker pool, and compares the methods that made them."""
 
 import logging
+from collections import Counter
 from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import closing
@@ -14,12 +15,19 @@ from liptrace.batch.pool import Pool
 from liptrace.core.archive import stamp, write_json
 from liptrace.core.calls import Progress, entry_point
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
-from liptrace.core.errors import AnyPath, FileError, LiptraceError
-from liptrace.core.files import Inputs, OutputFile, Writer, check_suffix, writing_together
-from liptrace.pipeline.recording import check_max_offset
+from liptrace.core.errors import AnyPath, LiptraceError
+from liptrace.core.files import (
+    Inputs,
+    OutputFile,
+    Writer,
+    check_suffix,
+    names_folder,
+    writing_together,
+)
+from liptrace.pipeline.recording import Recording, check_max_offset, scan_file
 from liptrace.scoring import tables
 from liptrace.scoring.inputs import MethodVideo, Sources, find_entries
-from liptrace.scoring.job import score_sync
+from liptrace.scoring.job import score_recording, with_distance
 from liptrace.scoring.result import SyncScore
 from liptrace.scoring.statistics import (
     Estimate,
@@ -147,7 +155,7 @@ def compare_methods(
     force : bool
         Replace a file that liptrace cannot tell is its own.
     on_progress : callable, optional
-        Called with the number of videos done and the number in all.
+        Called with the number of videos done and the number in all, counting shared references.
 
     Returns
     -------
@@ -172,7 +180,7 @@ def compare_methods(
     pool, entries = Pool(workers, scheduler, executor, timeout_s), find_entries(folders, reference)
     outputs = output_files([] if output is None else [output], entries, force=force)
     with closing(score_entries(entries, pool, audio_track, max_offset_s, on_progress)) as results:
-        comparison = gathered(entries, results)
+        comparison = comparison_of(entries, results)
     write_all(comparison, outputs)
     return comparison
 
@@ -186,23 +194,49 @@ def score_entries(
 ) -> Generator[SyncScore, None, None]:
     """In order. A video that fails gives a result with the status "error"."""
     check_max_offset(max_offset_s)
-    settings = {"audio_track": audio_track, "max_offset_s": max_offset_s}
+    uses = Counter(entry.reference for entry in entries)
+    shared = [path for path, count in uses.items() if path and count > 1]
+
+    def after(before: int) -> Progress | None:
+        total = len(shared) + len(entries)
+        return on_progress and (lambda done, _: on_progress(before + done, total))
+
+    # A reference that several methods imitate is tracked once. If that fails, each video says why.
+    scans = pool.run(f"{__name__}:{scan_reference.__name__}", shared, on_progress=after(0))
+    tracked: dict[str | None, Recording | None] = {shared[i]: scan.value for i, scan in scans}
+    tasks = [(entry, tracked.get(entry.reference)) for entry in entries]
     job = f"{__name__}:{score_entry.__name__}"
-    with closing(pool.run(job, entries, settings, on_progress=on_progress)) as results:
-        for index, result in results:
-            path = entries[index].path
-            try:
+    settings = {"audio_track": audio_track, "max_offset_s": max_offset_s}
+    with closing(pool.run(job, tasks, settings, on_progress=after(len(shared)))) as results:
+        for entry, (_, result) in zip(entries, results, strict=True):
+            if failure := result.failure(entry.path):
+                yield SyncScore(path=entry.path, reason=str(failure), reason_code="error")
+            else:
                 yield result.get()
-            except LiptraceError as error:
-                reason = str(error) if isinstance(error, FileError) else f"{path}: {error}"
-                yield SyncScore(path=path, reason=reason, reason_code="error")
 
 
-def score_entry(entry: MethodVideo, **settings: Any) -> SyncScore:
-    return score_sync(entry.path, reference=entry.reference, **settings)
+def scan_reference(path: str, on_progress: Progress) -> Recording:
+    return scan_file(path, with_sound=False, on_progress=on_progress)
 
 
-def gathered(entries: Iterable[MethodVideo], results: Iterable[SyncScore]) -> MethodComparison:
+def score_entry(
+    task: tuple[MethodVideo, Recording | None],
+    audio_track: int | None,
+    max_offset_s: float,
+    on_progress: Progress,
+) -> SyncScore:
+    """The part that runs in a worker. The task has the reference, if it is tracked already."""
+    entry, real = task
+    video = scan_file(entry.path, audio_track=audio_track, on_progress=on_progress)
+    result, tracks = score_recording(video, max_offset_s)
+    if entry.reference is None:
+        return result
+    return with_distance(
+        result, tracks, video, real or scan_reference(entry.reference, on_progress)
+    )
+
+
+def comparison_of(entries: Iterable[MethodVideo], results: Iterable[SyncScore]) -> MethodComparison:
     clips: dict[str, dict[str, SyncScore]] = {}
     for entry, result in zip(entries, results, strict=True):
         clips.setdefault(entry.method, {})[entry.name] = result
@@ -222,7 +256,7 @@ def output_files(
     inputs = Inputs(path for video in videos for path in (video.path, video.reference))
     files: list[Path] = []
     for path in paths:
-        if Path(path).is_dir() or not Path(path).suffix or str(path).endswith(("/", "\\")):
+        if names_folder(path):
             files += [Path(path, name) for name in FOLDER_FILES]
         else:
             check_suffix(path, WRITERS)

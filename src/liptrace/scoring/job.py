@@ -1,6 +1,6 @@
 """Scores one video."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -95,6 +95,13 @@ def score_sync(
     if reference is None:
         return result
     real = scan_file(reference, info=real_info, with_sound=False, on_progress=after(own_s or 0))
+    return with_distance(result, tracks, video, real)
+
+
+def with_distance(
+    result: SyncScore, tracks: Sequence[Track], video: Recording, real: Recording
+) -> SyncScore:
+    """Adds the comparison with a reference to what `score_recording` gave."""
     distance, count = compare_lips(tracks, video, real), len(real.scan.frame_times)
     notes = [*result.notes, *(f"in the reference, {note}" for note in real.notes)]
     if (compared := distance.compared_frames if distance else 0) < LEAST_USUAL_SHARE * count:

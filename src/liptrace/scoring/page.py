@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from liptrace.core.errors import InputError
-from liptrace.core.text import printable
 from liptrace.media.probe import probe
-from liptrace.report.figures import BLUE, GREY, ORANGE, figure_uri, new_figure
+from liptrace.report.figures import (
+    BLUE,
+    GREY,
+    ORANGE,
+    figure_style,
+    figure_uri,
+    new_figure,
+    short_label,
+)
 from liptrace.report.html import render
 from liptrace.report.portrait import thumbnail_uri
 from liptrace.scoring.result import SyncScore
@@ -22,7 +29,6 @@ WORST_CLIPS = 3
 MOST_LISTED = 50
 # With more methods, the table of all pairs is too wide to read.
 MOST_PAIRED = 8
-LONGEST_LABEL = 22
 # The scores at the bottom and the top of a plot over time.
 PLOT_RANGE = (-1.0, 2.5)
 
@@ -51,6 +57,7 @@ def comparison_page(comparison: "MethodComparison") -> str:
     )
 
 
+@figure_style()
 def _dots(comparison: "MethodComparison") -> str:
     rows = comparison.methods
     figure, (scores, offsets) = new_figure(1 + 0.5 * min(len(rows), 40), columns=2)
@@ -72,11 +79,7 @@ def _dots(comparison: "MethodComparison") -> str:
         plot.set_ylim(len(rows) - 0.5, -0.5)
         for mark in marks:
             plot.axvline(mark, color=GREY, linewidth=1, linestyle="--", zorder=0)
-    labels = [printable(row.method) for row in rows]
-    labels = [
-        text if len(text) <= LONGEST_LABEL else f"…{text[-LONGEST_LABEL:]}" for text in labels
-    ]
-    scores.set_yticks(range(len(rows)), labels, parse_math=False)
+    scores.set_yticks(range(len(rows)), [short_label(row.method) for row in rows])
     scores.set_xlabel("Score (0: another's sound; 1: real speech)")
     low_ms, high_ms = offsets.get_xlim()
     offsets.set(yticks=[], xlim=(min(low_ms, -100), max(high_ms, 100)))

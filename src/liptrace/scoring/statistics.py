@@ -4,11 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
+from liptrace.correlate.bootstrap import BootstrapEstimate, resamples
 from liptrace.scoring.result import SyncScore
-
-RESAMPLE_COUNT = 4000
 
 
 @dataclass(frozen=True)
@@ -25,12 +23,9 @@ class Estimate:
         known = np.sort([value for value in values if value is not None])
         if (count := len(known)) < 2:
             return cls(float(known[0]) if count else None, None, None, count)
-        random, mean = np.random.default_rng(0), known.mean()
-        means = [known[random.integers(count, size=count)].mean() for _ in range(RESAMPLE_COUNT)]
-        # Plain percentiles are too narrow for few clips: widen them as Student's t does.
-        widening = stdtrit(count - 1, 0.975) / ndtri(0.975) * np.sqrt(count / (count - 1))
-        low, high = mean + widening * (np.percentile(means, [2.5, 97.5]) - mean)
-        return cls(round(float(mean), 4), round(float(low), 4), round(float(high), 4), count)
+        found = BootstrapEstimate(np.array([known[i].mean() for i in resamples(count, 0)]), count)
+        mean, low, high = (round(figure, 4) for figure in (found.value, *found.interval))
+        return cls(mean, low, high, count)
 
     @property
     def excludes_zero(self) -> bool:

@@ -1,11 +1,16 @@
 """The paper's tables 1 and 2 (sections 3.3 and 4), with what can be had without the lips."""
 
+from typing import Any
+
 import numpy as np
 
+from liptrace.core.archive import Archive
 from liptrace.core.arrays import Floats
+from liptrace.correlate.bootstrap import BootstrapEstimate
 from liptrace.correlate.conditional import ConditionalModel
 from liptrace.correlate.mixtures import log_sum_exp
-from liptrace.studies.resampling import BootstrapEstimate, Resampler, TooLittleData
+from liptrace.studies.cache import StudyCache
+from liptrace.studies.resampling import Resampler, TooLittleData
 from liptrace.studies.scores import Criterion, Measured, Score, score_features
 from liptrace.studies.utterances import Halves, SplitRows
 
@@ -13,7 +18,10 @@ CLASS_COUNTS = (16, 32, 64)
 _FRAMES_PER_CLASS = 100
 
 
-def class_scores(halves: Halves, resampler: Resampler, classes: int, seed: int) -> list[Score]:
+def class_scores(
+    halves: Halves, resampler: Resampler, classes: int, seed: int, cache: StudyCache
+) -> list[Score]:
+    """Each feature's scores at one number of classes. These fits take most of a study's time."""
     sound = halves.sound
     if len(sound.train) < (needed := _FRAMES_PER_CLASS * classes):
         raise TooLittleData(f"they need {needed} training frames, not {len(sound.train)}")
@@ -21,6 +29,13 @@ def class_scores(halves: Halves, resampler: Resampler, classes: int, seed: int) 
     unconditional = resampler.mean(one_class.log_densities(sound.test)[:, 0])
 
     def measure(lips: SplitRows) -> dict[Criterion, Measured]:
+        units = halves.test.units.repeat(halves.test.lengths)
+        entry = cache.entry("statistics", [classes, int(seed)], *sound, *lips, units)
+        if not (found := cache.read(entry, _unpacked)):
+            cache.write(entry, _packed(found := fit_and_measure(lips)))
+        return found
+
+    def fit_and_measure(lips: SplitRows) -> dict[Criterion, Measured]:
         of_sound = ConditionalModel(classes, random_state=seed).fit(sound.train, lips.train)
         # Lip features are too wide for a full covariance per component.
         of_lips = ConditionalModel(classes, covariance="diagonal", random_state=seed)
@@ -77,3 +92,30 @@ def _table_2(
 
 def _with_prior(model: ConditionalModel, log_densities: Floats) -> Floats:
     return log_densities + np.log(model.class_counts_ / model.class_counts_.sum())
+
+
+def _packed(found: dict[Criterion, Measured]) -> Archive:
+    """The estimates' draws as the rows of one array, and a tree that says whose each row is."""
+    draws: list[Floats] = []
+
+    def pack(estimate: BootstrapEstimate) -> list[Any]:
+        draws.append(estimate.draws)
+        return [len(draws) - 1, estimate.unit_count, estimate.limits]
+
+    tree = {
+        criterion: [pack(value), *({name: pack(part[name]) for name in part} for part in parts)]
+        for criterion, (value, *parts) in found.items()
+    }
+    return Archive("statistics", {"tree": tree}, {"draws": np.array(draws)})
+
+
+def _unpacked(archive: Archive) -> dict[Criterion, Measured]:
+    def unpack(row: int, unit_count: int, limits: list[float]) -> BootstrapEstimate:
+        return BootstrapEstimate(archive.arrays["draws"][row], unit_count, (limits[0], limits[1]))
+
+    return {
+        criterion: Measured(
+            unpack(*value), *({n: unpack(*part[n]) for n in part} for part in parts)
+        )
+        for criterion, (value, *parts) in archive.meta["tree"].items()
+    }

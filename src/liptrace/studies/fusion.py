@@ -14,10 +14,11 @@ import scipy.linalg
 from sklearn.covariance import ledoit_wolf
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.correlate.bootstrap import BootstrapEstimate
 from liptrace.correlate.canonical import Moments, canonical_pairs
 from liptrace.studies.held_out_cca import REGULARIZATION
-from liptrace.studies.resampling import BootstrapEstimate, Resampler, TooLittleData
-from liptrace.studies.utterances import Half, Halves, SplitRows, Utterance, Word, principal_axes
+from liptrace.studies.resampling import Resampler, TooLittleData
+from liptrace.studies.utterances import Half, Halves, SplitRows, Utterance, WordRows, principal_axes
 
 FUSION_METHODS = ("concatenated", "pca", "lda", "cca")
 PART_COUNT = 5
@@ -43,9 +44,9 @@ class Fusion:
     results: list[Recognition]
 
 
-class _Token(NamedTuple):
+class _SpokenWord(NamedTuple):
     utterance: Utterance
-    word: Word
+    word: WordRows
     unit: int
 
 
@@ -82,14 +83,14 @@ def compare_fusions(halves: Halves, seed: int) -> Fusion:
     return Fusion(len(known), len(test), commonest, results)
 
 
-def _tokens(half: Half, vocabulary: Collection[str] | None = None) -> Iterator[_Token]:
+def _tokens(half: Half, vocabulary: Collection[str] | None = None) -> Iterator[_SpokenWord]:
     for utterance, unit in zip(half.utterances, half.units, strict=True):
         for word in utterance.words(_FEWEST_WORD_ROWS):
             if vocabulary is None or word.label in vocabulary:
-                yield _Token(utterance, word, unit)
+                yield _SpokenWord(utterance, word, unit)
 
 
-def _parts(tokens: Sequence[_Token], feature: str | None, snr_db: int | None) -> Floats:
+def _parts(tokens: Sequence[_SpokenWord], feature: str | None, snr_db: int | None) -> Floats:
     """The (tokens * parts, d) means of a lip feature, or the sound, in each word's parts."""
     parts = []
     for utterance, (_, rows), _ in tokens:

@@ -6,6 +6,7 @@ import numpy as np
 
 from liptrace.core.arrays import Floats
 from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.correlate.bootstrap import BootstrapEstimate
 from liptrace.correlate.canonical import Moments, canonical_pairs, moments_over_shifts
 from liptrace.studies.resampling import Resampler, TooLittleData
 from liptrace.studies.scores import Criterion, Measured, Score, score_features
@@ -45,7 +46,8 @@ def canonical_scores(halves: Halves, resampler: Resampler) -> list[Score]:
             for number, variates in enumerate(zip(lip_variates.T, sound_variates.T, strict=True), 1)
         }
         squares = np.sum([each.draws**2 for each in correlations.values()], axis=0)
-        return {"rho_norm": Measured(resampler.estimate(squares), {}, correlations)}
+        norm = BootstrapEstimate(squares, resampler.unit_count, (0, len(correlations)))
+        return {"rho_norm": Measured(norm, {}, correlations)}
 
     return score_features(halves, None, measure)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from liptrace.core.errors import AnyPath, InputError
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES, pair_alignments
 from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, warn_of_unreadable
-from liptrace.formats.speaker_table import read_speakers
+from liptrace.formats.speaker_table import speakers_of
 
 SAVED_SUFFIX = ".npz"
 _RECORDING_SUFFIXES = VIDEO_SUFFIXES | {SAVED_SUFFIX}
@@ -36,20 +36,12 @@ def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[Co
     recordings = [path for path in paths if path.suffix.lower() in _RECORDING_SUFFIXES]
     if not recordings:
         raise InputError(folder, "holds no videos and no saved features (.npz)")
-    if speaker_table is None:
-        speakers = {
-            str(path): root.name if path.parent == root else _below(root, path.parent)
-            for path in recordings
-        }
-    else:
-        speakers = read_speakers(speaker_table, list(map(str, recordings)), _RECORDING_SUFFIXES)
+    speakers = speakers_of(recordings, root, speaker_table, _RECORDING_SUFFIXES)
     alignments = pair_alignments(recordings, paths, ALIGNMENT_SUFFIXES)
     files = [
-        CorpusFile(path, _below(root, path), speakers.get(str(path)), alignments.get(path))
+        CorpusFile(
+            path, path.relative_to(root).as_posix(), speakers.get(path), alignments.get(path)
+        )
         for path in recordings
     ]
     return sorted(files, key=lambda file: file.is_saved)
-
-
-def _below(root: Path, path: Path) -> str:
-    return path.relative_to(root).as_posix()

@@ -4,14 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
+from liptrace.batch.pool import Pool
 from liptrace.core.archive import stamp
 from liptrace.core.calls import Progress, callback, entry_point
 from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.files import Inputs
+from liptrace.studies.cache import StudyCache, default_cache_folder
 from liptrace.studies.class_tables import CLASS_COUNTS
-from liptrace.studies.feature_cache import default_cache_folder
-from liptrace.studies.files import KIND, study_outputs
-from liptrace.studies.files import Study as Study
+from liptrace.studies.files import KIND, Study, study_outputs
 from liptrace.studies.inputs import find_corpus_files
 from liptrace.studies.loading import EXTRA_FEATURES, LIP_FEATURES, DatasetReader, OwnFeature
 from liptrace.studies.results import run_study
@@ -31,7 +31,9 @@ def study(
     also: Sequence[str] = (),
     own_features: Mapping[str, OwnFeature] | None = None,
     class_counts: Sequence[int] = CLASS_COUNTS,
+    align: bool = True,
     seed: int = 0,
+    workers: int | None = None,
     cache: AnyPath | bool = True,
     force: bool = False,
     on_progress: Progress | None = None,
@@ -57,10 +59,15 @@ def study(
         (m, d) values at ``features.times``.
     class_counts : sequence of int
         The numbers of classes at which the conditional models are fitted.
+    align : bool
+        Move the sound of each recording that is found to be more than 50 ms out of sync.
     seed : int
-        Draws the split and the resamples.
+        Seeds the split, the models and the resamples.
+    workers : int, optional
+        How many videos to work on at once. The default is one for each core.
     cache : bool, str or path-like
-        A folder to keep features in, True for the user's cache, or False for none.
+        A folder to keep features and fitted statistics in, True for the user's cache, or False
+        for none.
     force : bool
         Replace files in `output` that liptrace cannot tell are its own.
     on_progress : callable, optional
@@ -93,20 +100,22 @@ def study(
     own = own_features or {}
     extra = list(dict.fromkeys([also] if isinstance(also, str) else also))
     _check_settings(split, extra, own, class_counts, seed)
-    files = find_corpus_files(folder, speakers)
+    pool, files = Pool(workers), find_corpus_files(folder, speakers)
     inputs = Inputs([speakers, *(path for file in files for path in (file.path, file.alignment))])
     if output is not None:
         study_outputs(output, inputs, force)
     _check_speakers(folder, split, {file.speaker for file in files})
-    cache_folder = default_cache_folder() if cache is True else cache or None
+    kept = StudyCache(default_cache_folder() if cache is True else cache or None)
     own = {name: callback(compute) for name, compute in own.items()}
-    corpus = DatasetReader(cache_folder, tier, own, extra).read(files, on_progress)
+    corpus = DatasetReader(tier, own, extra, align=align).read(files, kept, pool, on_progress)
     if not corpus.utterances:
         name, reason = next(iter(corpus.skipped.items()))
         raise InputError(folder, f"no recording of {len(files)} can be used ({name}: {reason})")
     _check_speakers(folder, split, {each.speaker for each in corpus.utterances})
     counts = sorted({int(count) for count in class_counts})
-    results = run_study(corpus.utterances, split=split, class_counts=counts, seed=seed)
+    results = run_study(corpus.utterances, split=split, class_counts=counts, seed=seed, cache=kept)
+    if kept.failure:
+        corpus.notes.append(f"Nothing was cached: {kept.failure}.")
     is_measured = bool(results.scores or results.words or results.fusion)
     summary = stamp(KIND) | {
         "path": os.fspath(folder),
@@ -127,6 +136,7 @@ def study(
             "seed": int(seed),
             "tier": tier,
             "also": extra,
+            "align": bool(align),
         },
     }
     found = Study(summary, results, corpus, inputs)

@@ -1,34 +1,33 @@
 """Turns a corpus's files into utterances, and lists those that cannot be used."""
 
 import hashlib
-import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from liptrace.core.archive import read_archive, reading_saved
+from liptrace.batch.pool import Pool
 from liptrace.core.arrays import Floats
 from liptrace.core.calls import Progress
-from liptrace.core.clock import FEATURE_RATE_HZ, Sound
-from liptrace.core.errors import AnyPath, DamageWarning, InputError, UsageError
+from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.core.errors import FileError, InputError, UsageError
+from liptrace.core.offsets import OffsetCurve
+from liptrace.core.text import count
 from liptrace.correlate.canonical import complete_rows
 from liptrace.features.mfcc import SILENT_LOG_ENERGY
 from liptrace.features.result import Features
-from liptrace.features.settings import GROUPS, FeatureSettings
-from liptrace.formats.alignment import read_words
+from liptrace.features.settings import GROUPS
+from liptrace.features.sound_clock import SoundClock
+from liptrace.formats.alignment import read_labelling, read_words
 from liptrace.formats.textgrid import Interval
-from liptrace.jobs.features import extract_features
-from liptrace.media.decode import Decoder
-from liptrace.media.probe import probe
-from liptrace.studies.feature_cache import FeatureCache
+from liptrace.studies.cache import StudyCache
+from liptrace.studies.extraction import noisy_group, read_features
 from liptrace.studies.inputs import CorpusFile
-from liptrace.studies.noise import approximate_mfcc_in_noise, mfcc_in_noise
+from liptrace.studies.noise import SNRS_DB, approximate_mfcc_in_noise
 from liptrace.studies.utterances import Dataset, Utterance
 from liptrace.sync.matching import NO_FACE
 
@@ -38,8 +37,10 @@ OwnFeature: TypeAlias = Callable[[Path, Features], ArrayLike]
 LIP_FEATURES = ("intensity", "shape", "flow")
 # The features of Xu et al., which are ranked too when they are asked for.
 EXTRA_FEATURES = ("modes", "parts")
-SNRS_DB = (10, 0, -10)
+# A smaller offset may be only the error of its own measurement, or the speaker's way of speaking.
+LEAST_REMOVED_OFFSET_MS = 50
 _FEWEST_ROWS = 20
+_ROW_MS = 1000 / FEATURE_RATE_HZ
 # Rows of digital silence lie far outside any real sound, and would dominate every distance.
 _DIGITAL_SILENCE_LOG_ENERGY = -30.0
 _ALIGNMENT_OVERHANG_S = 0.5
@@ -52,28 +53,40 @@ class _Read(NamedTuple):
 
 
 class DatasetReader:
+    """Reads one corpus. `extra` and `own` are ranked too; `align` moves sound that is off."""
+
     def __init__(
         self,
-        cache_folder: AnyPath | None,
         tier: str | None,
         own: Mapping[str, OwnFeature],
         extra: Sequence[str] = (),
+        *,
+        align: bool = True,
     ) -> None:
-        settings = asdict(FeatureSettings([*GROUPS, *extra])) | {"snrs_db": SNRS_DB}
-        self._cache = None if cache_folder is None else FeatureCache(cache_folder, settings)
-        self._tier, self._own, self._extra = tier, own, extra
+        self._tier, self._own, self._extra, self._align = tier, own, extra, align
         self._corpus = Dataset()
         self._names_by_sound: dict[bytes, str] = {}
 
-    def read(self, files: Sequence[CorpusFile], on_progress: Progress | None) -> Dataset:
+    def read(
+        self,
+        files: Sequence[CorpusFile],
+        cache: StudyCache,
+        pool: Pool,
+        on_progress: Progress | None = None,
+    ) -> Dataset:
         corpus, found = self._corpus, []
-        for done, file in enumerate(files, 1):
-            try:
-                found.append(self._read_one(file))
-            except InputError as error:
-                corpus.skipped[file.name] = error.cause
-            if on_progress:
-                on_progress(done, len(files))
+        corpus.skipped |= {f.name: "has no speaker in the CSV" for f in files if f.speaker is None}
+        files = [file for file in files if file.speaker is not None]
+        with closing(read_features(files, [*GROUPS, *self._extra], cache, pool)) as results:
+            for done, (file, features) in enumerate(zip(files, results, strict=True), 1):
+                try:
+                    if isinstance(features, FileError):
+                        raise features
+                    found.append(self._read_one(file, features))
+                except FileError as error:
+                    corpus.skipped[file.name] = error.cause
+                if on_progress:
+                    on_progress(done, len(files))
         if found:
             layouts = Counter(tuple(each.headings.items()) for each in found)
             corpus.headings = dict(layouts.most_common(1)[0][0])
@@ -90,18 +103,15 @@ class DatasetReader:
                 " is added to the spectrum that the MFCCs describe. This approximation flatters"
                 " sound alone in heavy noise."
             )
-        if self._cache and self._cache.failure:
-            corpus.notes.append(f"Features were not cached: {self._cache.failure}.")
+        if moved := sum(each.offset_ms != 0 for each in corpus.utterances):
+            corpus.notes.append(
+                f"The sound of {count(moved, 'recording')} was out of sync and was moved back;"
+                " utterances.csv has the offsets."
+            )
         return corpus
 
-    def _read_one(self, file: CorpusFile) -> _Read:
-        if file.speaker is None:
-            raise InputError(file.path, "has no speaker in the CSV")
-        if file.is_saved:
-            features = _read_saved(file.path)
-        else:
-            extract = partial(_extract, extra=self._extra)
-            features = self._cache.fetch(file.path, extract) if self._cache else extract(file.path)
+    def _read_one(self, file: CorpusFile, features: Features) -> _Read:
+        assert file.speaker is not None
         if absent := [name for name in self._extra if name not in features.groups]:
             raise InputError(file.path, f"was saved without {' and '.join(absent)}")
         ranked = (*LIP_FEATURES, *self._extra)
@@ -113,20 +123,23 @@ class DatasetReader:
         for name, compute in self._own.items():
             lips[name] = _own_rows(name, compute(file.path, features), len(features.times))
             headings[name] = tuple(f"{name}_{index}" for index in range(lips[name].shape[1]))
-        sound = features["mfcc"]
+        offset_ms = self._offset_ms(features)
+        # Features that were saved with `align` have their sound in its place already.
+        late_rows = 0 if features.settings.get("sound_offset") else offset_ms / _ROW_MS
+        sound = _delayed(features["mfcc"], round(late_rows))
         kept = np.all([complete_rows(rows) for rows in (sound, *lips.values())], axis=0)
         kept &= sound[:, 0] > _DIGITAL_SILENCE_LOG_ENERGY
         if kept.sum() < _FEWEST_ROWS:
             seconds = _FEWEST_ROWS / FEATURE_RATE_HZ
             raise InputError(file.path, f"has under {seconds} s with sound and every lip feature")
         # A copy in each half would let a model be tested on what it was taught.
-        first = self._names_by_sound.setdefault(hashlib.sha256(sound.tobytes()).digest(), file.name)
-        if first != file.name:
+        digest = hashlib.sha256(features["mfcc"].tobytes()).digest()
+        if (first := self._names_by_sound.setdefault(digest, file.name)) != file.name:
             raise InputError(file.path, f"has the same sound as {first}")
         for note in features.settings.get("notes", []):
             self._remark(file, note)
-        words = self._words(file, features.times[-1])
-        noisy = {db: features[_noisy_group(db)] for db in SNRS_DB if _noisy_group(db) in features}
+        words = self._words(file, features, offset_ms)
+        noisy = {db: features[noisy_group(db)] for db in SNRS_DB if noisy_group(db) in features}
         is_approximate = bool(words) and not noisy
         if is_approximate:
             noisy = approximate_mfcc_in_noise(features, SNRS_DB)
@@ -137,43 +150,49 @@ class DatasetReader:
             sound[kept],
             {name: rows[kept] for name, rows in lips.items()},
             words,
-            {snr_db: rows[kept] for snr_db, rows in noisy.items() if words},
+            {db: _delayed(rows, round(late_rows))[kept] for db, rows in noisy.items() if words},
+            offset_ms,
         )
         return _Read(utterance, headings, is_approximate)
 
-    def _words(self, file: CorpusFile, end_s: float) -> list[Interval]:
-        """Reads a recording's words. A bad alignment gives none, and a remark."""
+    def _offset_ms(self, features: Features) -> float:
+        """The offset that is removed, here or when the features were saved."""
+        offset_ms = features.settings.get("measured_offset_ms") or 0.0
+        if features.settings.get("sound_offset"):
+            return offset_ms
+        is_off = self._align and abs(offset_ms) > LEAST_REMOVED_OFFSET_MS
+        return round(offset_ms / _ROW_MS) * _ROW_MS if is_off else 0.0
+
+    def _words(self, file: CorpusFile, features: Features, offset_ms: float) -> list[Interval]:
+        """A recording's words, on the picture's time. A bad alignment gives none, and a remark."""
         if file.alignment is None:
             return []
         try:
             words = read_words(file.alignment, self._tier)
-            if (last_s := max((w.end_s for w in words), default=0)) > end_s + _ALIGNMENT_OVERHANG_S:
+            clock = SoundClock(0.0, OffsetCurve.constant(offset_ms))
+            if (span_s := features.settings.get("sound_span_s")) and span_s[0]:
+                grid, _ = read_labelling(file.alignment)
+                clock = SoundClock.for_textgrid(grid.end_s, span_s, clock.offset)
+            last_s = max((word.end_s for word in words), default=0)
+            end_s = span_s[1] if span_s else features.times[-1] - min(offset_ms / 1000, 0)
+            if last_s + clock.origin_s > end_s + _ALIGNMENT_OVERHANG_S:
                 cause = f"has words until {last_s:.1f} s, but the recording ends at {end_s:.1f} s"
                 raise InputError(file.alignment, cause)
         except InputError as error:
             self._remark(file, f"its words are not used: {file.alignment.name} {error.cause}")
             return []
-        return words
+        spans_s = clock.to_picture(np.array([(w.start_s, w.end_s) for w in words])).tolist()
+        return [w._replace(start_s=a, end_s=b) for w, (a, b) in zip(words, spans_s, strict=True)]
 
     def _remark(self, file: CorpusFile, remark: str) -> None:
         self._corpus.remarks.append((file.name, remark))
 
 
-def _extract(path: Path, extra: Sequence[str]) -> Features:
-    """The usual features, and the MFCCs in each noise as further groups."""
-    with warnings.catch_warnings():
-        # The same words are among the features' notes.
-        warnings.simplefilter("ignore", DamageWarning)
-        features = extract_features(path, groups=[*GROUPS, *extra])
-    if not np.isfinite(features["mfcc"]).any():
-        return features
-    with Decoder(probe(path), video=False, audio_track=features.settings["audio_track"]) as decoder:
-        noisy = mfcc_in_noise(features, (s for s in decoder if isinstance(s, Sound)), SNRS_DB)
-    groups = {_noisy_group(snr_db): rows for snr_db, rows in noisy.items()}
-    columns = dict.fromkeys(groups, features.columns["mfcc"])
-    return replace(
-        features, groups={**features.groups, **groups}, columns={**features.columns, **columns}
-    )
+def _delayed(rows: Floats, count: int) -> Floats:
+    """The rows that many places later, with NaN where there is none."""
+    moved = np.roll(rows, count, axis=0)
+    moved[slice(count) if count >= 0 else slice(count, None)] = np.nan
+    return moved
 
 
 def _with_arcs(parts: Floats) -> Floats:
@@ -181,25 +200,6 @@ def _with_arcs(parts: Floats) -> Floats:
     arcs = parts.copy()
     arcs[:, 1::4] = np.radians(parts[:, 1::4]) * parts[:, 0::4]
     return arcs
-
-
-def _noisy_group(snr_db: int) -> str:
-    return f"mfcc_at_{snr_db}_db"
-
-
-def _read_saved(path: Path) -> Features:
-    archive = read_archive(path)
-    if archive.kind != "features":
-        raise InputError(path, f"holds {archive.kind}, not features")
-    with reading_saved(path):
-        features = Features.from_archive(archive)
-        if any(
-            rows.ndim != 2 or len(rows) != len(features.times) for rows in features.groups.values()
-        ):
-            raise ValueError("a group does not have one row for each time")
-    if not np.allclose(np.diff(features.times), 1 / FEATURE_RATE_HZ, atol=1e-3):
-        raise InputError(path, f"was not saved at {FEATURE_RATE_HZ} rows a second")
-    return features
 
 
 def _check_usable(path: Path, features: Features, lips: Mapping[str, Floats]) -> None:

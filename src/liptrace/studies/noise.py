@@ -19,6 +19,7 @@ from liptrace.features.mfcc import (
 from liptrace.features.resample import interpolate
 from liptrace.features.result import Features
 
+SNRS_DB = (10, 0, -10)
 # Windows this far under the mean are pauses, which must not lower the speech level.
 _PAUSE_DB = 16
 

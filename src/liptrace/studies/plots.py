@@ -1,42 +1,37 @@
 """The study's figures, as SVG."""
 
 import io
-import warnings
 from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from liptrace.core.arrays import Floats
-from liptrace.core.text import printable
-from liptrace.report.figures import BLUE, GREEN, GREY, ORANGE, new_figure
+from liptrace.correlate.bootstrap import BootstrapEstimate
+from liptrace.report.figures import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    figure_style,
+    new_figure,
+    save_figure,
+    short_label,
+)
 from liptrace.studies.fusion import FUSION_METHODS, Fusion
 from liptrace.studies.held_out_cca import SHIFTS_MS
-from liptrace.studies.resampling import BootstrapEstimate
 from liptrace.studies.results import Results
 
 FIGURE_NAMES = ("cross_correlation", "word_matrices", "canonical_correlations", "shifts", "fusion")
 _COLOURS = (BLUE, ORANGE, GREEN, "#7b4ea3", "#a61c3c", "#0b8793")
-_LONGEST_LABEL = 20
-# Users' words stay text, never formulas or outlines; the salt makes each run's file the same.
-_STYLE: Any = {
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "liptrace",
-    "axes.titlesize": 10,
-    "legend.fontsize": 9,
-}
 
 
 def study_figures(results: Results) -> dict[str, str]:
     """The SVG of each figure that the results allow."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        # The viewer's fonts draw the text, so those at hand do not matter.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+    with figure_style():
         return {name: _svg(figure) for name, figure in _figures(results)}
 
 
@@ -53,13 +48,8 @@ def _figures(results: Results) -> Iterator[tuple[str, Figure]]:
 
 def _svg(figure: Figure) -> str:
     text = io.StringIO()
-    figure.savefig(text, format="svg", metadata={"Date": None})
+    save_figure(figure, text, "svg")
     return text.getvalue()
-
-
-def _label(text: str) -> str:
-    shown = printable(text)
-    return shown if len(shown) <= _LONGEST_LABEL else f"{shown[: _LONGEST_LABEL - 1]}…"
 
 
 def _matrices(
@@ -74,11 +64,11 @@ def _matrices(
             image = plot.imshow(
                 matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto", interpolation="none"
             )
-            plot.set(title=_label(title), xticks=[0, matrix.shape[1] - 1], yticks=[0, 6, 12])
+            plot.set(title=short_label(title), xticks=[0, matrix.shape[1] - 1], yticks=[0, 6, 12])
             plot.tick_params(labelsize=8)
         plots[0].set_ylabel("MFCC")
     for plot, name in zip(grid[:, 0], row_names, strict=False):
-        plot.set_ylabel(f"{_label(name)}\nMFCC")
+        plot.set_ylabel(f"{short_label(name)}\nMFCC")
     figure.supxlabel("column of the lip feature", y=0.1 / height_in, fontsize=10)
     figure.colorbar(image, cax=figure.add_axes((0.93, 0.25, 0.012, 0.6)), ticks=[-1, 0, 1])
     return figure
@@ -115,7 +105,7 @@ def _canonical_correlations(results: Results) -> Figure:
     plot.axhline(0, color=GREY, linewidth=0.8)
     pairs = range(1, max(len(score.details) for score in scores) + 1)
     plot.set(xlabel="canonical pair", ylabel="held-out correlation", xticks=pairs)
-    plot.legend(lines, [_label(score.feature) for score in scores], frameon=False)
+    plot.legend(lines, [short_label(score.feature) for score in scores])
     return figure
 
 
@@ -128,7 +118,7 @@ def _shifts(results: Results) -> Figure:
     plot.axvline(0, color=GREY, linewidth=0.8)
     plot.set(xlabel="shift (ms): negative where the audio is late", ylabel="held-out ‖ρ‖²")
     plot.set_ylim(bottom=0)
-    plot.legend(lines, list(map(_label, results.shift_curves)), frameon=False)
+    plot.legend(lines, list(map(short_label, results.shift_curves)))
     return figure
 
 
@@ -145,12 +135,12 @@ def _fusion(fusion: Fusion, features: Sequence[str]) -> Figure:
         for method, colour in zip(FUSION_METHODS, _COLOURS, strict=False):
             lines.append(_band(plot, places, [each.fused[method] for each in rows], colour, "o-"))
         plot.set_xticks(places, ["clean" if r.snr_db is None else f"{r.snr_db}" for r in rows])
-        plot.set(title=_label(feature), xlabel="signal to noise (dB)")
+        plot.set(title=short_label(feature), xlabel="signal to noise (dB)")
         plot.tick_params(labelleft=plot is plots[0])
     lowest = max(min(plot.get_ylim()[0] for plot in plots), 0)
     for plot in plots:
         plot.set_ylim(lowest, 101)
     plots[0].set_ylabel("words right (%)")
     names = ["sound alone", "lips alone", "concatenated", *map(str.upper, FUSION_METHODS[1:])]
-    figure.legend(lines, names, frameon=False, ncols=len(names), loc="upper center")
+    figure.legend(lines, names, ncols=len(names), loc="upper center")
     return figure

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from liptrace.core.arrays import Floats
+from liptrace.core.threads import single_threaded
 from liptrace.correlate.canonical import cross_correlation
+from liptrace.studies.cache import StudyCache
 from liptrace.studies.class_tables import CLASS_COUNTS, class_scores
 from liptrace.studies.fusion import Fusion, compare_fusions
 from liptrace.studies.held_out_cca import ShiftCurve, canonical_scores, shift_curve
@@ -41,14 +43,16 @@ class Results:
             self.missing[name] = str(shortage)
 
 
+@single_threaded()
 def run_study(
     utterances: Sequence[Utterance],
     *,
     split: Split = "utterance",
     class_counts: Sequence[int] = CLASS_COUNTS,
     seed: int = 0,
+    cache: StudyCache | None = None,
 ) -> Results:
-    halves = split_in_half(utterances, split, seed)
+    halves, cache = split_in_half(utterances, split, seed), cache or StudyCache(None)
     whole = Half(utterances, np.arange(len(utterances)))
     matrices = {name: cross_correlation(whole.sound, whole.lips(name)) for name in halves.widths}
     found = Results(halves, matrices)
@@ -59,7 +63,7 @@ def run_study(
             found.shift_curves = {name: shift_curve(halves, name) for name in halves.widths}
         for classes in class_counts:
             with found.part(f"tables 1 and 2 at {classes} classes"):
-                found.scores += class_scores(halves, resampler, classes, seed)
+                found.scores += class_scores(halves, resampler, classes, seed, cache)
         with found.part("everything about words"):
             if not any(utterance.alignment for utterance in utterances):
                 raise TooLittleData("no recording has words in an .align or .TextGrid of its name")

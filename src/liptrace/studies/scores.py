@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from liptrace.studies.resampling import BootstrapEstimate
+from liptrace.correlate.bootstrap import BootstrapEstimate
 from liptrace.studies.utterances import Halves, SplitRows
 
 Criterion: TypeAlias = Literal["rho_norm", "log_rho", "correct", "distortion"]
@@ -39,7 +39,7 @@ class Score:
         """By how much the feature is better than the best of its controls."""
         sign = _SIGNS[self.criterion]
         margins = [sign * (self.value - control).draws for control in self.controls.values()]
-        return BootstrapEstimate(np.min(margins, axis=0), self.value.tail)
+        return BootstrapEstimate(np.min(margins, axis=0), self.value.unit_count)
 
 
 class Choice(NamedTuple):
@@ -98,7 +98,8 @@ def pick_features(scores: Sequence[Score]) -> list[Pick]:
 
 def _choose(figures: Mapping[str, BootstrapEstimate], sign: int) -> Choice:
     signed = {
-        name: BootstrapEstimate(sign * each.draws, each.tail) for name, each in figures.items()
+        name: BootstrapEstimate(sign * each.draws, each.unit_count)
+        for name, each in figures.items()
     }
     best, *others = sorted(signed, key=lambda name: -signed[name].value)
     return Choice(best, tuple(o for o in others if not (signed[best] - signed[o]).is_above_zero))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.core.text import count
 from liptrace.studies.fusion import Fusion
 from liptrace.studies.results import Results
 from liptrace.studies.scores import Criterion
@@ -25,11 +26,8 @@ _CLEAR_PEAK_RATIO = 1.5
 
 def describe_corpus(corpus: Dataset) -> str:
     minutes = sum(len(each.hops) for each in corpus.utterances) / FEATURE_RATE_HZ / 60
-    utterances, speakers = len(corpus.utterances), len({u.speaker for u in corpus.utterances})
-    return (
-        f"{utterances} utterance{'s' * (utterances != 1)} of"
-        f" {speakers} speaker{'s' * (speakers != 1)}, {minutes:.1f} minutes"
-    )
+    speakers = count(len({each.speaker for each in corpus.utterances}), "speaker")
+    return f"{count(len(corpus.utterances), 'utterance')} of {speakers}, {minutes:.1f} minutes"
 
 
 def conclusions(results: Results) -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.correlate.bootstrap import BootstrapEstimate
 from liptrace.studies.held_out_cca import SHIFTS_MS
-from liptrace.studies.resampling import BootstrapEstimate
 from liptrace.studies.results import Results
 from liptrace.studies.scores import Criterion
 from liptrace.studies.utterances import Dataset
@@ -147,6 +147,7 @@ def _utterances(corpus: Dataset, results: Results) -> Iterator[Row]:
             "half": "test" if each in held_out else "train",
             "duration_s": len(each.hops) / FEATURE_RATE_HZ,
             "words": len(each.alignment),
+            "offset_ms": each.offset_ms,
         }
 
 

@@ -19,7 +19,7 @@ Split: TypeAlias = Literal["utterance", "speaker"]
 _LEAST_WORD_COVERAGE = 0.8
 
 
-class Word(NamedTuple):
+class WordRows(NamedTuple):
     label: str
     rows: slice
 
@@ -29,6 +29,7 @@ class Utterance:
     """One recording's rows that every feature has. (n,) `hops` is their time in units of 10 ms.
 
     `sound` and each of `lips` are (n, d). `noisy_sound` is keyed by signal-to-noise ratio in dB.
+    `offset_ms` is the offset that was removed from the sound and from the words' times.
     """
 
     name: str
@@ -38,13 +39,14 @@ class Utterance:
     lips: Mapping[str, Floats]
     alignment: Sequence[Interval] = ()
     noisy_sound: Mapping[int, Floats] = field(default_factory=dict)
+    offset_ms: float = 0.0
 
-    def words(self, fewest_rows: int) -> Iterator[Word]:
+    def words(self, fewest_rows: int) -> Iterator[WordRows]:
         for word in self.alignment:
             first, last = (round(time_s * FEATURE_RATE_HZ) for time_s in (word.start_s, word.end_s))
             start, stop = np.searchsorted(self.hops, [first, last])
             if stop - start >= max(fewest_rows, _LEAST_WORD_COVERAGE * (last - first)):
-                yield Word(word.label, slice(start, stop))
+                yield WordRows(word.label, slice(start, stop))
 
 
 @dataclass

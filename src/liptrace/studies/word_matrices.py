@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from liptrace.core.arrays import Floats
+from liptrace.correlate.bootstrap import BootstrapEstimate
 from liptrace.correlate.canonical import cross_correlation
-from liptrace.studies.resampling import BootstrapEstimate, Resampler, TooLittleData
+from liptrace.studies.resampling import Resampler, TooLittleData
 from liptrace.studies.utterances import Half, Halves
 
 # A tenth of a second holds two or three pictures: the least that can show a movement.
 FEWEST_WORD_ROWS = 10
 
 
-class Token(NamedTuple):
+class WordMatrix(NamedTuple):
     """One word as said once. `matrix` is (MFCCs, lip columns), with 0 for a constant column."""
 
     word: str
@@ -36,7 +37,7 @@ class WordMatrices:
     same_word: BootstrapEstimate
     other_words: BootstrapEstimate
     means: dict[str, tuple[int, Floats]]
-    examples: tuple[Token, Token, Token]
+    examples: tuple[WordMatrix, WordMatrix, WordMatrix]
 
     @property
     def difference(self) -> BootstrapEstimate:
@@ -76,12 +77,14 @@ def word_matrices(halves: Halves, feature: str, seed: int) -> WordMatrices:
     )
 
 
-def _tokens(half: Half, feature: str) -> list[Token]:
+def _tokens(half: Half, feature: str) -> list[WordMatrix]:
     tokens = []
     for each, unit in zip(half.utterances, half.units, strict=True):
         for word, rows in each.words(FEWEST_WORD_ROWS):
             matrix = cross_correlation(each.sound[rows], each.lips[feature][rows])
-            tokens.append(Token(word, each.speaker, unit, np.where(np.isnan(matrix), 0, matrix)))
+            tokens.append(
+                WordMatrix(word, each.speaker, unit, np.where(np.isnan(matrix), 0, matrix))
+            )
     return tokens
 
 
@@ -91,7 +94,7 @@ def _pattern(matrix: Floats) -> Floats:
     return cells / (np.linalg.norm(cells) or 1)
 
 
-def _means(tokens: list[Token]) -> dict[str, tuple[int, Floats]]:
+def _means(tokens: list[WordMatrix]) -> dict[str, tuple[int, Floats]]:
     matrices = defaultdict(list)
     for token in tokens:
         matrices[token.word].append(token.matrix)
@@ -99,7 +102,9 @@ def _means(tokens: list[Token]) -> dict[str, tuple[int, Floats]]:
     return {word: (len(each), np.mean(each, axis=0)) for word, each in ordered if len(each) > 1}
 
 
-def _examples(token: Token, train: list[Token]) -> tuple[Token, Token, Token]:
+def _examples(
+    token: WordMatrix, train: list[WordMatrix]
+) -> tuple[WordMatrix, WordMatrix, WordMatrix]:
     """A word, its repeat and another word: the first in the split, not chosen for their looks."""
     own_first = sorted(train, key=lambda other: other.speaker != token.speaker)
     repeat = next(other for other in own_first if other.word == token.word)
