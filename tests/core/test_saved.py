@@ -10,6 +10,7 @@ from testkit.drawn_lips import random_lips
 from tests.faces.shape.test_model import find, miss_px
 
 SAVED = Path(__file__).parents[1] / "saved" / "1"
+BY_0_2_0 = SAVED.with_name("0.2.0")
 
 
 def test_an_analysis():
@@ -21,6 +22,19 @@ def test_an_analysis():
     assert features["flow"].shape == (45, 50)
     summary = liptrace.load(SAVED / "summary.json")
     assert (summary["status"], summary["frames"]) == ("undetermined", 10)
+
+
+def test_the_files_of_0_2_0():
+    (track,) = liptrace.load(BY_0_2_0 / "tracks.npz")
+    assert track.landmarks[3, 57] == pytest.approx([117.5587, 139.9879])
+    assert (track.visible.all(), track.is_mouth_hidden) == (True, False)
+    features = liptrace.load(BY_0_2_0 / "features.npz")
+    assert features["lips"][10, :2] == pytest.approx([0.00434036, 0.68188816], abs=1e-7)
+    native = liptrace.load(BY_0_2_0 / "native.npz").to_pandas()
+    assert native.loc[3, ["time_s", "lips_width_mm"]].tolist() == pytest.approx([0.12, 62.739849])
+    model = liptrace.load(BY_0_2_0 / "conditional_model.npz")
+    assert model.predict([[-4.0], [4.0]]).ravel() == pytest.approx([-7.68785803, 7.43483054])
+    assert liptrace.load(BY_0_2_0 / "summary.json")["liptrace"] == "0.2.0"
 
 
 def test_a_conditional_model():
