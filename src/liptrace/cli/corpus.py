@@ -8,13 +8,8 @@ from liptrace.batch import DEFAULT_TIMEOUT_S
 from liptrace.cli import options
 from liptrace.cli.running import Exit, Printout, complain, run_each
 from liptrace.core.calls import Progress
-from liptrace.corpus.settings import (
-    ClipSettings,
-    Crop,
-    Filters,
-    Preset,
-    TableFormat,
-)
+from liptrace.core.text import count
+from liptrace.corpus.settings import ClipSettings, Crop, Filters, Preset, TableFormat
 
 if TYPE_CHECKING:
     from liptrace.corpus.job import Corpus
@@ -179,7 +174,7 @@ def _in_words(done: "Corpus") -> list[str]:
     inputs, kept_count = summary["inputs"], summary["clips"]["kept"]
     lengths = f"{length_in_words(summary['kept_s'])} of {length_in_words(summary['input_s'])}"
     lines = [
-        f"{kept_count} clip{'s' * (kept_count != 1)} kept, {lengths}",
+        f"{count(kept_count, 'clip')} kept, {lengths}",
         f"inputs: {inputs['kept']} gave clips, {inputs['rejected']} gave none, "
         f"{inputs['error']} failed; {done.processed} processed in this run, {done.tracked} tracked",
     ]
@@ -199,7 +194,7 @@ def _in_words(done: "Corpus") -> list[str]:
         f"files that liptrace did not write as they were, now in {altered}": done.altered,
         f"earlier files that were made anew, kept in {replaced} until --prune": done.replaced,
     }
-    lines += [f"{label}: {count}" for label, count in counts.items() if count]
+    lines += [f"{label}: {number}" for label, number in counts.items() if number]
     return [*lines, *summary["notes"], f"table: {done.table}", f"summary: {done.page}"]
 
 

@@ -28,6 +28,11 @@ def check_suffix(path: AnyPath, allowed: Iterable[str]) -> str:
     return suffix
 
 
+def absolute(path: AnyPath) -> Path:
+    """Without `..`, but with its links as they are: `resolve` would rename a linked file."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def names_folder(path: AnyPath) -> bool:
     """Whether an output is a folder: it is one already, has no suffix, or ends in a slash."""
     return Path(path).is_dir() or not Path(path).suffix or os.fspath(path).endswith(("/", "\\"))
@@ -102,13 +107,10 @@ class OutputFile:
         try:
             exists = typed.exists()
             # Making these folders would put the file on the wrong disk, or under another name.
-            for step in (
-                ()
-                if target.parent.exists() and ".." not in typed.parts
-                else (typed, *typed.parents)
-            ):
-                if (step.is_symlink() or step.name == "..") and not step.exists():
-                    raise OutputError(self.path, f"cannot be written: {step} leads nowhere")
+            if ".." in typed.parts or not target.parent.exists():
+                for part in (typed, *typed.parents):
+                    if (part.is_symlink() or part.name == "..") and not part.exists():
+                        raise OutputError(self.path, f"cannot be written: {part} leads nowhere")
             folder = next((parent for parent in target.parents if parent.exists()), target)
         except OSError as error:
             raise OutputError(self.path, f"cannot be written: {error.strerror}") from error

@@ -24,6 +24,7 @@ MEAN_FACE = {
     54: 152.19 + 156.99j,
 }
 MEAN_EYE_DISTANCE_PX = abs(MEAN_FACE[45] - MEAN_FACE[36])
+MEAN_MOUTH_WIDTH_PX = abs(MEAN_FACE[54] - MEAN_FACE[48])
 EIGHT_POINTS = list(MEAN_FACE)
 FIVE_POINTS = [33, 36, 39, 42, 45]
 # How much of the canvas a crop covers.
@@ -64,10 +65,8 @@ def face_widths_px(landmarks: Floats, scheme: PointScheme) -> Floats:
         return face_sizes_px(landmarks) * FACE_EYE_DISTANCES
     if scheme.has("eye_corners"):
         return np.abs(eye_axis(landmarks, scheme)) * FACE_EYE_DISTANCES
-    mouths = np.abs(span(landmarks, scheme.role("outer_upper_lip"))) / abs(
-        MEAN_FACE[54] - MEAN_FACE[48]
-    )
-    return mouths * MEAN_EYE_DISTANCE_PX * FACE_EYE_DISTANCES
+    mouths_px = np.abs(span(landmarks, scheme.role("outer_upper_lip")))
+    return mouths_px / MEAN_MOUTH_WIDTH_PX * MEAN_EYE_DISTANCE_PX * FACE_EYE_DISTANCES
 
 
 def likely_crop(fit: Fit, scheme: PointScheme, settings: ClipSettings) -> Floats:
@@ -75,11 +74,8 @@ def likely_crop(fit: Fit, scheme: PointScheme, settings: ClipSettings) -> Floats
     centre, across = fit.pose
     span_px = SPANS_PX[settings.crop]
     if settings.crop == "mouth":
-        mouth = complex(
-            *fit.points[scheme.role("outer_lower_lip") + scheme.role("outer_upper_lip")].mean(
-                axis=0
-            )
-        )
+        lips = scheme.role("outer_lower_lip") + scheme.role("outer_upper_lip")
+        mouth = complex(*fit.points[lips].mean(axis=0))
         centre = centre + 0.3j * across if np.isnan(mouth) else mouth
     return crop_matrix(centre, across * SPARE * span_px / MEAN_EYE_DISTANCE_PX, (1, 1))
 
@@ -176,9 +172,8 @@ def _fit_to_mean_face(points: Array, scheme: PointScheme) -> tuple[Array, Array]
     if role != "eye_corners":
         # Speech changes the mouth's width, so the scale is that of the whole clip.
         axes = np.diff(corners)
-        corners = corners.mean(axis=1, keepdims=True) + axes / np.abs(axes) * np.median(
-            np.abs(axes)
-        ) * [-0.5, 0.5]
+        axes *= np.median(np.abs(axes)) / np.abs(axes)
+        corners = corners.mean(axis=1, keepdims=True) + axes * [-0.5, 0.5]
     return _least_squares(
         corners, np.array([MEAN_FACE[IBUG_68.role(role)[end]] for end in (0, -1)])
     )

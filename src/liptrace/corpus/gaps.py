@@ -16,9 +16,8 @@ def gap_rows(survey: Survey, clips: Sequence[Row], *, is_transcribed: bool) -> l
     """The start, length and reason of each stretch, in order of time."""
     is_left, has_lips = np.ones(len(survey.times), bool), np.zeros(len(survey.times), bool)
     for clip in clips:
-        is_left[
-            survey.frame_at(clip["start_s"]) : survey.frame_at(clip["start_s"] + clip["duration_s"])
-        ] = False
+        end_s = clip["start_s"] + clip["duration_s"]
+        is_left[survey.frame_at(clip["start_s"]) : survey.frame_at(end_s)] = False
     for face in survey.faces:
         has_lips[face.seen] = True
 

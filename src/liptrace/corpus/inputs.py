@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.files import absolute
 from liptrace.corpus.ledger import STATE_FOLDER
 from liptrace.corpus.transcripts import TRANSCRIPT_SUFFIXES
 from liptrace.formats.file_list import read_file_list
@@ -35,10 +36,6 @@ class CorpusSource:
         return f"{self.root}/{name}"
 
 
-def absolute(path: AnyPath) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would rename linked files)
-
-
 def find_inputs(source: AnyPath) -> CorpusSource:
     """In order of name."""
     root, others = absolute(source), []
@@ -47,9 +44,9 @@ def find_inputs(source: AnyPath) -> CorpusSource:
         paths = [path for path in others if _suffix(path) in VIDEO_SUFFIXES]
         warn_of_unreadable(root, others, VIDEO_SUFFIXES)
     else:
-        paths = [str(root)] if _suffix(root.name) in VIDEO_SUFFIXES else read_file_list(source)
         if not root.exists():
             raise InputError(source, "does not exist")
+        paths = [str(root)] if _suffix(root.name) in VIDEO_SUFFIXES else read_file_list(source)
         folders = set(map(os.path.dirname, paths))
         root = _common_root(root, folders)
     if not paths:

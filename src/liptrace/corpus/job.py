@@ -12,10 +12,10 @@ from liptrace.batch.messages import CrashError, HangError
 from liptrace.batch.pool import Pool
 from liptrace.core.calls import Progress, entry_point
 from liptrace.core.errors import AnyPath, OutputError, UsageError
-from liptrace.core.files import Inputs
+from liptrace.core.files import Inputs, absolute
 from liptrace.core.marks import checksum
 from liptrace.corpus.clip_names import safe_name
-from liptrace.corpus.inputs import CorpusSource, absolute, find_inputs
+from liptrace.corpus.inputs import CorpusSource, find_inputs
 from liptrace.corpus.layouts import CorpusLayout
 from liptrace.corpus.ledger import REPORTS, open_ledger
 from liptrace.corpus.manifests import NOT_IN_AV_HUBERT_PATHS, Manifests
@@ -223,8 +223,9 @@ def process_corpus(
     split_list = None if splits is None else read_splits(splits, list(found.videos))
     report_names = [table_file, SUMMARY_PAGE, SUMMARY_DATA, *manifests.names]
     given = Inputs([source, splits, sentencepiece, units, model])
-    for path in (folder / name for name in (*report_names, "table.csv") if folder / name in given):
-        raise OutputError(path, "is an input and also an output; give a copy of it")
+    for name in (*report_names, "table.csv"):
+        if folder / name in given:
+            raise OutputError(folder / name, "is an input and also an output; give a copy of it")
     origin = {
         **as_plain(settings),
         "size_px": settings.side_px,

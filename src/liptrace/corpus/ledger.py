@@ -242,12 +242,8 @@ class Ledger:
             if file.is_file():
                 self._removed[name] = file.stat().st_mode, linked
             if not is_ours or name in spared:
-                aside = (
-                    self.folder
-                    / (REPLACED_FOLDER if is_ours else ALTERED_FOLDER)
-                    / self.scratch.name
-                    / path
-                )
+                kept_in = self.folder / (REPLACED_FOLDER if is_ours else ALTERED_FOLDER)
+                aside = kept_in / self.scratch.name / path
                 aside.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(linked or file, aside)
                 self.replaced_count += is_ours

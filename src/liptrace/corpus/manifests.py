@@ -47,10 +47,8 @@ class Manifests:
             return self._files(clips), []
         labelled, notes = [self._labelled(clip) for clip in clips], []
         if count := sum(clip.split == UNLABELLED for clip in labelled):
-            lacking = "no transcript" + " that the SentencePiece model can spell" * bool(
-                self.tokenizer
-            )
-            notes.append(f"clips with {lacking}, listed apart as {UNLABELLED}: {count}")
+            which = " that the SentencePiece model can spell" if self.tokenizer else ""
+            notes.append(f"clips with no transcript{which}, listed apart as {UNLABELLED}: {count}")
         if self.layout.preset == "auto-avsr" and count < len(clips) and not self.tokenizer:
             notes.append("the labels have no token ids, which training needs: add --sentencepiece")
         return self._files(labelled), notes
@@ -115,10 +113,8 @@ class Manifests:
         }
 
     def _talking_face(self, split: str, clips: list[ManifestClip]) -> Files:
-        subset, files = (
-            "val" if split == "valid" else split,
-            [self.layout.files(c.name) for c in clips],
-        )
+        subset = "val" if split == "valid" else split
+        files = [self.layout.files(clip.name) for clip in clips]
         return {
             f"{subset}_fileslist.txt": (f"{self.root}/{each.video}" for each in files),
             # MuseTalk skips the first line.

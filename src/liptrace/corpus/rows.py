@@ -74,7 +74,7 @@ def judged(rows: list[Row], filters: Filters | None) -> list[Row]:
 
 
 def _verdict(reason: str | None) -> Row:
-    return {"status": "rejected" if reason else "kept", "reason": reason}
+    return {"status": "rejected" if reason else KEPT, "reason": reason}
 
 
 def failed(reason: str, detail: str) -> list[Row]:
@@ -91,4 +91,4 @@ def duplicate(original: str) -> list[Row]:
 
 
 def kept_clips(rows: list[Row]) -> set[str]:
-    return {clip["clip"] for clip in rows[1:] if clip["status"] == "kept"}
+    return {clip["clip"] for clip in rows[1:] if clip["status"] == KEPT}

@@ -2,22 +2,20 @@
 
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
-from liptrace.core.errors import UsageError
 from liptrace.corpus.rows import COLUMNS, Row
 from liptrace.corpus.settings import TableFormat, check_choice
-from liptrace.formats.table import write_csv
+from liptrace.formats.table import require_parquet, write_csv
 
 ROWS_PER_GROUP = 20_000
 
 
 def table_name(table: TableFormat) -> str:
     check_choice("the table", table, TableFormat)
-    if table == "parquet" and not find_spec("pyarrow"):
-        raise UsageError("a Parquet table needs: pip install pyarrow")
+    if table == "parquet":
+        require_parquet()
     return f"table.{table}"
 
 

@@ -63,9 +63,14 @@ def table_output(
     force: bool,
 ) -> OutputFile:
     """An output with one of the suffixes. It refuses at once a format that cannot be written."""
-    if check_suffix(path, suffixes) == ".parquet" and not find_spec("pyarrow"):
-        raise UsageError("Parquet needs pyarrow: pip install 'liptrace[parquet]'")
+    if check_suffix(path, suffixes) == ".parquet":
+        require_parquet()
     return OutputFile(path, kind, inputs=inputs, force=force)
+
+
+def require_parquet() -> None:
+    if not find_spec("pyarrow"):
+        raise UsageError("Parquet needs pyarrow: pip install 'liptrace[parquet]'")
 
 
 def write_table(scratch: Path, columns: Columns, kind: str) -> None:
