@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-wheel lint
+.PHONY: demo test test-wheel lint docs
 
 demo: .venv/run-ready
 	$(BIN)/liptrace demo
@@ -18,6 +18,9 @@ lint: .venv/test-ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/docs-ready
+	$(BIN)/mkdocs build --strict
+
 .venv/run-ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
@@ -25,4 +28,8 @@ lint: .venv/test-ready
 
 .venv/test-ready: .venv/run-ready
 	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@
+
+.venv/docs-ready: .venv/run-ready
+	$(BIN)/pip install --quiet --editable '.[docs]'
 	touch $@
