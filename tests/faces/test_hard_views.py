@@ -13,6 +13,7 @@ from liptrace.faces.learned import LearnedModel
 from liptrace.faces.tracker import Tracker
 from testkit import scenes
 from testkit.lip_error import lip_error, side_lip_error
+from testkit.programmes import read_square
 from testkit.recordings import write_clip
 from testkit.turning import turn_head
 
@@ -121,6 +122,24 @@ def test_a_cut_to_a_closer_shot_is_one(clip):
     frames = [*clip.frames[:15], *scenes.reframed(clip.frames[15:], 1.4, 1, mirrored=False)]
     tracks, cuts = scenes.tracks_and_cuts(frames, clip.times)
     assert ([(len(track), track.person) for track in tracks], cuts) == ([(15, 0), (15, 0)], [15])
+
+
+def test_a_stalled_picture_that_catches_up_is_no_cut(clip):
+    frames = [np.roll(frame, 2 * row - 30, 1) for row, frame in enumerate(clip.frames)]
+    frames[12:18] = [frames[12]] * 6
+    tracks, cuts = scenes.tracks_and_cuts(frames, clip.times)
+    assert ([len(track) for track in tracks], cuts) == ([len(frames)], [])
+
+
+def test_about_half_of_real_jump_cuts_in_one_framing_end_the_track(data):
+    counts = []
+    for path in sorted(data.glob("av/dev/voxceleb2/*")):
+        frames = read_square(path).frames
+        for stop in (12, 36, 60):
+            shown = [*frames[stop - 10 : stop], *frames[stop + 37 :][:3]]
+            tracks, _ = scenes.tracks_and_cuts(shown, np.arange(len(shown)) / 25)
+            counts.append(max(map(len, tracks)))
+    assert np.mean(np.array(counts) <= 10) > 0.45
 
 
 def test_a_lively_face_at_five_frames_a_second_is_one_track(talk):

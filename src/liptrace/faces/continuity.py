@@ -1,23 +1,35 @@
-"""Decides whether a face that suddenly looks different is the same face, a moment later."""
+"""Decides whether a face that has suddenly moved or changed is the same face, a moment later.
+
+A small network, fitted by `training.fit_cuts`, tells a cut from fast movement, a passing hand, a
+flash or a stalled picture.
+"""
 
 import cmath
 import math
+from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
+import cv2
+import numpy as np
+
+from liptrace.core.arrays import Floats, sigmoid
 from liptrace.core.frame import Frame
+from liptrace.core.weights import calibration
+from liptrace.faces.crops import Pose, thumbnail_of
+from liptrace.faces.cuts import pattern_of
 from liptrace.faces.model import Fit
 from liptrace.faces.people import embedding_of
 
-# How far a head may be from where it was heading, in eye distances: by noise, and by accelerating.
-STRAY, STRAY_PER_S2 = 0.12, 30.0
-# How much its size may change, as a logarithm, and its angles: by noise, and in a second.
-ZOOM, ZOOM_PER_S = 0.1, 1.0
-TURN_DEG, TURN_DEG_PER_S = 8.0, 300.0
-# The least cosine between the two embeddings falls with the time between them, to a floor that
-# two people seldom reach.
-COSINE, COSINE_PER_S, LEAST_COSINE = 0.6, 2.0, 0.3
-# With something in the way, only that floor holds, and the pose is this many times as noisy.
-CLEAR_CONFIDENCE, UNCLEAR_NOISE = 0.8, 2.5
+# A head's movement between two frames is suspect above this many eye distances, and above this
+# many times its usual movement.
+LEAST_JUMP, JUMP_FACTOR = 0.06, 3.0
+MEMORY = 0.8
+# Two embeddings of one head, a moment apart, seldom fall below this cosine.
+LEAST_COSINE = 0.3
+# A false cut costs more than a missed jump cut. Chosen on the dev clips.
+CUT_PROBABILITY = 0.9
+SURROUNDINGS_EYE_DISTANCES, SURROUNDINGS_PX, CELLS = 3.0, 24, 6
 
 
 class Sighting(NamedTuple):
@@ -25,28 +37,68 @@ class Sighting(NamedTuple):
     fit: Fit
 
 
-def is_continued(before: Sighting, now: Sighting, velocity: complex) -> bool:
-    """`velocity` is that of the face's centre until `before`, in pixels a second."""
-    elapsed_s, least_cosine = now.frame.time_s - before.frame.time_s, LEAST_COSINE
+@dataclass(slots=True)
+class Motion:
+    """A head's `velocity`, in pixels a second, and its usual movement between two frames."""
+
+    velocity: complex = 0j
+    usual: float = LEAST_JUMP / JUMP_FACTOR
+
+    def is_jump(self, old: Pose, new: Pose) -> bool:
+        return _movement(old, new) > max(LEAST_JUMP, JUMP_FACTOR * self.usual)
+
+    def add(self, old: Pose, new: Pose, elapsed_s: float) -> None:
+        self.velocity = (new.centre - old.centre) / (elapsed_s or math.inf)
+        self.usual += (1 - MEMORY) * (_movement(old, new) - self.usual)
+
+
+def _movement(old: Pose, new: Pose) -> float:
+    """The shift, zoom and tilt together, in eye distances."""
+    return (abs(new.centre - old.centre) + abs(new.across - old.across)) / abs(old.across)
+
+
+def is_continued(earlier: Frame, before: Sighting, now: Sighting, motion: Motion) -> bool:
+    """The three are consecutive frames, and `motion` is the head's until `before`."""
+    cosine = float(np.dot(*(embedding_of(frame, fit.pose) for frame, fit in (before, now))))
     # A picture of another shape is fitted anew, so everything in it jumps.
-    if not now.frame.is_reshaped_from(before.frame):
-        is_clear = min(before.fit.confidence, now.fit.confidence) > CLEAR_CONFIDENCE
-        if _has_jumped(before.fit, now.fit, velocity, elapsed_s, 1 if is_clear else UNCLEAR_NOISE):
-            return False
-        if is_clear:
-            least_cosine = max(COSINE - COSINE_PER_S * elapsed_s, LEAST_COSINE)
-    first, second = (embedding_of(frame, fit.pose) for frame, fit in (before, now))
-    return float(first @ second) > least_cosine
+    if cosine <= LEAST_COSINE or now.frame.is_reshaped_from(before.frame):
+        return cosine > LEAST_COSINE
+    return cut_probability(cut_features(earlier, before, now, motion, cosine)) < CUT_PROBABILITY
 
 
-def _has_jumped(before: Fit, now: Fit, velocity: complex, elapsed_s: float, noise: float) -> bool:
-    old, new = before.pose, now.pose
-    stray = abs(new.centre - old.centre - velocity * elapsed_s) / abs(old.across)
-    change = cmath.log(new.across / old.across)
-    most_deg = noise * TURN_DEG + TURN_DEG_PER_S * elapsed_s
-    return (
-        stray > noise * STRAY + STRAY_PER_S2 * elapsed_s**2
-        or abs(change.real) > noise * ZOOM + ZOOM_PER_S * elapsed_s
-        or abs(math.degrees(change.imag)) > most_deg
-        or abs(now.yaw_deg - before.yaw_deg) > most_deg
+def cut_features(
+    earlier: Frame, before: Sighting, now: Sighting, motion: Motion, cosine: float
+) -> Floats:
+    """What the network sees. All but the confidence are logarithms, each above its noise."""
+    old, new, elapsed_s = before.fit.pose, now.fit.pose, now.frame.time_s - before.frame.time_s
+    first, second, third = (
+        pattern_of(thumbnail_of(frame, old, SURROUNDINGS_EYE_DISTANCES, SURROUNDINGS_PX))
+        for frame in (earlier, before.frame, now.frame)
     )
+    # A hand changes a few cells much, and a cut changes most of them.
+    cells = cv2.resize((third - second) ** 2, (CELLS, CELLS), interpolation=cv2.INTER_AREA)
+    change = cmath.log(new.across / old.across)
+    amounts = (
+        elapsed_s + 0.01,
+        abs(new.centre - old.centre - motion.velocity * elapsed_s) / abs(old.across) + 0.02,
+        _movement(old, new) + 0.02,
+        motion.usual + 0.01,
+        abs(change.real) + 0.02,
+        abs(change.imag) + 0.02,
+        np.nan_to_num(abs(now.fit.yaw_deg - before.fit.yaw_deg)) + 3,
+        1.02 - cosine,
+        cells.mean() + 0.01,
+        np.median(cells) + 0.003,
+        np.mean((second - first) ** 2) + 0.001,
+    )
+    return np.append(np.log(amounts), min(before.fit.confidence, now.fit.confidence))
+
+
+def cut_probability(features: Floats) -> float:
+    inner, inner_bias, outer, outer_bias = _layers()
+    return float(sigmoid(np.tanh(features @ inner + inner_bias) @ outer + outer_bias))
+
+
+@cache
+def _layers() -> list[Floats]:
+    return [np.array(values) for values in calibration("face_cuts")["layers"]]

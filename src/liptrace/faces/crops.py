@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
 from liptrace.faces.mean_face import MEAN_FACE
 
@@ -74,6 +75,12 @@ def head_crop_matrix(pose: Pose) -> Floats:
 
 def face_crop_matrix(pose: Pose) -> Floats:
     return crop_matrix(pose.centre, pose.across * FACE_CROP_EYE_DISTANCES, FACE_CROP_PX)
+
+
+def thumbnail_of(frame: Frame, pose: Pose, eye_distances: float, side_px: int) -> Floats:
+    """A small grey square around a pose, that many eye distances wide."""
+    size = side_px, side_px
+    return frame.crop(crop_matrix(pose.centre, pose.across * eye_distances, size), size)
 
 
 def mouth_centre(points: Floats) -> complex:

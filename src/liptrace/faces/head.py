@@ -5,8 +5,7 @@ import numpy as np
 
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import crop_matrix
-from liptrace.faces.crops import Pose
+from liptrace.faces.crops import Pose, thumbnail_of
 from liptrace.faces.cuts import pattern_of
 
 SIDE_PX = 20
@@ -53,5 +52,5 @@ class Head:
 
 
 def _pattern(frame: Frame, pose: Pose) -> Array:
-    centre, size = pose.centre + pose.across * PATCH_CENTRE, (SIDE_PX, SIDE_PX)
-    return pattern_of(frame.crop(crop_matrix(centre, pose.across * SIDE_EYE_DISTANCES, size), size))
+    patch = Pose(pose.centre + pose.across * PATCH_CENTRE, pose.across)
+    return pattern_of(thumbnail_of(frame, patch, SIDE_EYE_DISTANCES, SIDE_PX))

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Generic, Protocol, TypeVar
@@ -11,11 +12,10 @@ import numpy as np
 from liptrace.core.arrays import Floats, Rows
 from liptrace.core.clock import usual_period_s
 from liptrace.core.frame import Frame
-from liptrace.core.geometry import crop_matrix
 from liptrace.core.scheme import IBUG_68, PointScheme
 from liptrace.core.track import Track
-from liptrace.faces.continuity import Sighting, is_continued
-from liptrace.faces.crops import yaw_deg_of
+from liptrace.faces.continuity import Motion, Sighting, is_continued
+from liptrace.faces.crops import thumbnail_of, yaw_deg_of
 from liptrace.faces.cuts import UNRELATED, ChangeWatch, is_mostly_unchanged
 from liptrace.faces.detector import same_face
 from liptrace.faces.model import FaceModel, Fit
@@ -23,8 +23,7 @@ from liptrace.faces.people import PersonSampler, group_people, likenesses
 from liptrace.faces.search import FaceSearch, rotation_deg_of
 
 SCENE_THUMBNAIL_PX = (24, 16)
-FACE_THUMBNAIL_PX = (16, 16)
-FACE_THUMBNAIL_EYE_DISTANCES = 2.0
+FACE_THUMBNAIL_EYE_DISTANCES, FACE_THUMBNAIL_PX = 2.0, 16
 LEAST_CHANGE = 0.12
 # Faces that only flash up in a video are false more often than not, the more so with no mouth.
 SHORTEST_TRACK_S, SHORTEST_MOUTHLESS_TRACK_S = 0.1, 0.5
@@ -40,11 +39,11 @@ Reader = TypeVar("Reader", bound=FaceReader)
 
 
 class _GrowingTrack(Generic[Reader]):
-    """`fit` is the face in the newest frame, and `velocity` its centre's, in pixels a second."""
+    """`fit` is the face in the newest frame."""
 
     def __init__(self, first_frame: int, fit: Fit, reader: Reader, change: ChangeWatch) -> None:
         self.first_frame, self.rotation_deg = first_frame, rotation_deg_of(fit.pose)
-        self.fit, self.velocity = fit, 0j
+        self.fit, self.motion = fit, Motion()
         self.reader = reader
         self.change = change
         self.person = PersonSampler()
@@ -61,7 +60,7 @@ class _GrowingTrack(Generic[Reader]):
         return self.change.is_sudden(_thumbnail(frame, fit))
 
     def move_to(self, fit: Fit, elapsed_s: float) -> None:
-        self.velocity = (fit.pose.centre - self.fit.pose.centre) / (elapsed_s or math.inf)
+        self.motion.add(self.fit.pose, fit.pose, elapsed_s)
         self.fit = fit
 
     def record(self, frame: Frame) -> None:
@@ -104,15 +103,14 @@ class _GrowingTrack(Generic[Reader]):
 
 
 def _thumbnail(frame: Frame, fit: Fit) -> Floats:
-    across = fit.pose.across * FACE_THUMBNAIL_EYE_DISTANCES
-    return frame.crop(crop_matrix(fit.pose.centre, across, FACE_THUMBNAIL_PX), FACE_THUMBNAIL_PX)
+    return thumbnail_of(frame, fit.pose, FACE_THUMBNAIL_EYE_DISTANCES, FACE_THUMBNAIL_PX)
 
 
 class Tracker(Generic[Reader]):
     """Takes a recording's frames in order. Each new face gets a reader of its own.
 
-    A sudden change, of the picture or of one face, is only a suspicion. The track goes on, and
-    there is no cut, if the same person is where their movement was taking them.
+    A sudden change, of the picture or of one face, is only a suspicion of a cut: `continuity`
+    decides whether each track goes on.
     """
 
     def __init__(self, model: FaceModel, new_reader: Callable[[], Reader]) -> None:
@@ -125,12 +123,12 @@ class Tracker(Generic[Reader]):
         self._scene = ChangeWatch(self._least_change)
         self._all: list[_GrowingTrack[Reader]] = []
         self._live: list[_GrowingTrack[Reader]] = []
-        self._last_frame: Frame | None = None
+        self._last_frames: deque[Frame] = deque(maxlen=2)
         self.frame_times: list[float] = []
         self.cuts: list[int] = []  # the frames that begin a new shot
 
     def push(self, frame: Frame) -> None:
-        last = self._last_frame or frame
+        last = self._last_frames[-1] if self._last_frames else frame
         is_sudden = self._scene.is_sudden(frame.thumbnail(SCENE_THUMBNAIL_PX))
         is_suspect = is_sudden or frame.is_reshaped_from(last)
         followed = [face for face in self._live if self._follow(face, last, frame, is_suspect)]
@@ -154,7 +152,7 @@ class Tracker(Generic[Reader]):
         for face in self._live:
             face.record(frame)
         self.frame_times.append(frame.time_s)
-        self._last_frame = frame
+        self._last_frames.append(frame)
 
     @property
     def fits(self) -> list[Fit]:
@@ -206,7 +204,8 @@ class Tracker(Generic[Reader]):
     ) -> bool:
         if not (fit := self._model.follow(frame, face.fit)):
             return False
-        if face.changes_suddenly(last, frame, fit) or is_suspect:
+        is_jump = self._sees_heads and face.motion.is_jump(face.fit.pose, fit.pose)
+        if face.changes_suddenly(last, frame, fit) or is_suspect or is_jump:
             return self._rejoins(face, last, frame, fit)
         face.move_to(fit, frame.time_s - last.time_s)
         return True
@@ -218,9 +217,11 @@ class Tracker(Generic[Reader]):
         if old.is_matched and (placed := self._model.follow(last, Fit(old.points, 0, old.pose))):
             old = replace(old, yaw_deg=placed.yaw_deg)
         before, now = Sighting(last, old), Sighting(frame, fit)
-        if not self._sees_heads or not is_continued(before, now, face.velocity):
+        if not self._sees_heads or not is_continued(self._last_frames[0], before, now, face.motion):
             return False
-        face.move_to(fit, math.inf if frame.is_reshaped_from(last) else frame.time_s - last.time_s)
+        face.move_to(fit, frame.time_s - last.time_s)
+        if frame.is_reshaped_from(last):
+            face.motion = Motion()
         return True
 
     def _start(self, fit: Fit) -> _GrowingTrack[Reader]:

@@ -92,7 +92,8 @@ class Display:
         sample_bytes = 2 if self._bits and self._bits > 8 else 1
         planes = [plane_view(plane, sample_bytes) for plane in picture.planes[:3]]
         chroma = tuple(planes[1:]) if len(planes) == 3 else ()
-        return Frame(time_s, planes[0], self._video.size, self._to_stored, self._levels, chroma)
+        size, is_key = self._video.size, decoded.pixels.key_frame
+        return Frame(time_s, planes[0], size, self._to_stored, self._levels, chroma, is_key)
 
     def rgb(self, decoded: Picture) -> Array:
         """(rows, columns, 3) of uint8, which the caller may paint on. Bars are black."""
