@@ -66,8 +66,9 @@ plugins:
             heading_level: 3
             inherited_members: true
             members_order: source
-            filters: ["!^_"]
-            merge_init_into_class: true
+            extensions: [.ci/parameters.py]
+            # These methods are for the package's own use.
+            filters: ["!^_", "!^(of|place|from_archive|push_decoded)$"]
             show_bases: false
             show_root_heading: true
             show_root_full_path: false
