@@ -11,7 +11,9 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.features.sampling import filtered, gradients, pixel_grid, pyramid, sample
 
-LEVEL_COUNT, WINDOW_PX, ITERATIONS = 3, 7, 2
+WINDOW_PX = 7
+# For each level, coarsest first. Little is left for the finest to correct.
+ITERATIONS = (2, 2, 1)
 # Where a window has less than this share of the image's texture, the coarser level's answer holds.
 _DAMPING = 0.03
 _LEAST_TEXTURE = 1e-3
@@ -29,10 +31,11 @@ def block_flow(first: Floats, second: Floats) -> Floats:
     """
     # A flicker or a change of exposure is not motion.
     second = second - (second.mean((1, 2), keepdims=True) - first.mean((1, 2), keepdims=True))
-    firsts, seconds = pyramid(first, LEVEL_COUNT), pyramid(second, LEVEL_COUNT)
+    firsts, seconds = (pyramid(images, len(ITERATIONS))[::-1] for images in (first, second))
     flow = None
-    for before, after in zip(firsts[::-1], seconds[::-1], strict=True):
-        flow = _refine(before, after, None if flow is None else 2 * filtered(flow, _doubling))
+    for before, after, iterations in zip(firsts, seconds, ITERATIONS, strict=True):
+        coarse = None if flow is None else 2 * filtered(flow, _doubling)
+        flow = _refine(before, after, coarse, iterations)
     assert flow is not None
     return flow
 
@@ -50,7 +53,7 @@ def flow_between_frames(flow: Floats, fraction: float) -> Floats:
     return arrived
 
 
-def _refine(first: Floats, second: Floats, coarse: Floats | None) -> Floats:
+def _refine(first: Floats, second: Floats, coarse: Floats | None, iterations: int) -> Floats:
     """Solves every block's window at once, starting from the coarser level's flow."""
     slopes = gradients(first)
     xx, yy = diagonal = filtered(slopes * slopes, _window)
@@ -60,7 +63,7 @@ def _refine(first: Floats, second: Floats, coarse: Floats | None) -> Floats:
     determinant = xx * yy - xy * xy
     inverse_diagonal, inverse_xy = diagonal[::-1] / determinant, xy / determinant
     flow, held = coarse, 0 if coarse is None else damping * coarse
-    for _ in range(ITERATIONS):
+    for _ in range(iterations):
         if flow is None:
             change: Floats = first - second
         else:

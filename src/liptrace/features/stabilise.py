@@ -8,13 +8,14 @@ and is drawn slowly toward where the landmarks put it.
 import cmath
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.core.frame import Frame
+from liptrace.core.frame import MOST_SAMPLES_PER_SIDE, Frame
 from liptrace.core.geometry import as_complex, as_xy, similarity
 from liptrace.core.scheme import PointScheme
 from liptrace.features.head_motion import motion_terms, motions_from_first
@@ -35,8 +36,7 @@ _OUTLINE_TERMS = motion_terms(_REGION[:, [0, 20, -1]][..., [0, 24, -1]].reshape(
 # The landmarks have taken out most of the motion. The mouth lies below the pixels that are
 # judged, where unchecked quadratic terms would magnify every blink.
 _PRIOR_PX = (3.0, 0.8, 0.8, 0.25, 0.25, 0.25)
-_STEPS_BY_LEVEL = {2: 2, 1: 2}
-_KEY_FRAME_MOST_BEND_PX = 1.5
+_STEPS_BY_LEVEL = {2: 2, 1: 1}
 _MOST_MOTION_PX = 20.0
 # So slow beside speech that it shifts no lip movement in time.
 _ANCHOR_TIME_S = 1.0
@@ -92,7 +92,9 @@ class FaceCropper:
         if not abs(factor := self._ratio * axis) > 0:
             return None
         shift = centre - factor * _MOUTH
-        grey = frame.crop(similarity(factor, shift), FACE_SHAPE[::-1])
+        # Averaging three samples to a side is slow, and two will do unless the face is very large.
+        most_samples = 2 if abs(factor) * frame.detail < 5 else MOST_SAMPLES_PER_SIDE
+        grey = frame.crop(similarity(factor, shift), FACE_SHAPE[::-1], most_samples)
         pixels = cv2.add(grey, 0.0, dtype=cv2.CV_8U)
         return FaceCrop(frame.time_s, pixels, factor, shift, points, frame.size)
 
@@ -113,33 +115,21 @@ class LipStabiliser:
         are also drawn toward the landmarks. So flow never sees that pull.
         """
         faces = np.array([crop.pixels for crop in crops], np.float32)
-        followed, anchored = np.zeros((2, len(crops), 6, 2), np.float32)
+        motions = np.zeros((len(crops), 6, 2), np.float32)
+        if len(crops) > 1:
+            mask = self._rigid_pixels(crops[0])
+            motions[1:] = motions_from_first(faces, mask, _STEPS_BY_LEVEL, _PRIOR_PX)
+        # No head strays this far from its landmarks: the fit is lost, so they alone must do.
+        motions[~(np.abs(motions).max(axis=(1, 2)) < _MOST_MOTION_PX)] = 0
+        followed, anchored = np.diff(motions, axis=0), np.empty_like(motions)
         anchored[0] = self._stray
-        for row, change in enumerate(self._head_movements(crops, faces), 1):
-            followed[row] = stray = anchored[row - 1] + change
-            most_px = max(float(np.abs(_OUTLINE_TERMS.T @ stray).max()), _MOST_STRAY_PX)
-            elapsed_s = crops[row].time_s - crops[row - 1].time_s
-            anchored[row] = min(1 - _pull(elapsed_s), _MOST_STRAY_PX / most_px) * stray
+        for row, (before, after) in enumerate(pairwise(crops)):
+            followed[row] += anchored[row]
+            most_px = max(float(np.abs(_OUTLINE_TERMS.T @ followed[row]).max()), _MOST_STRAY_PX)
+            kept = min(1 - _pull(after.time_s - before.time_s), _MOST_STRAY_PX / most_px)
+            anchored[row + 1] = kept * followed[row]
         self._stray = anchored[-1]
-        return _regions(faces[1:], followed[1:]), _regions(faces, anchored)
-
-    def _head_movements(self, crops: Sequence[FaceCrop], faces: Floats) -> list[Floats]:
-        """The (6, 2) motion from each crop to the next."""
-        movements: list[Floats] = []
-        reach = len(crops)
-        while (key := len(movements)) < len(crops) - 1:
-            mask = self._rigid_pixels(crops[key])
-            motions = motions_from_first(faces[key:][: reach + 1], mask, _STEPS_BY_LEVEL, _PRIOR_PX)
-            # No head strays this far from its landmarks: the fit is lost, so they alone must do.
-            is_lost = ~(np.abs(motions).max(axis=(1, 2)) < _MOST_MOTION_PX)
-            is_bent = np.abs(motions[:, 1:]).max(axis=(1, 2)) >= _KEY_FRAME_MOST_BEND_PX
-            # The last crop that the key frame serves well becomes the next key frame.
-            count = max(min(np.flatnonzero(is_lost | is_bent).tolist(), default=len(motions)), 1)
-            changes = np.diff(motions[:count], axis=0, prepend=np.float32(0))
-            changes[is_lost[:count]] = 0
-            movements += list(changes)
-            reach = 2 * count
-        return movements
+        return _regions(faces[1:], followed), _regions(faces, anchored)
 
     def _rigid_pixels(self, crop: FaceCrop) -> Array:
         """The face's crop less the mouth, the jaw and the background."""
