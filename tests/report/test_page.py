@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import liptrace
+from liptrace.report.comparisons import comparisons
 from liptrace.report.page import render_page, tone_of
 from testkit.edits import lags_ms
 from testkit.recordings import read_clip, write_clip
@@ -26,7 +27,8 @@ def findings(talk, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(findings):
-    return render_page(replace(findings, sync=made_up((0, 3, 400), (3, 5, None)), correlations={}))
+    findings = replace(findings, sync=made_up((0, 3, 400), (3, 5, None)), correlations={})
+    return render_page(findings, lambda: comparisons(findings))
 
 
 @pytest.mark.parametrize(

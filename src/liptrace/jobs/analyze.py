@@ -1,6 +1,9 @@
 """The main job: tracks, features, correlation and sync from one decode."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +11,8 @@ from liptrace.core.archive import stamp, write_json
 from liptrace.core.calls import Progress, entry_point
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath
-from liptrace.core.files import OutputFile, Writer, writing_together
+from liptrace.core.files import OutputFile, writing_together
+from liptrace.core.threads import single_threaded
 from liptrace.faces.boxes import Box
 from liptrace.features.result import FEATURE_WRITERS, Features
 from liptrace.features.settings import FeatureSettings
@@ -16,13 +20,22 @@ from liptrace.jobs.track import TRACK_WRITERS, Tracks
 from liptrace.pipeline.choose_model import Model, ModelChoice
 from liptrace.pipeline.extraction import features_of
 from liptrace.pipeline.recording import check_max_offset, scan_file
-from liptrace.report.findings import Findings
+from liptrace.report.comparisons import Comparison, comparisons
+from liptrace.report.findings import Findings, SyncFindings
+from liptrace.report.page import render_page
 from liptrace.sync.result import SyncResult
 from liptrace.sync.speakers import Speakers
 
 DEMO_CLIP = Path(__file__).parent.parent / "demo.mp4"
 # The clip is synthetic, and its sound was placed here on purpose.
 DEMO_OFFSET_MS = -200
+# Of each file, by its name.
+_KINDS = {
+    "summary.json": "summary",
+    "tracks.npz": "tracks",
+    "features.npz": "features",
+    "report.html": "analysis",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,35 +84,21 @@ class Analysis:
             If one of the four may not or cannot be written. Then none is.
         """
         settings = self.summary["settings"]
-        self._write(
-            _output_files(path, [self.sync.path, settings["audio"], settings["model"]], force)
-        )
+        inputs = [self.sync.path, settings["audio"], settings["model"]]
+        self._write(_output_files(path, inputs, force), partial(comparisons, self._findings))
 
-    def _write(self, files: list[OutputFile]) -> None:
-        with writing_together(files) as paths:
-            for path, (_, write) in zip(paths, _FILES.values(), strict=True):
-                write(self, path)
-
-
-def _write_page(analysis: Analysis, path: Path) -> None:
-    from liptrace.report.page import render_page
-
-    path.write_text(render_page(analysis._findings), encoding="utf-8")
-
-
-# By name: each file's kind and its writer.
-_FILES: dict[str, tuple[str, Writer[Analysis]]] = {
-    "summary.json": ("summary", lambda found, path: write_json(path, found.summary)),
-    "tracks.npz": ("tracks", lambda found, path: TRACK_WRITERS[".npz"](found.tracks, path)),
-    "features.npz": ("features", lambda found, path: FEATURE_WRITERS[".npz"](found.features, path)),
-    "report.html": ("analysis", _write_page),
-}
+    def _write(self, files: list[OutputFile], compared: Callable[[], list[Comparison]]) -> None:
+        with writing_together(files) as (summary, tracks, features, page):
+            write_json(summary, self.summary)
+            TRACK_WRITERS[".npz"](self.tracks, tracks)
+            FEATURE_WRITERS[".npz"](self.features, features)
+            page.write_text(render_page(self._findings, compared), encoding="utf-8")
 
 
 def _output_files(folder: AnyPath, inputs: list[AnyPath | None], force: bool) -> list[OutputFile]:
     return [
         OutputFile(Path(folder) / name, kind, inputs=inputs, force=force)
-        for name, (kind, _) in _FILES.items()
+        for name, kind in _KINDS.items()
     ]
 
 
@@ -173,12 +172,19 @@ def analyze(
     if match.sync.curve is None:
         # Sound that could not be placed must not stand beside the lips as if it had been.
         recording = replace(recording, separate=None)
-    features = features_of(recording, match, settings, face, align=False)
-    findings = Findings.of(recording, match, features, audio)
-    used = {"face": face, "audio": audio and str(audio), "audio_track": recording.audio_track}
-    summary = stamp("summary") | findings.to_json()
-    summary["settings"] = choice.settings | used | {"max_offset_s": max_offset_s}
-    analysis = Analysis(Tracks(recording), features, match.sync, match.speakers, summary, findings)
-    if files:
-        analysis._write(files)
+    found = SyncFindings(recording.info, recording.key_times, match.sync, match.speakers, audio)
+    with single_threaded(), ThreadPoolExecutor(1) as pool:
+        # Decoding and encoding the report's clips takes longer than all else that is left.
+        compared = pool.submit(comparisons, found) if files else None
+        features = features_of(recording, match, settings, face, align=False)
+        recording = replace(recording, scan=recording.scan.tracks_only())
+        findings = Findings.of(found, recording, features)
+        used = {"face": face, "audio": audio and str(audio), "audio_track": recording.audio_track}
+        summary = stamp("summary") | findings.to_json()
+        summary["settings"] = choice.settings | used | {"max_offset_s": max_offset_s}
+        analysis = Analysis(
+            Tracks(recording), features, match.sync, match.speakers, summary, findings
+        )
+        if files and compared:
+            analysis._write(files, compared.result)
     return analysis

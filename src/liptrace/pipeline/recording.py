@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -38,6 +38,7 @@ class Recording:
     """A scanned video. `separate` is the sound of another file, which stands in for its own.
 
     `damage` says what could not be read. It `is_partial` if the scan was stopped before the end.
+    `key_times` are those of the frames at which decoding can start.
     """
 
     path: str
@@ -51,6 +52,7 @@ class Recording:
     is_track_chosen: bool = False
     track_note: str = ""
     own_notes: tuple[str, ...] = ()
+    key_times: tuple[float, ...] = ()
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -154,6 +156,7 @@ def scan_file(
     if with_sound and not is_chosen:
         audio_track = info.default_audio_track
     is_partial = False
+    key_times: list[float] = []
     with single_threaded(), Decoder(info, audio_track=audio_track) as decoder:
         for item in decoder:
             if isinstance(item, Sound):
@@ -171,7 +174,16 @@ def scan_file(
     counts = len(scan.frame_times), len(scan.cuts), len(scan.faces)
     logger.info("%s: %d frames, %d cuts, %d face tracks", path, *counts)
     return Recording(
-        os.fspath(path), info, scan, choice, audio_track, separate, damage, is_partial, is_chosen
+        os.fspath(path),
+        info,
+        scan,
+        choice,
+        audio_track,
+        separate,
+        damage,
+        is_partial,
+        is_chosen,
+        key_times=tuple(key_times),
     )
 
 
@@ -201,14 +213,22 @@ def read_spectrogram(
 ) -> MelSpectrogram | None:
     """The spectrogram of a file's sound alone. It warns of damage."""
     analyser = MelAnalyser(dtype)
+    for sound in stream_sound(info, audio_track, on_progress):
+        analyser.push(sound)
+    return unless_empty(analyser.finish())
+
+
+def stream_sound(
+    info: MediaInfo, audio_track: int | None = None, on_progress: Progress | None = None
+) -> Iterator[Sound]:
+    """A file's sound alone, piece by piece. At its end it warns of damage."""
     with Decoder(info, video=False, audio_track=info.require_audio(audio_track).number) as decoder:
         for sound in decoder:
             assert isinstance(sound, Sound)
-            analyser.push(sound)
+            yield sound
             if on_progress:
                 on_progress(sound.first_sample / SAMPLE_RATE_HZ, info.duration_s)
     _warn_of_damage(info, decoder.damage.describe())
-    return unless_empty(analyser.finish())
 
 
 def _warn_of_damage(info: MediaInfo, damage: str | None) -> None:

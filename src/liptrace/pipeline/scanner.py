@@ -62,6 +62,10 @@ class Scan:
         """From the first frame to the end of the last."""
         return float(self.frame_times[0]), float(self.frame_times[-1]) + self.period_s
 
+    def tracks_only(self) -> "Scan":
+        """The scan without what sync and the features needed of each face, to free that memory."""
+        return replace(self, faces=[ScannedFace(track, None, None) for track in self.tracks])
+
     def between(self, start_s: float, end_s: float) -> "Scan":
         """The frames from one time to another, both included, with all the sound. For sync only."""
         first = int(np.searchsorted(self.frame_times, start_s))

@@ -1,23 +1,24 @@
 """Short clips of the mouth with its sound, as recorded and as corrected, to check by eye."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from liptrace.core.arrays import Array
+from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import SAMPLE_RATE_HZ
 from liptrace.core.geometry import as_complex, crop_matrix
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.track import Track
 from liptrace.features.measures import lip_measures_px
-from liptrace.media.clips import WholeSound, add_sound, crop_writer
 from liptrace.media.excerpts import pictures_between, sound_between
 from liptrace.media.info import MediaInfo
+from liptrace.media.previews import preview_clips
 from liptrace.media.probe import probe
-from liptrace.report.findings import Findings
+from liptrace.media.splice import splice
+from liptrace.report.findings import SyncFindings
 from liptrace.report.html import data_uri, picture_uri
+from liptrace.report.portrait import best_near_key_frame
 from liptrace.report.timeline import (
     Label,
     bad_spans,
@@ -52,12 +53,12 @@ class _Soundtrack(NamedTuple):
     curve: OffsetCurve
 
 
-def label_for(findings: Findings) -> Label:
+def label_for(findings: SyncFindings) -> Label:
     """Positions are timecode if the file has its own."""
     return findings.info.timecode_at if findings.info.timecode else fine_time
 
 
-def comparisons(findings: Findings) -> list[Comparison]:
+def comparisons(findings: SyncFindings) -> list[Comparison]:
     """One for each of the longest bad spans, an unverified shot, and the verdict on the rest."""
     sync, label = findings.sync, label_for(findings)
     bad = longest(bad_spans(sync), MOST_BAD_SPANS)
@@ -66,31 +67,49 @@ def comparisons(findings: Findings) -> list[Comparison]:
     titles = {span: describe(span, sync, None, label) for span in spans}
     if not titles and (face := max(sync.faces, key=lambda f: np.ptp(f.shown_s), default=None)):
         titles[Span(*face.shown_s, "unverified", face.id)] = "the lips could not tell the sync"
-    with TemporaryDirectory() as folder:
-        found = (_compare(findings, span, title, Path(folder)) for span, title in titles.items())
-        return [comparison for comparison in found if comparison]
+    found = (_compare(findings, span, title) for span, title in titles.items())
+    return [comparison for comparison in found if comparison]
 
 
-def _compare(findings: Findings, span: Span, title: str, folder: Path) -> Comparison | None:
-    track = findings.speakers.faces[span.face or 0].track
+def _compare(findings: SyncFindings, span: Span, title: str) -> Comparison | None:
+    track, rate_hz = findings.speakers.faces[span.face or 0].track, _rate_hz(findings.info)
     soundtracks, rows = _soundtracks(findings, span), _liveliest_rows(findings, track, span)
     if not soundtracks or rows.stop - rows.start < 2:
         return None
-    start_s, pictures = float(track.times[rows.start]), folder / "pictures.mp4"
-    if not (frames := _write_mouth(findings.info, track, rows, pictures)):
+    if not (frames := _mouth_frames(findings.info, track, rows)):
         return None
-    length_s, clips = len(frames) / _rate_hz(findings.info), {}
-    for name, (info, audio_track, curve) in soundtracks.items():
-        heard_s, sound = curve.sound_times_s(np.array([start_s, start_s + length_s])), WholeSound()
-        for piece in sound_between(info, audio_track, heard_s.min(), heard_s.max()):
-            sound.push(piece)
-        samples = sound.write(folder / "sound.wav", start_s, int(length_s * SAMPLE_RATE_HZ), curve)
-        add_sound(pictures, samples, folder / "clip.mp4")
-        clips[name] = data_uri((folder / "clip.mp4").read_bytes(), "video/mp4")
-    return Comparison(title, start_s, picture_uri(frames[len(frames) // 2], "jpeg"), clips)
+    start_s = float(track.times[rows.start])
+    sounds = _sounds(list(soundtracks.values()), start_s, start_s + len(frames) / rate_hz)
+    uris = (data_uri(clip, "video/mp4") for clip in preview_clips(frames, rate_hz, sounds))
+    poster = picture_uri(frames[len(frames) // 2], "jpeg")
+    return Comparison(title, start_s, poster, dict(zip(soundtracks, uris, strict=True)))
 
 
-def _soundtracks(findings: Findings, span: Span) -> dict[str, _Soundtrack]:
+def _sounds(soundtracks: list[_Soundtrack], start_s: float, end_s: float) -> list[Floats]:
+    """The samples of each that belong with the picture in this span."""
+    start, end = round(start_s * SAMPLE_RATE_HZ), round(end_s * SAMPLE_RATE_HZ)
+    sounds = []
+    for _, group in groupby(soundtracks, lambda one: one.info.path):
+        # Those of one file are decoded together.
+        infos, audio_tracks, curves = zip(*group, strict=True)
+        heard_s = np.array([curve.sound_times_s(np.array([start_s, end_s])) for curve in curves])
+        pieces = sound_between(infos[0], audio_tracks[0], heard_s.min(), heard_s.max())
+        blocks = [(piece.first_sample, piece.samples[None]) for piece in pieces]
+        for curve in curves:
+            moved = splice(
+                iter(blocks),
+                curve,
+                rate_hz=SAMPLE_RATE_HZ,
+                channels=1,
+                start=start,
+                pad_to=end,
+                cut_at=end,
+            )
+            sounds.append(np.hstack(list(moved), dtype=np.float32)[0])
+    return sounds
+
+
+def _soundtracks(findings: SyncFindings, span: Span) -> dict[str, _Soundtrack]:
     sync, info = findings.sync, findings.info
     curve = sync.curve
     if span.offset_ms is not None:
@@ -108,7 +127,7 @@ def _soundtracks(findings: Findings, span: Span) -> dict[str, _Soundtrack]:
     return soundtracks
 
 
-def _liveliest_rows(findings: Findings, track: Track, span: Span) -> slice:
+def _liveliest_rows(findings: SyncFindings, track: Track, span: Span) -> slice:
     """The frames of the span in which the lips move most; with drift, where the error is large."""
     margin_s = max(SHORTEST_CLIP_S - span.duration_s, 0) / 2
     first, stop = np.searchsorted(track.times, [span.start_s - margin_s, span.end_s + margin_s])
@@ -120,30 +139,32 @@ def _liveliest_rows(findings: Findings, track: Track, span: Span) -> slice:
         motion = motion * np.abs(curve.offset_ms_at(times))
     moved, ends = np.nancumsum(motion), np.searchsorted(times, times + CLIP_S)
     fitting = max(int(np.searchsorted(ends, len(times))), 1)
-    best = int((moved[ends - 1] - moved)[:fitting].argmax())
+    merits = (moved[ends - 1] - moved)[:fitting]
+    best = best_near_key_frame(times[:fitting], merits, findings.key_times)
     return slice(int(first + best), int(first + ends[best]))
 
 
-def _write_mouth(info: MediaInfo, track: Track, rows: slice, path: Path) -> list[Array]:
-    """Writes the mouth at an even rate, whatever the file's, and gives the frames."""
+def _mouth_frames(info: MediaInfo, track: Track, rows: slice) -> list[Array]:
+    """The mouth in RGB, at an even rate whatever the file's."""
     times, lips = track.times[rows], as_complex(track.points("outer_upper_lip")[rows])
     centres, widths = (lips[:, 0] + lips[:, -1]) / 2, np.abs(lips[:, -1] - lips[:, 0])
     if not (is_seen := np.isfinite(centres)).any():
         return []
     # A mouth in profile is narrow, and a model of the lips alone has a small box.
-    boxed = np.nanmedian(np.diff(track.boxes[rows][:, ::2]))
+    xs = track.landmarks[rows, :, 0]
+    boxed = np.nanmedian(np.fmax.reduce(xs, axis=1) - np.fmin.reduce(xs, axis=1))
     side = float(max(CROP_IN_MOUTHS * np.median(widths[is_seen]), CROP_IN_BOXES * boxed))
     across, rate_hz = side * (-1j) ** (track.rotation_deg // 90), _rate_hz(info)
+    seen_s, centres = times[is_seen], centres[is_seen]
+    ends_s = np.append(times[1:], times[-1] + 1 / rate_hz)
+    counts = np.rint((ends_s - times[0]) * rate_hz).astype(int).tolist()
     frames: list[Array] = []
     for time_s, picture in pictures_between(info, times[0] - 1e-3, times[-1] + 1e-3):
-        weights = np.exp(-np.abs(times[is_seen] - time_s) / STEADY_S)
-        matrix = crop_matrix(np.average(centres[is_seen], weights=weights), across, (SIDE_PX,) * 2)
-        until_s = min(times[times > time_s + 1e-3], default=time_s + 1 / rate_hz)
-        repeats = round((until_s - times[0]) * rate_hz) - len(frames)
-        frames += [picture.crop(matrix, SIDE_PX, antialias=True)] * repeats
-    with crop_writer(path, SIDE_PX, rate_hz) as write:
-        for rgb in frames:
-            write(rgb)
+        row = int(times.searchsorted(time_s - 1e-3))
+        if (repeats := counts[row] - len(frames)) > 0:
+            weights = np.exp(-np.abs(seen_s - time_s) / STEADY_S)
+            matrix = crop_matrix(weights @ centres / weights.sum(), across, (SIDE_PX,) * 2)
+            frames += [picture.crop(matrix, SIDE_PX, antialias=True)] * repeats
     return frames
 
 

@@ -10,13 +10,13 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.errors import AnyPath
 from liptrace.core.offsets import OffsetCurve
 from liptrace.core.text import listed
+from liptrace.core.threads import single_threaded
 from liptrace.correlate.canonical import Moments, canonical_pairs
 from liptrace.features.mfcc import MelSpectrogram
 from liptrace.features.resample import interpolate
 from liptrace.features.result import Features
 from liptrace.media.info import MediaInfo
 from liptrace.pipeline.recording import Recording
-from liptrace.sync.matching import Match
 from liptrace.sync.result import SyncResult
 from liptrace.sync.speakers import Speakers
 
@@ -42,37 +42,38 @@ class Correlation:
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class SyncFindings:
+    """What is known before the features. `audio` is the separate recording, if there is one."""
+
     info: MediaInfo
-    span_s: tuple[float, float]
+    key_times: tuple[float, ...]
     sync: SyncResult
     speakers: Speakers
+    audio: AnyPath | None
+
+
+@dataclass(frozen=True, eq=False)
+class Findings(SyncFindings):
+    span_s: tuple[float, float]
     features: Features
     sound: MelSpectrogram | None
     correlations: dict[str, Correlation]
     missing: list[str]
     frame_count: int
-    audio: AnyPath | None
     is_damaged: bool
 
     @classmethod
-    def of(
-        cls, recording: Recording, match: Match, features: Features, audio: AnyPath | None
-    ) -> "Findings":
-        """`audio` is the separate recording, if there is one."""
-        scan, sync = recording.scan, match.sync
+    def of(cls, found: SyncFindings, recording: Recording, features: Features) -> "Findings":
+        scan = recording.scan
         return cls(
-            recording.info,
-            scan.span_s,
-            sync,
-            match.speakers,
-            features,
-            recording.sound,
-            find_correlations(features, sync.curve),
-            what_is_missing(features, sync, scan.span_s),
-            len(scan.frame_times),
-            audio,
-            recording.damage is not None,
+            **vars(found),
+            span_s=scan.span_s,
+            features=features,
+            sound=recording.sound,
+            correlations=find_correlations(features, found.sync.curve),
+            missing=what_is_missing(features, found.sync, scan.span_s),
+            frame_count=len(scan.frame_times),
+            is_damaged=recording.damage is not None,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -96,6 +97,7 @@ class Findings:
         }
 
 
+@single_threaded()
 def find_correlations(features: Features, offset: OffsetCurve | None) -> dict[str, Correlation]:
     """Sections 3.1 and 3.2 on one recording, with the sound at its measured offset."""
     rows = slice(None, None, len(features.times) // MOST_ROWS + 1)

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from functools import cache
 from typing import Any
 
 import cv2
@@ -14,6 +15,12 @@ from liptrace.core.text import printable
 
 def render(package: str, template: str, **values: Any) -> str:
     """The template is in the package's `templates` folder, and may extend the shared base."""
+    return _environment(package).get_template(template).render(values)
+
+
+@cache
+def _environment(package: str) -> Environment:
+    """It keeps the compiled templates, and compiling costs more than filling them."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(package), PackageLoader("liptrace.report")]),
         autoescape=True,
@@ -23,7 +30,7 @@ def render(package: str, template: str, **values: Any) -> str:
     )
     environment.filters["printable"] = printable
     environment.filters["with_code"] = _with_code
-    return environment.get_template(template).render(values)
+    return environment
 
 
 def _with_code(text: str) -> Markup:

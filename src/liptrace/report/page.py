@@ -1,17 +1,15 @@
 """The report on one recording, as one self-contained page."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 
 import numpy as np
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
 from liptrace.report import plots
-from liptrace.report.comparisons import MOST_BAD_SPANS, comparisons, label_for
-from liptrace.report.figures import figure_uri
+from liptrace.report.comparisons import MOST_BAD_SPANS, Comparison, label_for
 from liptrace.report.findings import Findings
-from liptrace.report.html import picture_uri, render
-from liptrace.report.portrait import clearest_row, portrait, thumbnail_uri
+from liptrace.report.html import render
+from liptrace.report.portrait import Portraits
 from liptrace.report.timeline import MEANINGS, bad_spans, bar, strip_bars, ticks, unverified_shot
 from liptrace.sync.result import SyncResult
 from liptrace.sync.verdict import mismatch_in_words, verdict_parts
@@ -19,13 +17,12 @@ from liptrace.sync.verdict import mismatch_in_words, verdict_parts
 MOST_LISTED_PEOPLE = 12
 
 
-def render_page(findings: Findings) -> str:
+def render_page(findings: Findings, comparisons: Callable[[], list[Comparison]]) -> str:
+    """`comparisons` is called last, since another thread may still be making them."""
     sync, span_s, label = findings.sync, findings.span_s, label_for(findings)
-    # Decoding for the pictures and clips can take as long as drawing all the figures.
-    with ThreadPoolExecutor(1) as pool:
-        steps = _shown_portrait, _people, comparisons
-        shown, people, compared = (pool.submit(step, findings) for step in steps)
-        figures = {name: figure_uri(figure) for name, figure in _figures(findings)}
+    portraits = Portraits(findings.info, findings.key_times)
+    portrait, people = _shown_portrait(findings, portraits), _people(findings, portraits)
+    figures = dict(_figures(findings))
     headline, *clauses = _headline(sync)
     return render(
         "liptrace.report",
@@ -38,11 +35,11 @@ def render_page(findings: Findings) -> str:
         label=label,
         bars=strip_bars(sync, span_s, label=label),
         ticks=ticks(span_s, label),
-        people=people.result(),
-        comparisons=compared.result(),
+        people=people,
+        comparisons=comparisons(),
         bad_count=len(bad_spans(sync)),
         most_bad=MOST_BAD_SPANS,
-        portrait=shown.result(),
+        portrait=portrait,
         figures=figures,
     )
 
@@ -68,7 +65,7 @@ def _headline(sync: SyncResult) -> list[str]:
     return [mismatch, f"elsewhere, {first}", *rest] if mismatch else [first, *rest]
 
 
-def _people(findings: Findings) -> list[dict[str, object]]:
+def _people(findings: Findings, portraits: Portraits) -> list[dict[str, object]]:
     """A row of the timeline for each of those who speak most."""
     sync, totals = findings.sync, findings.speakers.speech_by_person_s
     rows = []
@@ -84,23 +81,23 @@ def _people(findings: Findings) -> list[dict[str, object]]:
             {
                 "person": person,
                 "speaking_s": totals[person],
-                "uri": thumbnail_uri(findings.info, track, float(track.times[clearest_row(track)])),
+                "uri": portraits.thumbnail(track),
                 "bars": shown + strip_bars(sync, findings.span_s, None, label_for(findings), own),
             }
         )
     return rows
 
 
-def _shown_portrait(findings: Findings) -> dict[str, object] | None:
+def _shown_portrait(findings: Findings, portraits: Portraits) -> dict[str, object] | None:
     used = findings.features["face"][:, 0]
     if not np.isfinite(used).any():
         return None
     track = findings.speakers.faces[np.bincount(used[np.isfinite(used)].astype(int)).argmax()].track
-    rgb, time_s = portrait(findings.info, track)
-    return {"uri": picture_uri(rgb, "jpeg"), "time_s": time_s, "id": track.id}
+    uri, time_s = portraits.with_contour(track)
+    return {"uri": uri, "time_s": time_s, "id": track.id}
 
 
-def _figures(findings: Findings) -> Iterator[tuple[str, Figure]]:
+def _figures(findings: Findings) -> Iterator[tuple[str, Markup]]:
     sync, span_s = findings.sync, findings.span_s
     if len(findings.features.times) > 1 and findings.speakers.faces:
         yield "opening", plots.opening_over_spectrogram(findings)
