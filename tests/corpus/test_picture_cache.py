@@ -23,7 +23,7 @@ def made(talk, tmp_path, monkeypatch):
     frames[:2] = frames[25:27] = 128
     video = write_clip(tmp_path / "a.mp4", replace(clip, frames=frames))
     recipe = Recipe(CorpusLayout("plain"), ClipSettings(cut=False), None)
-    monkeypatch.setattr(picture_cache, "MOST_MEMORY_BYTES", 100_000)
+    monkeypatch.setattr(picture_cache, "MOST_MEMORY_BYTES", 70_000)
     monkeypatch.setattr(crops, "Footage", passes := Mock(wraps=crops.Footage))
 
     def made(key):

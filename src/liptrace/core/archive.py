@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,14 @@ class Archive:
 
 def stamp(kind: str) -> dict[str, Any]:
     """What every saved file says about itself."""
+    return {"file": kind, "format_version": FORMAT_VERSION, "liptrace": _release()}
+
+
+@cache
+def _release() -> str:
     from importlib.metadata import version
 
-    return {"file": kind, "format_version": FORMAT_VERSION, "liptrace": version("liptrace")}
+    return version("liptrace")
 
 
 def write_archive(path: Path, archive: Archive) -> None:

@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,10 @@ from liptrace.media.colour import ColourPicture
 
 logger = logging.getLogger(__name__)
 
+# The first pictures stay in memory, whole, which is quickest for short clips.
 MOST_MEMORY_BYTES = 32 << 20
+# The free space is looked at again after this much.
+CHECKED_BYTES = 32 << 20
 MOST_DISK_BYTES = 64 << 30
 # The file stays below this share of the space that is left, since other workers have theirs.
 MOST_FREE_SHARE = 0.25
@@ -49,16 +52,16 @@ class PictureCache:
 
     def __init__(self, folder: Path) -> None:
         self._folder = os.environ.get("TMPDIR") or str(folder)
-        self._file = tempfile.SpooledTemporaryFile(  # noqa: SIM115
-            MOST_MEMORY_BYTES, buffering=0, dir=self._folder
-        )
-        self._edges = array("q", [0])
-        self._checked_bytes, self._is_full = MOST_MEMORY_BYTES, False
+        self._whole: list[ColourPicture] = []
+        self._picture_bytes = self._allowed_bytes = 0
+        self._file: IO[bytes] | None = None
+        self._edges, self._is_full = array("q", [0]), False
         self._waiting: deque[_Waiting] = deque()
         self._latest: dict[int, tuple[float, Floats]] = {}
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
     def add(self, time_s: float, picture: ColourPicture, crops: Mapping[int, Floats]) -> None:
         """Takes the next frame. `crops` are matrices of crops one pixel wide, by their face."""
@@ -82,7 +85,10 @@ class PictureCache:
 
     def find(self, index: int, matrix: Floats, side_px: int) -> ColourPicture | None:
         """A part of that frame which holds all that the crop reads."""
-        if index + 1 >= len(self._edges):
+        if index < len(self._whole):
+            return self._whole[index]
+        index -= len(self._whole)
+        if not self._file or index + 1 >= len(self._edges):
             return None
         self._file.seek(start := self._edges[index])
         # Only this process has ever had the file.
@@ -90,14 +96,20 @@ class PictureCache:
         return next((part for part in parts if part.holds(matrix, side_px)), None)
 
     def _store(self, frame: _Waiting) -> None:
-        if self._is_full:
-            return
+        self._picture_bytes += frame.picture.size_bytes
+        if self._picture_bytes <= MOST_MEMORY_BYTES:
+            self._whole.append(frame.picture)
+        elif not self._is_full:
+            self._write(frame)
+
+    def _write(self, frame: _Waiting) -> None:
         parts = [frame.picture.part(crop, 1) for crop in frame.crops]
         if sum(part.size_bytes for part in parts) > frame.picture.size_bytes:
             parts = [frame.picture]
         data = pickle.dumps(parts, protocol=5)
         end = self._edges[-1] + len(data)
         with suppress(OSError):
+            self._file = self._file or tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
             if self._has_room(end) and self._file.write(data) == len(data):
                 self._edges.append(end)
                 return
@@ -105,8 +117,9 @@ class PictureCache:
         self._is_full = True
 
     def _has_room(self, size_bytes: int) -> bool:
-        if size_bytes > self._checked_bytes:
-            self._checked_bytes = size_bytes + MOST_MEMORY_BYTES
+        if size_bytes > self._allowed_bytes:
             free_bytes = shutil.disk_usage(self._folder).free
-            return self._checked_bytes <= min(MOST_FREE_SHARE * free_bytes, MOST_DISK_BYTES)
-        return True
+            self._allowed_bytes = min(
+                size_bytes + CHECKED_BYTES, int(MOST_FREE_SHARE * free_bytes), MOST_DISK_BYTES
+            )
+        return size_bytes <= self._allowed_bytes
