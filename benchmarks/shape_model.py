@@ -1,29 +1,20 @@
-"""The shape model beside dlib's trainer, and the paper's claims. Times are processor time.
+"""The trainable shape model beside dlib's trainer, and the claims of its paper."""
 
-OMP_NUM_THREADS=1 python -m benchmarks.shape_model DATA --peer-python PATH
-
-The peer's Python has dlib, pyrtools and av.
-"""
-
-import json
-import subprocess
-import time
-from argparse import Namespace
+import pickle
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import cycle
+from itertools import cycle, pairwise
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 import liptrace
-from benchmarks.common import run_parts, share, show
-from benchmarks.shape_model_claims import show_claims
-from liptrace.batch.pool import Pool
+from benchmarks.run import FIGURES, ROOT, Run, Table, share
+from benchmarks.shape_model_claims import claim_rows
+from benchmarks.timing import LIPTRACE, whole_process
 from liptrace.core.arrays import Array
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
@@ -33,143 +24,42 @@ from liptrace.faces.shape.follower import ShapeFollower
 from liptrace.faces.shape.layers import as_reals
 from liptrace.faces.shape.layout import PartLayout
 from liptrace.faces.shape.model import ShapeModel
-from liptrace.faces.shape.pyramid import steerable_pyramid, steering
+from liptrace.faces.shape.pyramid import steerable_pyramid
 from liptrace.faces.shape.samples import mirror_order
 from liptrace.faces.shape.training_set import TrainingSet
 from liptrace.features.measures import lip_measures_px
-from liptrace.labelling.suggest import suggest_frames
 from liptrace.media.photo import read_photo
-from liptrace.pipeline.choose_model import DEFAULT_CHOICE
 from testkit.lip_error import contour_distance
 
-PEER = Path(__file__).with_name("shape_model_peer.py")
-LONDON_TRAINED = 40
-RUNS = 3
+LONDON = "faces/train/london"
+LONDON_COUNTS = (10, 20, 40)
+SPOILT_SET_SIZE = 20
 # dlib has no angle and holds whole pixels, so it gets faces upright, and enlarged to this.
-PEER_EYE_DISTANCE_PX = 200
-PEER_SAMPLES = 6000
-
-
-def london(arguments: Namespace, scratch: Path) -> None:
-    layout, faces = _faces(arguments.data / "faces/train/london")
-    for count in (10, 20, LONDON_TRAINED):
-        name = f"London, {count} labels"
-        _compare(arguments, scratch, name, layout, faces[:count], faces[LONDON_TRAINED:])
-
-
-def helen(arguments: Namespace, scratch: Path) -> None:
-    layout, trained = _faces(arguments.data / "faces/dev/helen")
-    _, tested = _faces(arguments.data / "faces/test/helen")
-    model = _compare(arguments, scratch, "Helen", layout, trained, tested)
-    fits = [(fit, face) for face in tested for fit in _central(ShapeFollower(model), face)]
-    show("Helen: faces with lips reported", f"{len(fits)} of {len(tested)}")
-    for low, high in ((0, 0.6), (0.6, 0.9), (0.9, 1)):
-        within = [
-            _lip_error(layout, as_complex(fit.points), face) < 3
-            for fit, face in fits
-            if low < fit.confidence <= high
-        ]
-        show(f"Helen: within 3%, at confidence {low} to {high}", share(within))
-    false = []
-    for path in sorted((arguments.data / "faces/test/no-faces").glob("*.jpg")):
-        frame = Frame.from_grey(read_photo(path, "L"))
-        box = tuple(np.multiply((0.3, 0.3, 0.7, 0.7), frame.size * 2))
-        false.append(ShapeFollower(model, box).find(frame, [], thorough=True))
-    show("Helen: false faces in a box on no-faces", share(false))
-
-
-def wrong_labels(arguments: Namespace, _scratch: Path) -> None:
-    """Sets of 20 varied photos, in which two faces' labels are spoilt on purpose."""
-    layout, faces = _faces(arguments.data / f"faces/{arguments.split}/helen")
-    random, flags = np.random.default_rng(0), defaultdict(list)
-    kinds = cycle(("a part moved by 15%", "another picture's", "the lips swapped"))
-    for start in range(0, len(faces) - 19, 20):
-        chosen, spoilt = faces[start : start + 20], {0: next(kinds), 1: next(kinds)}
-        for number, kind in spoilt.items():
-            shape = chosen[number].shape.copy()
-            if kind == "another picture's":
-                shape = chosen[number + 2].shape
-            elif kind == "the lips swapped":
-                shape[49:54], shape[55:60] = shape[59:54:-1].copy(), shape[53:48:-1].copy()
-            else:
-                shift = 0.15 * (shape[45] - shape[36]) * np.exp(2j * np.pi * random.random())
-                shape[layout.parts[random.integers(4)].points] += shift
-            chosen[number] = replace(chosen[number], shape=shape)
-        for check in ShapeModel.from_examples(layout, chosen).validation.worst_first():
-            flags[spoilt.get(check.face, "correct")].append(check.looks_wrong)
-    for kind, flagged in sorted(flags.items()):
-        show(f"labels that are said to look wrong: {kind}", share(flagged))
-
-
-def claims(arguments: Namespace, _scratch: Path) -> None:
-    layout, faces = _faces(arguments.data / "faces/train/london")
-    trained, tested = faces[:LONDON_TRAINED], faces[LONDON_TRAINED:]
-    show_claims(layout, trained, tested, partial(_lip_error, layout))
-
-
-def training_time(arguments: Namespace, scratch: Path) -> None:
-    folder = arguments.data / "faces/train/london"
-    layout, faces = _faces(folder)
-    files, trained = sorted(folder.glob("*.tem"))[:LONDON_TRAINED], faces[:LONDON_TRAINED]
-    train_peer = partial(_dlib, arguments, scratch, layout, trained, faces[-1:], {}, mirrors=False)
-    runs = [(_cpu_s(partial(ShapeModel.fit, files)), train_peer()[1]) for _ in range(RUNS)]
-    ours, theirs = np.median(runs, axis=0)
-    show("training on 40, from the files, with cross-validation", f"{ours:.1f} s")
-    show("  dlib at its defaults, the trainer alone, no mirror images", f"{theirs:.1f} s")
-
-
-def speech(arguments: Namespace, scratch: Path) -> None:
-    clips = [str(path) for path in sorted((arguments.data / "av/grid/s1").glob("*.mp4"))]
-    list(suggest_frames(clips[::60], scratch / "labels", DEFAULT_CHOICE, 20, Pool()))
-    found = TrainingSet.read(scratch / "labels")
-    examples = found.examples()
-    model = ShapeModel.from_examples(found.layout, examples)
-    strangers = sorted((arguments.data / "av/grid/others").iterdir())
-    for name, tested in (("the same speaker", clips[30::60]), ("other speakers", strangers)):
-        correlations, shares = np.transpose([_agreement(model, clip) for clip in tested])
-        figures = f"median {np.median(correlations):.3f}, least {min(correlations):.3f}"
-        coverage = f"{shares.mean():.1%} of frames in {len(tested)} clips"
-        show(f"lip opening against the default tracker's, {name}", f"{figures}; {coverage}")
-    _dlib(arguments, scratch, found.layout, examples, examples[:1], {})
-    clip, predictor = clips[30], str(scratch / "predictor.dat")
-    runs = [
-        (
-            _cpu_s(partial(liptrace.track_faces, clip, model=model)),
-            _ask_peer(arguments, scratch, "track", video=clip, predictor=predictor)["cpu_s"],
-        )
-        for _ in range(RUNS)
-    ]
-    ours, theirs = np.median(runs, axis=0)
-    show("tracking a 3 s GRID clip", f"{ours:.2f} s; dlib's detect and fit {theirs:.2f} s")
-
-
-def pyramid(arguments: Namespace, scratch: Path) -> None:
-    picture = np.random.default_rng(0).normal(size=(64, 96))
-    theirs = _ask_peer(arguments, scratch, "pyramid", picture=picture)
-    misses = [
-        np.abs(bands - theirs[f"scale_{scale}"]).max() / np.abs(bands).max()
-        for scale, bands in enumerate(steerable_pyramid(picture))
-    ]
-    show("pyramid against pyrtools, largest relative difference", f"{max(misses):.1e}")
-    # Waves of one frequency, 25 cycles a picture, in directions that no filter has.
-    y, x = np.indices((128, 128)) * 2 * np.pi / 128
-    level = steerable_pyramid(np.sin(25 * x))[0][:, 0, 0]
-    misses = [
-        steering(np.arctan2(v, u)) @ steerable_pyramid(np.sin(u * x + v * y))[0][:, 0, 0] - level
-        for u, v in ((24, 7), (20, 15), (-15, 20), (-7, -24))
-    ]
-    show("steering, largest relative error", f"{np.abs(misses).max() / np.abs(level).max():.1e}")
+DLIB_EYE_DISTANCE_PX = 200
+DLIB_MIDDLE_PX = (3 * DLIB_EYE_DISTANCE_PX - 1) / 2
+DLIB_SAMPLES = 6000
+DLIB_FILES = ROOT / "benchmarks/peers/shapes.py", ROOT / "benchmarks/peers/requirements.txt"
+Faces = Sequence[Example]
 
 
 @cache
-def _faces(folder: Path) -> tuple[PartLayout, list[Example]]:
-    """Those that the detector finds, in a seeded order."""
-    found = TrainingSet.read(folder)
+def labelled(run: Run, folder: str) -> tuple[PartLayout, list[Example]]:
+    """The faces of a folder that the detector finds, in a seeded order."""
+    found = TrainingSet.read(*run.files(folder))
     examples = found.examples()
     shuffled = [examples[i] for i in np.random.default_rng(0).permutation(len(examples))]
-    detected = [example for example in shuffled if example.detected]
-    show(f"{folder.parent.name}/{folder.name}: detected", f"{len(detected)} of {len(examples)}")
-    return found.layout, detected
+    return found.layout, [example for example in shuffled if example.detected]
+
+
+@cache
+def _helen(run: Run) -> tuple[PartLayout, Faces, Faces, ShapeModel]:
+    """Trained on `dev` and tried on `test`; or on the two halves of `dev`."""
+    layout, trained = labelled(run, "faces/dev/helen")
+    if run.split == "test":
+        tested = labelled(run, "faces/test/helen")[1]
+    else:
+        trained, tested = trained[::2], trained[1::2]
+    return layout, trained, tested, ShapeModel.from_examples(layout, trained)
 
 
 def _lip_error(layout: PartLayout, shape: Array, face: Example) -> float:
@@ -180,86 +70,62 @@ def _lip_error(layout: PartLayout, shape: Array, face: Example) -> float:
     return 100 * contour_distance(*contours) / abs(right - left)
 
 
-def _compare(
-    arguments: Namespace,
-    scratch: Path,
-    name: str,
-    layout: PartLayout,
-    trained: Sequence[Example],
-    tested: Sequence[Example],
-) -> ShapeModel:
-    model = ShapeModel.from_examples(layout, trained)
-    few_labels = {
-        "tree_depth": 2,
-        "nu": 0.05,
-        "oversampling_amount": PEER_SAMPLES // (2 * len(trained)),
-        "oversampling_translation_jitter": 0.05,
-    }
-    run_peer = partial(_dlib, arguments, scratch, layout, trained, tested)
-    fits = {
-        "liptrace": [model.place(face.frame, face.detected)[0] for face in tested],
-        "dlib, its defaults": run_peer({})[0],
-        "dlib, set for few labels": run_peer(few_labels)[0],
-        "the mean shape": [
-            f.detected.centre + f.detected.across * model.layers.mean for f in tested
-        ],
-    }
-    for method, shapes in fits.items():
-        errors = np.array([_lip_error(layout, *pair) for pair in zip(shapes, tested, strict=True)])
-        show(
-            f"{name}: {method}", f"median {np.median(errors):.2f}%, within 3%: {share(errors < 3)}"
-        )
-    return model
+def _upright(face: Example) -> Array:
+    size = (3 * DLIB_EYE_DISTANCE_PX,) * 2
+    matrix = crop_matrix(face.detected.centre, 3 * face.detected.across, size)
+    return np.rint(face.frame.crop(matrix, size)).astype(np.uint8)
 
 
-def _dlib(
-    arguments: Namespace,
-    scratch: Path,
-    layout: PartLayout,
-    trained: Sequence[Example],
-    tested: Sequence[Example],
-    settings: dict[str, float],
-    *,
-    mirrors: bool = True,
-) -> tuple[list[Array], float]:
-    """dlib's fits of the parts' points, from the same poses, and the seconds its training took."""
-    unit_px = PEER_EYE_DISTANCE_PX
-    size, middle = (3 * unit_px, 3 * unit_px), (3 * unit_px - 1) / 2
-
-    def upright(face: Example) -> Array:
-        matrix = crop_matrix(face.detected.centre, 3 * face.detected.across, size)
-        return np.rint(face.frame.crop(matrix, size)).astype(np.uint8)
-
-    pictures = [upright(face) for face in trained]
-    shapes = np.array([(f.shape - f.detected.centre) / f.detected.across for f in trained])
-    if mirrors and (order := mirror_order(layout, fit_layers(layout, trained).mean)) is not None:
+def for_dlib(layout: PartLayout, faces: Faces, *, mirrors: bool) -> tuple[list[Array], list, Array]:
+    """The pictures, the box that each face has in them, and the parts' points."""
+    pictures = [_upright(face) for face in faces]
+    shapes = np.array([(f.shape - f.detected.centre) / f.detected.across for f in faces])
+    if mirrors and (order := mirror_order(layout, fit_layers(layout, faces).mean)) is not None:
         pictures += [cv2.flip(picture, 1) for picture in pictures]
         shapes = np.vstack([shapes, -shapes[:, order].conj()])
-    pictures += [upright(face) for face in tested]
-    answer = _ask_peer(
-        arguments,
-        scratch,
-        "train",
-        points=as_reals(shapes[:, layout.points, None]) * unit_px + middle,
-        boxes=np.tile(middle + 0.75 * unit_px * np.array([-1, -1, 1, 1]), (len(pictures), 1)),
-        settings=json.dumps(settings),
-        predictor=str(scratch / "predictor.dat"),
-        **{f"picture_{index}": picture for index, picture in enumerate(pictures)},
-    )
+    box = [round(DLIB_MIDDLE_PX + 0.75 * DLIB_EYE_DISTANCE_PX * side) for side in (-1, -1, 1, 1)]
+    points = as_reals(shapes[:, layout.points, None]) * DLIB_EYE_DISTANCE_PX + DLIB_MIDDLE_PX
+    return pictures, box, points.round()
+
+
+def _dlib_fits(
+    run: Run, layout: PartLayout, trained: Faces, tested: Faces, settings: dict[str, float]
+) -> list[Array]:
+    """dlib's fits of the parts' points, from the same detected poses as ours."""
+    question = list(map(_upright, tested)), *for_dlib(layout, trained, mirrors=True), settings
+
+    def write(path: Path) -> None:
+        np.save(path, run.ask_peer("shapes.fits", *question))
+
+    points = np.load(run.cached("dlib.npy", write, pickle.dumps(question), *DLIB_FILES))
     fits = np.zeros((len(tested), layout.scheme.point_count), complex)
-    fits[:, layout.points] = as_complex(answer["points"] - middle) / unit_px
-    pairs = zip(tested, fits, strict=True)
-    return [f.detected.centre + f.detected.across * fit for f, fit in pairs], answer["cpu_s"]
+    fits[:, layout.points] = as_complex(points - DLIB_MIDDLE_PX) / DLIB_EYE_DISTANCE_PX
+    return [f.detected.centre + f.detected.across * z for f, z in zip(tested, fits, strict=True)]
 
 
-def _ask_peer(arguments: Namespace, scratch: Path, task: str, **given: Any) -> dict[str, Any]:
-    if not arguments.peer_python:
-        raise SystemExit("this part needs --peer-python")
-    files = scratch / "question.npz", scratch / "answer.npz"
-    np.savez(files[0], **given)
-    subprocess.run([arguments.peer_python, "-P", PEER, task, *files], check=True)
-    with np.load(files[1]) as answer:
-        return dict(answer)
+def against_dlib(run: Run) -> Table:
+    def errors(layout: PartLayout, trained: Faces, tested: Faces, model: ShapeModel) -> list[str]:
+        few_labels = {
+            "tree_depth": 2,
+            "nu": 0.05,
+            "oversampling_amount": DLIB_SAMPLES // (2 * len(trained)),
+            "oversampling_translation_jitter": 0.05,
+        }
+        fits = (
+            [model.place(face.frame, face.detected)[0] for face in tested],
+            *(_dlib_fits(run, layout, trained, tested, one) for one in ({}, few_labels)),
+            [f.detected.centre + f.detected.across * model.layers.mean for f in tested],
+        )
+        each = (list(map(partial(_lip_error, layout), shapes, tested)) for shapes in fits)
+        return [len(trained), len(tested), *(f"{np.median(one):.2f}" for one in each)]
+
+    methods = "liptrace", "dlib, defaults", "dlib, set for few labels", "Mean shape"
+    yield "Median lip error", "Trained on", "Tested on", *methods
+    layout, faces = labelled(run, LONDON)
+    for count in LONDON_COUNTS:
+        model = ShapeModel.from_examples(layout, faces[:count])
+        yield "London", *errors(layout, faces[:count], faces[LONDON_COUNTS[-1] :], model)
+    yield "Helen", *errors(*_helen(run))
 
 
 def _central(follower: ShapeFollower, face: Example) -> list[Fit]:
@@ -269,7 +135,49 @@ def _central(follower: ShapeFollower, face: Example) -> list[Fit]:
     return [fit for fit in own[:1] if np.isfinite(fit.points).all()]
 
 
-def _agreement(model: ShapeModel, clip: str | Path) -> tuple[float, float]:
+def confidence(run: Run) -> Table:
+    layout, _, tested, model = _helen(run)
+    fits = [(fit, face) for face in tested for fit in _central(ShapeFollower(model), face)]
+    yield FIGURES
+    yield "Faces whose lips are reported", f"{len(fits)} of {len(tested)}"
+    for low, high in pairwise((0, 0.6, 0.9, 1)):
+        within = [
+            _lip_error(layout, as_complex(fit.points), face) < 3
+            for fit, face in fits
+            if low < fit.confidence <= high
+        ]
+        yield f"Lips within 3%, at a confidence of {low} to {high}", share(within)
+    false = []
+    for path in run.files("faces/test/no-faces/*.jpg"):
+        frame = Frame.from_grey(read_photo(path, "L"))
+        box = tuple(np.multiply((0.3, 0.3, 0.7, 0.7), frame.size * 2))
+        false.append(ShapeFollower(model, box).find(frame, [], thorough=True))
+    yield "A false face, given a box on a picture with no people", share(false)
+
+
+def wrong_labels(run: Run) -> Table:
+    layout, faces = labelled(run, f"faces/{run.split}/helen")
+    random, flags = np.random.default_rng(0), defaultdict(list)
+    kinds = cycle(("One part moved", "From another picture", "Upper and lower lip swapped"))
+    for stop in range(SPOILT_SET_SIZE, len(faces) + 1, SPOILT_SET_SIZE):
+        chosen, spoilt = faces[stop - SPOILT_SET_SIZE : stop], {0: next(kinds), 1: next(kinds)}
+        for number, kind in spoilt.items():
+            shape = chosen[number].shape.copy()
+            if kind == "From another picture":
+                shape = chosen[number + 2].shape
+            elif kind == "One part moved":
+                shift = 0.15 * (shape[45] - shape[36]) * np.exp(2j * np.pi * random.random())
+                shape[layout.parts[random.integers(4)].points] += shift
+            else:
+                shape[49:54], shape[55:60] = shape[59:54:-1].copy(), shape[53:48:-1].copy()
+            chosen[number] = replace(chosen[number], shape=shape)
+        for check in ShapeModel.from_examples(layout, chosen).validation.worst_first():
+            flags[spoilt.get(check.face, "Correct")].append(check.looks_wrong)
+    yield "Labels", "Said to look wrong"
+    yield from ((kind, share(flagged)) for kind, flagged in sorted(flags.items()))
+
+
+def _agreement(model: ShapeModel, clip: Path) -> tuple[float, float]:
     """The correlation of the two trackers' openings, and the share of frames that it rests on."""
     reference = liptrace.track_faces(clip)[0]
     wanted, ours = lip_measures_px(reference)[:, 0], np.full(len(reference), np.nan)
@@ -280,12 +188,26 @@ def _agreement(model: ShapeModel, clip: str | Path) -> tuple[float, float]:
     return np.corrcoef(ours[both], wanted[both])[0, 1] if both.sum() > 2 else 0.0, both.mean()
 
 
-def _cpu_s(work: Callable[[], object]) -> float:
-    started_s = time.process_time()
-    work()
-    return time.process_time() - started_s
+def speech(run: Run) -> Table:
+    clips, labels = run.files("av/grid/s1/*.mp4"), run.scratch / "labels"
+    whole_process(*LIPTRACE, "suggest", *clips[::60], "-n", 20, "-o", labels)
+    model = ShapeModel.fit(labels)
+    yield "Clips of", "Count", "Median correlation", "Least", "Frames with lips"
+    others = run.files("av/grid/others/*")
+    for name, tested in (("The same speaker", clips[30::60]), ("Other speakers", others)):
+        correlations, shares = np.transpose([_agreement(model, clip) for clip in tested])
+        figures = f"{np.median(correlations):.3f}", f"{min(correlations):.3f}"
+        yield name, len(tested), *figures, f"{shares.mean():.1%}"
 
 
-if __name__ == "__main__":
-    cv2.setNumThreads(1)
-    run_parts(__doc__, [pyramid, london, helen, wrong_labels, claims, speech, training_time])
+def claims(run: Run) -> Table:
+    (layout, faces), count = labelled(run, LONDON), LONDON_COUNTS[-1]
+    return claim_rows(layout, faces[:count], faces[count:], partial(_lip_error, layout))
+
+
+def pyramid(run: Run) -> Table:
+    picture = np.random.default_rng(0).normal(size=(64, 96))
+    pairs = zip(steerable_pyramid(picture), run.ask_peer("shapes.pyramid", picture), strict=True)
+    largest = max(np.abs(ours - theirs).max() / np.abs(ours).max() for ours, theirs in pairs)
+    yield FIGURES
+    yield "The steerable pyramid against pyrtools': largest relative difference", f"{largest:.0e}"

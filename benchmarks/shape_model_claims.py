@@ -1,6 +1,5 @@
 """The paper's three claims, each measured by changing one thing in its energy method."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,7 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from benchmarks.common import show
+from benchmarks.run import Table
 from liptrace.core.arrays import Array, Floats
 from liptrace.faces.shape.energy import (
     Energy,
@@ -27,37 +26,36 @@ from liptrace.faces.shape.samples import Samples
 
 PROFILE_STEPS = np.arange(-4, 5)
 ErrorOf = Callable[[Array, Example], float]
+Measured = tuple[str, str, int]
 
 
-def show_claims(
+def claim_rows(
     layout: PartLayout, trained: Sequence[Example], tested: Sequence[Example], error_of: ErrorOf
-) -> None:
-    def measure(
-        name: str, energy: Energy, faces: Sequence[Example] = tested, plain_budget: float = 0
-    ) -> float:
-        simplex, started_s = _CountingSimplex(plain_budget), time.process_time()
+) -> Table:
+    def measure(energy: Energy, faces: Sequence[Example], plain_budget: float = 0) -> Measured:
+        simplex = _CountingSimplex(plain_budget)
         starts = (f.detected.centre + f.detected.across * energy.layers.mean for f in faces)
         pairs = zip(faces, starts, strict=True)
         errors = [error_of(energy.search(f.frame, start, simplex), f) for f, start in pairs]
-        evaluations = simplex.evaluations / len(faces)
-        figures = f"median {np.median(errors):.2f}%, mean {np.mean(errors):.2f}%"
-        each_ms = 1000 * (time.process_time() - started_s) / len(faces)
-        show(f"energy: {name}", f"{figures}, {evaluations:.0f} evaluations, {each_ms:.0f} ms")
-        return evaluations
+        return (
+            f"{np.median(errors):.2f}",
+            f"{np.mean(errors):.2f}",
+            simplex.evaluations // len(faces),
+        )
 
+    yield "", "Median error", "Mean error", "Evaluations", "Median error, changed lighting"
     layers = fit_layers(layout, trained)
     paper, relit = _energy(layers, trained), [_relit(face, n) for n, face in enumerate(tested)]
-    evaluations = measure("the paper's method", paper)
+    *errors, evaluations = measure(paper, tested)
+    yield "The paper's method", *errors, evaluations, measure(paper, relit)[0]
     lines = tuple(line for part in layout.parts for line in part.lines)
     flat = replace(layout, parts=(Part("face", lines, layout.scheme.roles["eye_corners"]),))
-    measure("one flat model", _energy(fit_layers(flat, trained), trained))
-    measure("pyramid, changed lighting", paper, relit)
-    for name, is_normalised in (("grey profiles", False), ("normalised grey profiles", True)):
+    yield "One flat model", *measure(_energy(fit_layers(flat, trained), trained), tested)
+    for name, is_normalised in (("Grey profiles", False), ("Grey profiles, normalised", True)):
         grey = _energy(layers, trained, partial(_profile_sensor, layers, is_normalised))
-        measure(name, grey)
-        measure(f"{name}, changed lighting", grey, relit)
-    for times in (1, 2):
-        measure(f"plain simplex, {times}x the evaluations", paper, tested, times * evaluations)
+        yield name, *measure(grey, tested), measure(grey, relit)[0]
+    for name, times in (("Plain simplex", 1), ("Plain simplex, for twice as long", 2)):
+        yield name, *measure(paper, tested, times * evaluations)
 
 
 class _CountingSimplex:

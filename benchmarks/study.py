@@ -1,35 +1,118 @@
-"""CCA, the conditional model and the study: python -m benchmarks.study DATA --peer-python PATH
+"""The correlation study on GRID beside its paper, and its statistics against known answers."""
 
-The peers' Python needs scikit-learn, statsmodels and cca-zoo. Times are processor seconds.
-"""
-
-import json
-import subprocess
-import time
-from argparse import Namespace
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from functools import cache
 
 import numpy as np
 
-from benchmarks.common import run_parts, share, show
-from benchmarks.study_peer import processor_s
+import liptrace
+from benchmarks.run import FIGURES, Run, Table, share
 from liptrace.correlate.canonical import Moments, canonical_pairs, rho_norm_over_shifts
-from liptrace.correlate.cca import CCA
-from liptrace.correlate.conditional import ConditionalModel
-from liptrace.media.probe import probe
-from liptrace.studies.fusion import compare_fusions
-from liptrace.studies.inputs import find_corpus_files
-from liptrace.studies.job import study
-from liptrace.studies.loading import EXTRA_FEATURES
-from liptrace.studies.noise import SNRS_DB, approximate_mfcc_in_noise
 from liptrace.studies.results import run_study
 from testkit.known_statistics import MEANS, WEIGHTS, planted, principal_cosines, recovered
-from testkit.synthetic_study import INDEPENDENT, features_of, utterances
+from testkit.synthetic_study import INDEPENDENT, utterances
 
-ROUNDS = 3
 PLANTED_CORRELATIONS = np.linspace(0.9, 0.1, 13)
 NULL_CORPORA = 20
-SHOWN_TABLES = ("picks", "cca", "table1_log_rho", "table1_correct", "table2_distortion")
+# Sargin et al.'s tables 1 and 2 at 16, 32 and 64 classes, with totals divided by their frames.
+PAPER = {
+    "log_rho_per_frame": {
+        "intensity": (-25.25, -30.93, -40.50),
+        "shape": (-19.60, -20.60, -22.21),
+        "flow": (-18.96, -19.57, -21.44),
+    },
+    "correct_percent": {
+        "intensity": (11.7, 7.8, 4.2),
+        "shape": (18.9, 10.9, 7.6),
+        "flow": (17.6, 11.6, 7.6),
+    },
+    "distortion": {"intensity": (None, 24.73), "shape": (None, 24.70), "flow": (None, 24.47)},
+}
+
+
+@cache
+def _grid(run: Run) -> liptrace.Study:
+    # The study's own cache would not notice a change to the code within one version.
+    return liptrace.study(*run.files("av/grid/s1"), also=("modes", "parts"), cache=False)
+
+
+def _shown(rows: Iterable[Mapping], digits: int, columns: Mapping[str, str]) -> Table:
+    """Some columns of one of the study's tables, under new headings. Gains get their interval."""
+
+    def cell(row: Mapping, key: str) -> object:
+        if not isinstance(value := row[key], float):
+            return "" if value is None else value
+        if not key.endswith("gain"):
+            return f"{value:z.{digits}f}"
+        value, low, high = (f"{row[key + end]:z.{digits}f}" for end in ("", "_low", "_high"))
+        return f"{value} ({low} to {high})"
+
+    yield "Feature", *columns.values()
+    yield from ([cell(row, key) for key in ("feature", *columns)] for row in rows)
+
+
+def _beside_paper(
+    rows: Iterable[Mapping], key: str, heading: str, digits: int, **controls: str
+) -> Table:
+    def with_paper(row: Mapping) -> Mapping:
+        figures = dict(zip((16, 32, 64), PAPER[key].get(row["feature"], ()), strict=False))
+        return {**row, "paper": figures.get(row["classes"])}
+
+    columns = {"classes": "Classes", "paper": "In the paper", key: heading, **controls}
+    return _shown(map(with_paper, rows), digits, columns | {"gain": "Gain"})
+
+
+def conclusions(run: Run) -> Table:
+    summary = _grid(run).summary
+    yield (summary["corpus"],)
+    yield from ((sentence,) for sentence in summary["conclusions"])
+
+
+def log_rho(run: Run) -> Table:
+    rows = _grid(run).tables["table1_log_rho"]
+    return _beside_paper(rows, "log_rho_per_frame", "log ρ a frame", 2)
+
+
+def correct(run: Run) -> Table:
+    rows, control = _grid(run).tables["table1_correct"], "Guessing the commonest"
+    return _beside_paper(rows, "correct_percent", "Correct, %", 1, commonest_class=control)
+
+
+def distortion(run: Run) -> Table:
+    rows = (row for row in _grid(run).tables["table2_distortion"] if row["classes"] == 32)
+    controls = {"mean_sound": "Guessing the mean", "at_equal_dimensions": "At equal dimensions"}
+    return _beside_paper(rows, "distortion", "Distortion", 2, **controls)
+
+
+def correlations(run: Run) -> Table:
+    tables = _grid(run).tables
+    words = {row["feature"]: row for row in tables["word_similarity"]}
+    columns = {
+        "columns": "Dimensions",
+        "rho_norm": "‖ρ‖²",
+        "shuffled": "Shuffled",
+        "at_equal_dimensions": "At equal dimensions",
+        "peak_shift_ms": "Peaks at, ms",
+        "same_word": "Matrices of one word",
+        "other_words": "Of different words",
+    }
+    return _shown((row | words[row["feature"]] for row in tables["cca"]), 2, columns)
+
+
+def words_in_noise(run: Run) -> Table:
+    rows = [
+        r for r in _grid(run).tables["fusion"] if r["feature"] == "intensity" or r["snr_db"] == 0
+    ]
+    levels = ("clean" if row["snr_db"] is None else f"{row['snr_db']} dB" for row in rows)
+    columns = {
+        "level": "Noise",
+        "sound_alone": "Sound alone",
+        "lips_alone": "Lips alone",
+        "concatenated": "Concatenated",
+        **{method: method.upper() for method in ("pca", "lda", "cca")},
+        "cca_gain": "CCA's gain over sound",
+    }
+    return _shown((r | {"level": level} for r, level in zip(rows, levels, strict=True)), 1, columns)
 
 
 def planted_pair() -> tuple[np.ndarray, np.ndarray]:
@@ -40,52 +123,36 @@ def planted_pair() -> tuple[np.ndarray, np.ndarray]:
     return x @ random.normal(size=(13, 13)), y @ random.normal(size=(50, 50))
 
 
-def cca(arguments: Namespace, scratch: Path) -> None:
-    if not arguments.peer_python:
-        raise SystemExit("this part needs --peer-python")
-    x, y = planted_pair()
-    np.savez(scratch / "pair.npz", x=x, y=y)
-    command = [arguments.peer_python, "-m", "benchmarks.study_peer", scratch / "pair.npz"]
-    found, rounds_s, peers = CCA(13).fit(x, y).correlations_, [], []
-    for _ in range(ROUNDS):
-        rounds_s += [processor_s(lambda: CCA(13).fit(x, y)) for _ in range(5)]
-        peers.append(json.loads(subprocess.run(command, capture_output=True, check=True).stdout))
-    others = {"SciPy's angles": principal_cosines(x, y), "statsmodels": peers[0]["correlations"]}
-    for name, correlations in others.items():
-        show(f"CCA against {name}, largest difference", f"{np.abs(found - correlations).max():.1e}")
-    ours_s = np.median(rounds_s)
-    show("CCA, one fit", f"{1000 * ours_s:.1f} ms")
-    for name in peers[0]["seconds"]:
-        theirs_s = np.median([peer["seconds"][name] for peer in peers])
-        show(f"  {name}", f"{1000 * theirs_s:.1f} ms, {theirs_s / ours_s:.1f}x ours")
-
-
-def shifts(_: Namespace, __: Path) -> None:
-    (x, y), steps, norms = planted_pair(), range(-100, 101), {}
+def refitted_over_shifts(x: np.ndarray, y: np.ndarray, shifts: Iterable[int]) -> list[float]:
+    """What `rho_norm_over_shifts` gives, by one fit for each shift."""
 
     def refit(shift: int) -> float:
         rows = slice(max(shift, 0), len(x) + min(shift, 0))
         moments = Moments.of(x[rows], y[rows.start - shift : rows.stop - shift])
         return (canonical_pairs(moments).correlations ** 2).sum()
 
-    tasks = (
-        lambda: norms.update(ours=rho_norm_over_shifts(x, y, steps, regularization=0)),
-        lambda: norms.update(refitted=[refit(shift) for shift in steps]),
-    )
-    ours_s, refit_s = np.median([list(map(processor_s, tasks)) for _ in range(ROUNDS)], axis=0)
-    show("‖ρ‖² over 201 shifts", f"{1000 * ours_s:.0f} ms, {refit_s / ours_s:.1f}x refitting")
-    show("  largest difference", f"{np.abs(norms['ours'] - norms['refitted']).max():.1e}")
+    return list(map(refit, shifts))
 
 
-def known(_: Namespace, __: Path) -> None:
-    misses = CCA().fit(*planted_pair()).correlations_ - PLANTED_CORRELATIONS
-    show("planted correlations, largest error", f"{np.abs(misses).max():.3f}")
-    model = ConditionalModel(3, 2).fit(*planted(0)[:2])
+def known_answers(run: Run) -> Table:
+    (x, y), shifts = planted_pair(), range(-100, 101)
+    found = liptrace.CCA(13).fit(x, y).correlations_
+    norms = rho_norm_over_shifts(x, y, shifts, regularization=0)
+    model = liptrace.ConditionalModel(3, 2).fit(*planted(0)[:2])
     _, weights, means = recovered(model)
-    x, y, _, truth = planted(1)
-    show("planted mixtures, means", f"{np.abs(means - MEANS).max():.3f} sd")
-    show("  weights", f"{np.abs(weights - WEIGHTS).max():.3f}")
-    show("  held-out log ρ under the true model's", f"{truth.mean() - model.score(x, y):.4f} a row")
+    yield "Against a known answer", "Largest difference"
+    for name, misses in {
+        "Canonical correlations, against SciPy's principal angles": found - principal_cosines(x, y),
+        "The same, against statsmodels": found - run.ask_peer("cca.correlations", x, y),
+        "The same, against those that were planted": found - PLANTED_CORRELATIONS,
+        "‖ρ‖² over shifts, against a fit at each": norms - refitted_over_shifts(x, y, shifts),
+        "The means of planted mixtures, in standard deviations": means - MEANS,
+        "Their weights": weights - WEIGHTS,
+    }.items():
+        yield name, f"{np.abs(misses).max():.2g}"
+
+
+def false_findings(_: Run) -> Table:
     gains, alike, helped = [], [], []
     for seed in range(NULL_CORPORA):
         corpus = utterances(60, strengths=INDEPENDENT, seed=seed)
@@ -94,49 +161,7 @@ def known(_: Namespace, __: Path) -> None:
         alike += [each.difference.is_above_zero for each in found.words.values()]
         for each in found.fusion.results:
             helped += [(fused - each.sound_alone).is_above_zero for fused in each.fused.values()]
-    show("independent data: clear gains over the controls", share(gains))
-    show("  repeats clearly alike", share(alike))
-    show("  fusion clearly better than sound", share(helped))
-
-
-def grid(arguments: Namespace, scratch: Path) -> None:
-    folder = arguments.data / "av/grid/s1"
-    files = find_corpus_files(folder, None)
-    duration_s = sum(probe(file.path).duration_s for file in files)
-    study(folder, also=EXTRA_FEATURES, class_counts=[])  # This caches the features alone.
-    wall_s, used_s = time.perf_counter(), time.process_time()
-    found = study(folder, scratch, also=EXTRA_FEATURES)
-    wall_s, used_s = time.perf_counter() - wall_s, time.process_time() - used_s
-    part = f"{used_s / duration_s:.3f} of the recordings' {duration_s:.0f} s"
-    show("the whole study from cached features", f"{used_s:.1f} s ({wall_s:.1f} s wall), {part}")
-    print(found.summary["corpus"], *found.summary["conclusions"], sep="\n")
-    for name in (*SHOWN_TABLES, "word_similarity", "fusion"):
-        print(f"\n{name}\n{(scratch / f'{name}.csv').read_text(encoding='utf-8')}")
-
-
-def steadiness(arguments: Namespace, _: Path) -> None:
-    """What on GRID depends on the seed, and on approximating the noise for saved features."""
-    folder = arguments.data / "av/grid/s1"
-    for seed in (1, 2):
-        found = study(folder, also=EXTRA_FEATURES, seed=seed)
-        print(f"seed {seed}", *found.summary["conclusions"], sep="\n  ")
-        for criterion, classes, *choices in found.results.picks:
-            show(f"  {criterion} {classes or ''}", " | ".join(map(str, choices)))
-    halves = found.results.halves
-    for each in (*halves.train.utterances, *halves.test.utterances):
-        each.noisy_sound.update(
-            approximate_mfcc_in_noise(features_of({"mfcc": each.sound}), SNRS_DB)
-        )
-    approximate = compare_fusions(halves, seed).results
-    for real, near in zip(found.results.fusion.results, approximate, strict=True):
-        if real.feature == "intensity" and real.snr_db is not None:
-            alone, fused = (
-                near.sound_alone - real.sound_alone,
-                near.fused["lda"] - real.fused["lda"],
-            )
-            changes = f"sound alone {alone.value:+.1f} points, LDA {fused.value:+.1f}"
-            show(f"approximate noise at {real.snr_db} dB", changes)
-
-
-if __name__ == "__main__":
-    run_parts(__doc__, [cca, shifts, known, grid, steadiness])
+    yield FIGURES
+    yield "Scores that are said to gain over their controls", share(gains)
+    yield "Features in which a word's repeats are said to be alike", share(alike)
+    yield "Fusions that are said to beat the sound alone", share(helped)

@@ -5,10 +5,8 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from testkit.programmes import RATE_HZ, fitted, joined
+from testkit.programmes import FRAME_SAMPLES, RATE_HZ, fitted, joined
 from testkit.recordings import Clip
-
-FRAME_SAMPLES = RATE_HZ // 25
 
 
 def excerpt(clip, rng, seconds):

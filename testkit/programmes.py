@@ -1,5 +1,6 @@
-"""Builds long and awkward recordings out of short clips, for tests and benchmarks."""
+"""Builds long and awkward recordings out of short clips, all at 25 frames a second."""
 
+import itertools
 from dataclasses import replace
 from fractions import Fraction
 
@@ -10,15 +11,16 @@ import numpy as np
 from testkit.recordings import Clip, read_clip
 
 RATE_HZ = 16_000
+FRAME_SAMPLES = RATE_HZ // 25
 
 
 def read_square(path, side_px=224):
     """The clip at one size, cut to whole frames with sound of equal length."""
     clip = read_clip(path)
     sound = resampled(clip.sound, RATE_HZ / clip.rate_hz)
-    count = min(len(clip.frames), len(sound) // 640)
+    count = min(len(clip.frames), len(sound) // FRAME_SAMPLES)
     frames = np.array([cv2.resize(frame, (side_px, side_px)) for frame in clip.frames[:count]])
-    return Clip(frames, np.arange(count) / 25, sound[: count * 640], RATE_HZ)
+    return Clip(frames, np.arange(count) / 25, sound[: count * FRAME_SAMPLES], RATE_HZ)
 
 
 def resampled(sound, stretch):
@@ -43,7 +45,9 @@ def joined(clips):
 def side_by_side(left, right, sound):
     count = min(len(left.frames), len(right.frames))
     frames = np.concatenate([left.frames[:count], right.frames[:count]], axis=2)
-    return replace(left, frames=frames, times=left.times[:count], sound=fitted(sound, count * 640))
+    return replace(
+        left, frames=frames, times=left.times[:count], sound=fitted(sound, count * FRAME_SAMPLES)
+    )
 
 
 def with_steps(sound, steps):
@@ -57,37 +61,34 @@ def with_steps(sound, steps):
 
 
 def with_sound(target, video, sound, rate_hz=RATE_HZ):
-    """The packets of `video`, looped or cut to the length of the new sound."""
+    """The packets of `video`, looped or cut to the length of `sound`: (n,) or (channels, n)."""
+    sound = np.atleast_2d(sound).astype(np.float32, copy=False)
+    layout, length = f"{len(sound)}c", sound.shape[1]
     with av.open(str(video)) as source, av.open(str(target), "w") as output:
         stream = source.streams.video[0]
-        packets = [packet for packet in source.demux(stream) if packet.size]
-        stamps = [(packet.pts, packet.dts, packet.duration) for packet in packets]
-        loop = round(len(packets) / stream.average_rate / stream.time_base)
         copy = output.add_stream_from_template(stream)
-        audio = output.add_stream("aac", rate_hz, layout="mono")
-        written, index = 0, 0
-        while True:
-            turn, place = divmod(index, len(packets))
-            pts, dts, duration = stamps[place]
-            if (dts - stamps[0][1] + turn * loop + duration / 2) * stream.time_base > len(
-                sound
-            ) / rate_hz:
-                break
-            packet = av.Packet(bytes(packets[place]))
-            packet.pts, packet.dts, packet.duration = pts + turn * loop, dts + turn * loop, duration
-            packet.time_base, packet.stream = stream.time_base, copy
-            packet.is_keyframe = packets[place].is_keyframe
-            while written < len(sound) and written / rate_hz <= packet.dts * stream.time_base + 1:
-                piece = np.ascontiguousarray(sound[None, written : written + rate_hz], np.float32)
-                frame = av.AudioFrame.from_ndarray(piece, "flt", "mono")
-                frame.sample_rate, frame.time_base, frame.pts = (
-                    rate_hz,
-                    Fraction(1, rate_hz),
-                    written,
-                )
+        audio, written = output.add_stream("aac", rate_hz, layout=layout), 0
+        for packet in _looped_packets(source, stream, length / rate_hz):
+            while written < length and written / rate_hz <= packet.dts * packet.time_base + 1:
+                piece = np.ascontiguousarray(sound[:, written : written + rate_hz])
+                frame = av.AudioFrame.from_ndarray(piece, "fltp", layout)
+                frame.sample_rate, frame.time_base = rate_hz, Fraction(1, rate_hz)
+                frame.pts, written = written, written + rate_hz
                 output.mux(audio.encode(frame))
-                written += rate_hz
+            packet.stream = copy
             output.mux(packet)
-            index += 1
         output.mux(audio.encode(None))
     return target
+
+
+def _looped_packets(source, stream, seconds):
+    packets = [packet for packet in source.demux(stream) if packet.size]
+    loop = round(len(packets) / stream.average_rate / stream.time_base)
+    for shift in itertools.count(0, loop):
+        for own in packets:
+            if (own.dts - packets[0].dts + shift + own.duration / 2) * stream.time_base > seconds:
+                return
+            packet = av.Packet(bytes(own))
+            packet.pts, packet.dts, packet.duration = own.pts + shift, own.dts + shift, own.duration
+            packet.time_base, packet.is_keyframe = stream.time_base, own.is_keyframe
+            yield packet

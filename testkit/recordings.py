@@ -20,6 +20,8 @@ FAST_OPTIONS = {
     "libsvtav1": {"preset": "12", "crf": "18", "svtav1-params": "lp=1"},
     **{name: {"qmin": "2", "qmax": "2"} for name in ("mjpeg", "mpeg1video", "mpeg2video", "mpeg4")},
 }
+# What x264 does by default, for where the quality of the picture matters.
+USUAL_ENCODING = {"preset": "medium", "crf": "23"}
 # By suffix; any other gets H.264 and AAC.
 USUAL_CODECS = {
     ".webm": ("libvpx-vp9", "libopus"),

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,18 @@ from liptrace.pipeline import stream_faces
 from testkit.programmes import RATE_HZ, read_square
 
 
-def pushed(stream, clip, start_s=0.0):
-    """Each frame's faces. Before each frame comes the sound that lasts until the next."""
+def sound_pieces(clip, start_s=0.0):
+    """For each frame, the arguments of `push_sound` with the sound that lasts until the next."""
     edges = [0, *np.round(clip.times[1:] * clip.rate_hz).astype(int), len(clip.sound)]
-    for frame, time_s, first, stop in zip(clip.frames, clip.times, edges, edges[1:], strict=False):
-        stream.push_sound(clip.sound[first:stop], clip.rate_hz, start_s + first / clip.rate_hz)
+    for first, stop in pairwise(edges):
+        yield clip.sound[first:stop], clip.rate_hz, start_s + first / clip.rate_hz
+
+
+def pushed(stream, clip, start_s=0.0):
+    """Each frame's faces. Its sound is pushed before it."""
+    pieces = sound_pieces(clip, start_s)
+    for frame, time_s, sound in zip(clip.frames, clip.times, pieces, strict=True):
+        stream.push_sound(*sound)
         yield stream.push_frame(frame, start_s + time_s)
 
 

@@ -1,10 +1,5 @@
-"""The usual preparation loop: MediaPipe, AV-HuBERT's alignment, H.264 and WAV. It has no sync.
+"""The usual preparation loop: MediaPipe, AV-HuBERT's alignment, H.264 and WAV. It has no sync."""
 
-Runs in the peer's environment: FOLDER OUTPUT ENCODER_OPTIONS_AS_JSON
-"""
-
-import json
-import sys
 import wave
 from collections import deque
 from collections.abc import Iterator
@@ -15,7 +10,8 @@ import av
 import cv2
 import numpy as np
 
-from benchmarks.peer import decoded
+from benchmarks.peers.face_mesh import pictures
+from benchmarks.timing import Cost, Stopwatch
 from testkit.published_crops import corner_of, five_point_fit
 from testkit.teacher import mesh_points, open_mesh
 
@@ -29,8 +25,7 @@ def crops(mesh: Any, path: Path, landmarks: list[Any]) -> Iterator[Any]:
         to_crop = matrix - np.outer(corner_of(matrix, points), (0, 0, 1))
         return cv2.warpAffine(rgb, to_crop, (96, 96))
 
-    for frame in decoded(str(path)):
-        rgb = frame.to_ndarray(format="rgb24")
+    for rgb in pictures(path):
         landmarks += list(mesh_points(mesh, rgb)[:1]) or landmarks[-1:]
         if landmarks:
             window.append((rgb, landmarks[-1]))
@@ -57,9 +52,9 @@ def prepare(mesh: Any, path: Path, target: Path, options: dict[str, str]) -> Non
         wav.writeframes(b"".join(part.to_ndarray().tobytes() for part in parts))
 
 
-if __name__ == "__main__":
+def time_folder(folder: Path, output: Path, encoder_options: dict[str, str]) -> Cost:
     cv2.setNumThreads(1)
-    face_mesh = open_mesh(still=False, face_count=1)
-    Path(sys.argv[2]).mkdir()
-    for video in sorted(Path(sys.argv[1]).glob("*.mp4")):
-        prepare(face_mesh, video, Path(sys.argv[2], video.name), json.loads(sys.argv[3]))
+    mesh, stopwatch = open_mesh(still=False, face_count=1), Stopwatch()
+    for video in sorted(folder.glob("*.mp4")):
+        prepare(mesh, video, output / video.name, encoder_options)
+    return stopwatch.read()

@@ -1,32 +1,26 @@
-"""Model-labelled lip error by FairFace's groups: python -m benchmarks.fairness DATA WORK
+"""Model-labelled lip error by FairFace's groups, on the photos that training holds out."""
 
-WORK holds the teacher's labels, from `training.labels`.
-"""
-
-import sys
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import show
-from liptrace.core.frame import Frame
+from benchmarks.lips import fits_in
+from benchmarks.run import Run, Table
 from liptrace.core.geometry import as_complex, as_xy
-from liptrace.faces.learned import LearnedModel
 from testkit.face_sets import FaceSet, fairface_groups
 from testkit.lip_error import FOUND_PERCENT, lip_error
 
+# As `training.labels` writes it.
+LABELS = "faces/sets/fairface.npz"
 
-def main() -> None:
-    data, work = map(Path, sys.argv[1:])
-    groups = fairface_groups(data)
-    faces = FaceSet.read(work / "sets/fairface.npz")
+
+def fairface(run: Run) -> Table:
+    groups, faces = fairface_groups(run.data), FaceSet.read(run.sources_with(LABELS) / LABELS)
     held_out = np.flatnonzero(faces.is_held_out)
     labels = faces.points[held_out, :, :2]
     ours = np.full((len(held_out), 68), complex(np.nan, np.nan))
     for row, index, label in zip(ours, held_out, labels, strict=True):
-        frame = Frame.from_rgb(faces.rgb(index))
-        for fit in LearnedModel(is_still=True).find(frame, [], thorough=True):
+        for fit in fits_in(faces.rgb(index), is_still=True):
             if lip_error(fit.points, label) < FOUND_PERCENT:
                 row[:] = as_complex(fit.points)
     theirs = as_complex(labels)
@@ -37,17 +31,13 @@ def main() -> None:
     for points, index, label in zip(as_xy(ours), held_out, labels, strict=True):
         for kind, group in groups[faces.names[index]].items():
             errors[kind][group].append((lip_error(points, label), 100 * faces.disagreement[index]))
+    yield "FairFace's label", "Found", "Median lip error", "The teacher's spread"
     for kind, by_group in errors.items():
         medians = []
-        for group, rows in sorted(by_group.items()):
-            medians.append(np.nanmedian(rows, axis=0))
-            found = f"{np.isfinite(rows).all(axis=1).sum()} of {len(rows)} found"
-            show(
-                f"{kind}, {group}: error, and the teacher's spread",
-                f"{medians[-1].round(2)}%, {found}",
-            )
-        show(f"{kind}: worst over best", (np.max(medians, 0) / np.min(medians, 0)).round(2))
-
-
-if __name__ == "__main__":
-    main()
+        # Ages sort by their number.
+        for group in sorted(by_group, key=lambda name: name.replace("3-9", "0")):
+            medians.append(np.nanmedian(rows := by_group[group], axis=0))
+            found = f"{np.isfinite(rows).all(axis=1).sum()} of {len(rows)}"
+            yield group.replace("_", " or "), found, *(f"{one:.2f}" for one in medians[-1])
+        ratios = np.max(medians, 0) / np.min(medians, 0)
+        yield f"**By {kind}, the worst over the best**", "", *(f"{one:.2f}x" for one in ratios)
