@@ -30,7 +30,7 @@ def study(
         str, Option(metavar="GROUPS", help="Rank these too: modes,parts.", show_default=False)
     ] = "",
     align: Annotated[
-        bool, Option("--align/--no-align", help="Move sound that is over 50 ms out of sync.")
+        bool, Option("--align/--no-align", help="Move sound that is over 60 ms out of sync.")
     ] = True,
     seed: Annotated[int, Option(metavar="N", help="Draws the split and the resamples.")] = 0,
     workers: options.Workers = None,

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
 from liptrace.core.errors import AnyPath, InputError, UsageError
+from liptrace.core.files import absolute
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES, pair_alignments
 from liptrace.formats.file_list import with_lists_read
 from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, media_files
@@ -55,7 +56,7 @@ def find_sources(
     if textgrid is False and needs_textgrid:
         raise UsageError("labels and tiers need a TextGrid")
     listed = with_lists_read(paths)
-    files = {_absolute(file): file for file in media_files(listed, VIDEO_SUFFIXES, "videos")}
+    files = {absolute(file): file for file in media_files(listed, VIDEO_SUFFIXES, "videos")}
     videos = list(files)
     if audio is not None and len(videos) > 1:
         raise UsageError("a separate sound file can go with only one video")
@@ -65,7 +66,7 @@ def find_sources(
             raise UsageError(f"{textgrid}: several videos need a folder of TextGrids")
         grids[videos[0]] = textgrid
     elif textgrid:
-        grids |= pair_alignments(videos, files_below(_absolute(textgrid)), ALIGNMENT_SUFFIXES)
+        grids |= pair_alignments(videos, files_below(absolute(textgrid)), ALIGNMENT_SUFFIXES)
     elif textgrid is None and (needs_textgrid or not is_one_video(paths)):
         suffixes = ALIGNMENT_SUFFIXES if needs_textgrid else (".textgrid",)
         grids |= pair_alignments(videos, _files_near(listed), suffixes)
@@ -87,13 +88,9 @@ def find_sources(
     ]
 
 
-def _absolute(path: AnyPath) -> Path:
-    return Path(os.path.abspath(path))  # noqa: PTH100 (`resolve` would rename linked folders)
-
-
 def _files_near(paths: Sequence[str]) -> set[Path]:
     """Those below each folder, and beside each file."""
-    places = {(p, True) if p.is_dir() else (p.parent, False) for p in map(_absolute, paths)}
+    places = {(p, True) if p.is_dir() else (p.parent, False) for p in map(absolute, paths)}
     return {f for place, deep in places if place.is_dir() for f in files_below(place, deep=deep)}
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from liptrace.core.errors import AnyPath, InputError, UsageError
+from liptrace.core.files import absolute
 from liptrace.core.text import count, folded, listed
 from liptrace.formats.file_list import with_lists_read
 from liptrace.formats.folders import VIDEO_SUFFIXES, media_files
@@ -63,7 +64,7 @@ def _methods(sources: Sources) -> dict[str, dict[str, str]]:
         return {str(method): _named_videos(folder) for method, folder in sources.items()}
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     paths = dict.fromkeys(os.fspath(path) for path in given)
-    folders = {path: Path(os.path.abspath(path)).name for path in paths if Path(path).is_dir()}  # noqa: PTH100
+    folders = {path: absolute(path).name for path in paths if Path(path).is_dir()}
     loose = with_lists_read(path for path in paths if path not in folders)
     # Folders of one name, such as a/results and b/results, go by their paths.
     uses = Counter([*folders.values(), *[LOOSE] * bool(loose)])

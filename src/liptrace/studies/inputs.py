@@ -1,10 +1,10 @@
 """Finds a corpus's recordings, and the alignment and speaker that belong to each."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 from liptrace.core.errors import AnyPath, InputError
+from liptrace.core.files import absolute
 from liptrace.formats.alignment import ALIGNMENT_SUFFIXES, pair_alignments
 from liptrace.formats.folders import VIDEO_SUFFIXES, files_below, warn_of_unreadable
 from liptrace.formats.speaker_table import speakers_of
@@ -28,7 +28,7 @@ class CorpusFile(NamedTuple):
 
 def find_corpus_files(folder: AnyPath, speaker_table: AnyPath | None) -> list[CorpusFile]:
     """Lists a folder's videos, and then its saved features, so that a video wins over its copy."""
-    root = Path(os.path.abspath(folder))  # noqa: PTH100 (`resolve` would rename linked folders)
+    root = absolute(folder)
     if not root.is_dir():
         raise InputError(folder, "is not a folder" if root.exists() else "does not exist")
     paths = sorted(files_below(root))

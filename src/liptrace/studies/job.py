@@ -60,7 +60,7 @@ def study(
     class_counts : sequence of int
         The numbers of classes at which the conditional models are fitted.
     align : bool
-        Move the sound of each recording that is found to be more than 50 ms out of sync.
+        Move the sound of each recording that is found to be more than 60 ms out of sync.
     seed : int
         Seeds the split, the models and the resamples.
     workers : int, optional

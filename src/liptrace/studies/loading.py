@@ -38,7 +38,7 @@ LIP_FEATURES = ("intensity", "shape", "flow")
 # The features of Xu et al., which are ranked too when they are asked for.
 EXTRA_FEATURES = ("modes", "parts")
 # A smaller offset may be only the error of its own measurement, or the speaker's way of speaking.
-LEAST_REMOVED_OFFSET_MS = 50
+LEAST_REMOVED_OFFSET_MS = 60
 _FEWEST_ROWS = 20
 _ROW_MS = 1000 / FEATURE_RATE_HZ
 # Rows of digital silence lie far outside any real sound, and would dominate every distance.
