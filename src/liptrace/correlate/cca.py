@@ -64,7 +64,7 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairedEstimator):  
         return self._solve(Moments.of(*self._pair(X, y, reset=True)))
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Adds rows to those already seen. The result is that of one fit to them all."""
+        """Add rows to those already seen. The result is that of one fit to them all."""
         started = hasattr(self, "moments_")
         moments = Moments.of(*self._pair(X, y, reset=not started))
         if started:
@@ -75,12 +75,12 @@ class CCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, PairedEstimator):  
         return self
 
     def transform(self, X: ArrayLike, y: object = None) -> Floats:
-        """The (n, k) canonical variates of `X` alone, as a `Pipeline` needs. `y` is ignored."""
+        """Give the (n, k) canonical variates of `X`. `y` is ignored, as a `Pipeline` needs."""
         check_is_fitted(self, "correlations_")
         return (self._rows(X) - self.x_mean_) @ self.x_weights_
 
     def transform_y(self, y: ArrayLike) -> Floats:
-        """The (n, k) canonical variates of `y`."""
+        """Give the (n, k) canonical variates of `y`."""
         check_is_fitted(self, "correlations_")
         return (as_columns(y, len(self.y_mean_)) - self.y_mean_) @ self.y_weights_
 

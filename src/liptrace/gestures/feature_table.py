@@ -67,8 +67,10 @@ def tabulate_features(
         How many videos to work on at once. The default is one for each core.
     model, box, groups, rate, eye_distance_mm, intensity_count, flow_count : optional
         As in `extract_features`.
-    smoothing, face, person, align, audio, audio_track, force : optional
-        As in `extract_features`. Only a single video can have an `audio`.
+    smoothing, face, person, align, audio_track, force : optional
+        As in `extract_features`.
+    audio : str or path-like, optional
+        A separately recorded sound file. Only a single video can have one.
     on_progress : callable, optional
         Called with the videos done and the videos in all.
 

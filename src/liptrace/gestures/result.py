@@ -30,6 +30,8 @@ class Gestures(Table):
     columns : dict of str to ndarray
         ``kind`` is ``opening`` or ``closing``. ``onset_s``, ``peak_s``, ``target_s`` and
         ``release_s`` are on the TextGrid's clock, if there is one. Every heading ends in its unit.
+    recordings : list of dict
+        What became of each video, as in `Table`.
     curves : ndarray
         (rows, 81): the measure from half a duration before each label, or gesture, to half a
         duration after it. These are what the plot averages.

@@ -53,7 +53,10 @@ class MethodComparison:
     clips : dict of dict of SyncScore
         By method, and then by the clip's name.
     methods : list of MethodSummary
-        The table's rows, in the order given.
+        The table's rows, in the order given. Each has the ``method``; the numbers of ``clips``,
+        with ``no_score``, and ``missing``; the median ``offset_ms``; and ``score``,
+        ``difference``, ``lmd_px``, ``lmd_percent`` and ``opening_correlation``, in the form that
+        `difference` returns.
     weights : str
         The version of the networks. Scores compare only within one.
 
@@ -83,7 +86,19 @@ class MethodComparison:
         return self.results[0].weights
 
     def difference(self, first: str, second: str) -> Estimate:
-        """Give the mean of one method's score less another's, on the clips that both have."""
+        """Compare two methods on the clips that both have a score for.
+
+        Parameters
+        ----------
+        first, second : str
+            The methods' names.
+
+        Returns
+        -------
+        Estimate
+            The ``mean`` of the first's score minus the second's over ``count`` clips, with its 95%
+            interval from ``low`` to ``high``. Each of these is None if there are too few clips.
+        """
         return paired_difference(self.clips[first], self.clips[second])
 
     def to_json(self) -> dict[str, Any]:
@@ -147,9 +162,12 @@ def compare_methods(
         As for `MethodComparison.save`. It is checked before the work starts.
     audio_track, max_offset_s
         As for `score_sync`.
-    workers, scheduler, executor
-        Where the work runs: in so many local processes (one for each core by default), on the
-        Dask cluster at that address, or on any executor.
+    workers : int, optional
+        How many local processes to use. The default is one for each core.
+    scheduler : str, optional
+        The address of a Dask cluster to run on instead.
+    executor : concurrent.futures.Executor, optional
+        Any executor to run on instead.
     timeout_s : float
         A video that makes no progress for this long is given up.
     force : bool

@@ -134,7 +134,7 @@ class LipDistance:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SyncScore(Scored):
-    """How well a video's lips fit its speech, apart from when they do.
+    """How well a video's lips fit its speech, whatever their offset.
 
     Attributes
     ----------
@@ -150,11 +150,12 @@ class SyncScore(Scored):
     times, over_time : ndarray
         (n,) seconds, 0.2 apart during the speech, and the score of the second around each.
     worst : tuple of Moment
-        Up to three, the worst first.
+        Up to three, the worst first, each with ``start_s``, ``end_s`` and ``score``.
     faces : tuple of FaceScore
-        One for each person.
+        One for each person, with ``id``, ``person``, ``box`` and the attributes above.
     distance : LipDistance or None
-        The comparison with a reference, if one was given and both show lips.
+        The comparison with a reference, if one was given and both show lips. It has ``lmd_px``,
+        ``lmd_percent``, ``opening_correlation`` and ``compared_frames``.
     reason, reason_code : str or None
         Why there is no score, in words and for programs.
     weights : str

@@ -100,6 +100,7 @@ class ShapeModel:
         Returns
         -------
         ShapeModel
+            The trained model. Its `errors_percent` and `validation` tell how well it fits.
 
         Raises
         ------
