@@ -168,16 +168,17 @@ def nearby(length: int, rate_hz: float) -> Tensor:
 
 
 @cache
-def _analysis() -> tuple[Tensor, Tensor]:
-    return torch.hann_window(WINDOW_SAMPLES, device=DEVICE), on_device(mfcc._filters())
+def mel_filters() -> Tensor:
+    """(FFT bins, 40)."""
+    return on_device(mfcc._filters())
 
 
 def mel_power(waves: Tensor) -> Tensor:
     """(n, rows, 40), as `mel_spectrogram` has it before the logarithm."""
-    window, filters = _analysis()
+    window = torch.hann_window(WINDOW_SAMPLES, device=DEVICE)
     windows = waves.unfold(1, WINDOW_SAMPLES, HOP_SAMPLES)
     spectra = torch.fft.rfft((windows - windows.mean(2, keepdim=True)) * window, FFT_SAMPLES)
-    return spectra.abs().square() @ filters
+    return (spectra.real.square() + spectra.imag.square()) @ mel_filters()
 
 
 def network_input(power: Tensor) -> Tensor:

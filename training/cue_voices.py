@@ -1,7 +1,7 @@
 """Draws batches for the phone network: many voices, speaking and singing, in many surroundings."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +19,7 @@ from training.acoustics import (
     Bank,
     amplitude,
     in_rooms,
+    mel_filters,
     mel_power,
     normal,
     on_device,
@@ -28,6 +29,7 @@ from training.acoustics import (
     uniform,
 )
 from training.cue_sets import NO_VOICE, SoundSet
+from training.fitting import DEVICE
 
 # The share of the examples that each set of voices gives.
 SHARES = {
@@ -52,6 +54,8 @@ FASTEST_TEMPO = 1.2
 ROWS = int(PIECE_ROWS / FASTEST_TEMPO) // 2 * 2
 GLIDE_SHARE = 0.35
 ROOM_SAMPLES = SAMPLE_RATE_HZ
+PIECES_AT_ONCE = 20
+BABBLE_VOICES = 5
 _LEAD_SAMPLES = WINDOW_SAMPLES // 2
 
 
@@ -145,77 +149,115 @@ def resynthesise(waves: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     return sound[:, 0, 0], labels
 
 
-class Sampler:
-    """Labels are bit masks of the `CLASSES` that each row may be, as in `SoundSet`."""
+class Voices:
+    """Draws pieces of speech and song. Labels are bit masks of `CLASSES`, as in `SoundSet`."""
 
     def __init__(self, sets: Mapping[str, SoundSet]) -> None:
         voices = {name: sounds for name, sounds in sets.items() if name in SHARES}
-        self._voices = Bank(
+        self._bank = Bank(
             [sound for sounds in voices.values() for sound in recordings(sounds)],
             [SHARES[name] / len(s.allowed) for name, s in voices.items() for _ in s.names],
         )
         allowed = np.concatenate([sounds.allowed for sounds in voices.values()])
         self._labels = on_device(with_glides(allowed), torch.int64)
-        self._music = Bank(recordings(sets["music"]) + recordings(sets["notes"]))
-        self._noises = Bank(recordings(sets["noises"]))
         tails = [room[np.abs(room).argmax() :] for room in recordings(sets["rooms"])]
         tails = on_device([np.pad(tail, (0, ROOM_SAMPLES))[:ROOM_SAMPLES] for tail in tails])
         self._rooms = tails / tails.norm(dim=1, keepdim=True)
 
-    def sample(self, count: int) -> tuple[Tensor, Tensor]:
-        """(count, ROWS, 40) log mel, and (count, ROWS / 2) labels."""
-        waves, labels = self._spliced(count)
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """(count, PIECE_SAMPLES) waves, and (count, PIECE_ROWS) labels."""
+        place = self._bank.draw(count, 0.09)
+        # Cartoon voices are often played much faster.
+        place.speed.mul_(1 + sometimes(count, 0.05) * uniform(count, 0.1, 0.6))
+        at = place.start + (ramp(PIECE_ROWS) * HOP_SAMPLES * place.speed).long()
+        labels = self._labels[(at + HOP_SAMPLES // 2) // HOP_SAMPLES % len(self._labels)]
+        waves = self._bank.read(place)
         some = math.ceil(RESYNTHESISED_SHARE * count)
         waves[:some], labels[:some] = resynthesise(waves[:some], labels[:some])
+        echoing = torch.randperm(count)[: count // 5]
+        waves[echoing] = self._reverberate(waves[echoing])
+        drive = uniform(count, 0.1, 1)
+        return torch.where(sometimes(count, 0.05), (waves * drive).tanh() / drive, waves), labels
+
+    def _reverberate(self, waves: Tensor) -> Tensor:
+        count, length = len(waves), PIECE_SAMPLES + ROOM_SAMPLES
+        length += -length % 8192
+        rooms = self._rooms[torch.randint(len(self._rooms), (count,))]
+        spectra = torch.fft.rfft(waves, length) * torch.fft.rfft(rooms, length)
+        echoes = torch.fft.irfft(spectra)[:, :PIECE_SAMPLES] * amplitude(uniform(count, -20, -3))
+        return torch.where(sometimes(count, 0.5), waves + echoes, in_rooms(waves, 1.0))
+
+
+def hiss(count: int) -> Tensor:
+    """(count, PIECE_SAMPLES): from white noise to a rumble."""
+    spectra = torch.fft.rfft(normal(count, 65536))
+    tilt = (1 + ramp(spectra.shape[1]) / 200) ** -uniform(count, -0.2, 1.0)
+    waves = torch.fft.irfft(spectra * tilt)[:, :PIECE_SAMPLES]
+    return waves / waves.std(1, keepdim=True)
+
+
+class Sampler:
+    """Mixes each batch from a stock of spectrograms, which is ten times as fast as from waves."""
+
+    def __init__(self, sets: Mapping[str, SoundSet], voice_pieces: int) -> None:
+        def stock(draw: Callable[[int], Tensor], pieces: int) -> Tensor:
+            groups = range(math.ceil(pieces / PIECES_AT_ONCE))
+            return torch.cat([mel_power(draw(PIECES_AT_ONCE)).bfloat16() for _ in groups])
+
+        def voice(count: int) -> Tensor:
+            waves, their_labels = voices.draw(count)
+            labels.append(their_labels)
+            return waves
+
+        def recorded(*names: str) -> Callable[[int], Tensor]:
+            bank = Bank([sound for name in names for sound in recordings(sets[name])])
+            return lambda count: bank.read(bank.draw(count, 0.25))
+
+        voices, labels = Voices(sets), []
+        self._voices = stock(voice, voice_pieces)
+        self._labels = torch.cat(labels)
+        self._music = stock(recorded("music", "notes"), voice_pieces // 4)
+        self._noises = stock(recorded("noises"), voice_pieces // 8)
+        self._hiss = stock(hiss, voice_pieces // 16)
+        # Two sounds add with random phases. The fewer a band's bins, the more its power varies.
+        self._phase_spread = (2 + mel_filters().sum(0)).rsqrt()
+
+    def sample(self, count: int) -> tuple[Tensor, Tensor]:
+        """(count, ROWS, 40) log mel, and (count, ROWS / 2) labels."""
+        power, labels = self._spliced(count)
         has_voice = ~sometimes(count, VOICELESS_SHARE)
-        waves = self._reverberate(waves) * has_voice + self._background(has_voice)
-        drive = uniform(count, 0.1, 1) / (waves.std(1, keepdim=True) + 1e-6)
-        power = mel_power(torch.where(sometimes(count, 0.05), (waves * drive).tanh(), waves))
+        power, background = power * has_voice[..., None], self._background(has_voice)
+        coherence = (normal(*power.shape) * self._phase_spread).clamp(-0.9, 0.9)
+        power = power + background + 2 * coherence * (power * background).sqrt()
         # A line that was cut out of a recording has digital silence around it.
         away = (ramp(PIECE_ROWS) - uniform(count, 80, 200)).abs() / uniform(count, 15, 150)
         is_kept = (away < 1) | sometimes(count, 0.85)
         log_mel = (power * is_kept[..., None] + 1e-12).log()
         return _through_channel(log_mel, torch.where(has_voice & is_kept, labels, NO_VOICE))
 
-    def _voice(self, count: int) -> tuple[Tensor, Tensor]:
-        place = self._voices.draw(count, 0.09)
-        # Cartoon voices are often played much faster.
-        place.speed.mul_(1 + sometimes(count, 0.05) * uniform(count, 0.1, 0.6))
-        at = place.start + (ramp(PIECE_ROWS) * HOP_SAMPLES * place.speed).long()
-        rows = (at + HOP_SAMPLES // 2) // HOP_SAMPLES % len(self._labels)
-        return self._voices.read(place), self._labels[rows]
-
     def _spliced(self, count: int) -> tuple[Tensor, Tensor]:
         """Some examples switch between two recordings, so that no sentence is learnt by heart."""
-        waves, labels = self._voice(count)
+        chosen = torch.randint(len(self._voices), (count,), device=DEVICE)
+        power, labels = self._voices[chosen].float(), self._labels[chosen]
         is_other = (smooth_curves(count, 12, PIECE_ROWS) > 0) & sometimes(count, 0.4)
-        waves = waves.lerp(waves.roll(1, 0), for_each_sample(is_other.float()))
-        return waves, torch.where(is_other, labels.roll(1, 0), labels)
-
-    def _reverberate(self, waves: Tensor) -> Tensor:
-        count, length = len(waves), PIECE_SAMPLES + ROOM_SAMPLES
-        length += -length % 8192
-        rooms = self._rooms[torch.randint(len(self._rooms), (count,), device=waves.device)]
-        spectra = torch.fft.rfft(waves, length) * torch.fft.rfft(rooms, length)
-        level = amplitude(uniform(count, -20, -3)) * sometimes(count, 0.12)
-        return in_rooms(waves, 0.1) + torch.fft.irfft(spectra)[:, :PIECE_SAMPLES] * level
+        power = torch.where(is_other[..., None], power.roll(1, 0), power)
+        return power, torch.where(is_other, labels.roll(1, 0), labels)
 
     def _background(self, has_voice: Tensor) -> Tensor:
         count = len(has_voice)
-        spectra = torch.fft.rfft(normal(count, 65536))
-        tilt = (1 + ramp(spectra.shape[1]) / 200) ** -uniform(count, -0.1, 1.2)
-        hiss = torch.fft.irfft(spectra * tilt)[:, :PIECE_SAMPLES]
-        level = amplitude(torch.where(sometimes(count, 0.27), uniform(count, -20, -6), -60.0))
-        level = level + amplitude(uniform(count, -70, -25))
-        sound = hiss / hiss.std(1, keepdim=True) * level
-        for bank, share, share_alone in ((self._music, 0.25, 0.5), (self._noises, 0.15, 0.6)):
-            is_there = uniform(count, 0, 1) < torch.where(has_voice, share, share_alone)
-            level = amplitude(uniform(count, -20, -3)) * is_there
-            sound += bank.read(bank.draw(count, 0.25)) * level
-        other = self._voice(count)[0]
-        babble = sum(other.roll(shift, 0) for shift in range(5)) / math.sqrt(5)
-        is_crowded = has_voice & sometimes(count, 0.1)
-        return sound + babble * amplitude(uniform(count, -20, -7)) * is_crowded
+
+        def some(stock: Tensor, level: Tensor) -> Tensor:
+            chosen = torch.randint(len(stock), (count,), device=DEVICE)
+            return stock[chosen].float() * level.square()[..., None]
+
+        loud = amplitude(uniform(count, -19, -6)) * sometimes(count, 0.3)
+        power = some(self._hiss, loud + amplitude(uniform(count, -70, -25)))
+        for stock, share, share_alone in ((self._music, 0.22, 0.5), (self._noises, 0.15, 0.6)):
+            is_there = sometimes(count, torch.where(has_voice, share, share_alone))
+            power += some(stock, amplitude(uniform(count, -18, -4)) * is_there)
+        level = amplitude(uniform(count, -18, -7)) * (has_voice & sometimes(count, 0.14))
+        babble = sum(some(self._voices, level) for _ in range(BABBLE_VOICES))
+        return power + babble / BABBLE_VOICES
 
 
 def _through_channel(log_mel: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

@@ -43,10 +43,7 @@ def main() -> None:
     net.load_state_dict(load_weights(checkpoint))
     export(net, staged("cues.onnx"), torch.zeros(1, ROWS, BAND_COUNT), free_axes=(1,))
     pack_weights(staged("cues.onnx"))
-    start = checkpoint.with_name("start.pt")
-    earlier = torch.load(start, map_location="cpu") if start.exists() else {}
-    started_from = {key: earlier[key] for key in ("step", "seed", "device") if key in earlier}
-    keep_checkpoint("cues", checkpoint, [*SHARES, *BACKGROUNDS], started_from=started_from)
+    keep_checkpoint("cues", checkpoint, [*SHARES, *BACKGROUNDS])
 
 
 if __name__ == "__main__":

@@ -84,10 +84,13 @@ def crop_reader(size: tuple[int, int], widths: tuple[int, ...], outputs: int) ->
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum with orthogonalised steps (Jordan et al. 2024), in float32 and for convolutions."""
+    """Momentum with orthogonalised steps (Jordan et al. 2024), also for convolutions."""
 
-    def __init__(self, weights: Iterable[Tensor], lr: float, decay: float) -> None:
+    def __init__(
+        self, weights: Iterable[Tensor], lr: float, decay: float, dtype: torch.dtype = torch.float32
+    ) -> None:
         super().__init__(weights, {"lr": lr, "decay": decay})
+        self._dtype = dtype
 
     @torch.no_grad()
     def step(self) -> None:
@@ -103,13 +106,15 @@ class Muon(torch.optim.Optimizer):
             momenta = [self.state[weight]["momentum"] for weight in weights]
             torch._foreach_lerp_(momenta, gradients, 0.07)
             steps = torch.stack(torch._foreach_lerp(gradients, momenta, 0.93)).flatten(2)
-            steps /= steps.norm(dim=(1, 2), keepdim=True) + 1e-12
+            steps = (steps / (steps.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(self._dtype)
             for _ in range(4):
                 gram = steps @ steps.mT
                 mixing = gram.baddbmm(gram, gram, beta=-4.775, alpha=2.0315)
                 steps = steps.baddbmm(mixing, steps, beta=3.4445)
             torch._foreach_mul_(weights, 1 - group["lr"] * group["decay"])
-            torch._foreach_sub_(weights, steps.reshape(-1, *shape).unbind(), alpha=group["lr"])
+            torch._foreach_sub_(
+                weights, steps.float().reshape(-1, *shape).unbind(), alpha=group["lr"]
+            )
 
 
 def backward_pass(
@@ -157,17 +162,22 @@ def fit(
     report: Callable[[], str] = str,
     report_every: int = REPORT_EVERY_STEPS,
     is_static: bool = False,
+    step_dtype: torch.dtype = torch.float32,
 ) -> None:
     """Trains until the steps or the seconds are used up; the rate falls to zero by then.
 
     The checkpoint holds the full state, so `resume` goes on exactly where a run was stopped,
     if the batches are drawn with PyTorch's generator. `is_static` says that `batch_loss` always
     does the same operations, all on `DEVICE`; a GPU then replays them, which is faster.
+    `step_dtype` is the precision in which Muon orthogonalises its steps.
     """
     inner = [p for p in net.parameters() if p.ndim > 1 and p[0].numel() >= len(p)]
     inner = [p for p in inner if not getattr(p, "starts_at_zero", False)]
     rest = [p for p in net.parameters() if all(p is not q for q in inner)]
-    optimisers = (Muon(inner, rate, decay), torch.optim.Adam(rest, rate / 4, (0.9, 0.99)))
+    optimisers = (
+        Muon(inner, rate, decay, step_dtype),
+        torch.optim.Adam(rest, rate / 4, (0.9, 0.99)),
+    )
     generator = torch.cuda if DEVICE.type == "cuda" else torch
     step, spent_s = 0, 0.0
     if resume:

@@ -71,9 +71,34 @@ def test_what_is_not_speech_rests(talk, tmp_path, kind):
     assert lips["opening"].max() < 1e-3
 
 
-def test_chunks_leave_no_seam(speech, lips, monkeypatch):
+@pytest.mark.parametrize("method", ["learned", "vq"])
+def test_chunks_leave_no_seam(talk, tmp_path, monkeypatch, method):
+    # The sound starts after several whole chunks.
+    late = [Audio(codec="flac", start_s=7.013)]
+    write_clip(tmp_path / "a.mkv", talk.keeping(slice(110)), audio=late)
+
+    def results():
+        lips = estimate_lips(tmp_path / "a.mkv", method=method, rate_hz=30)
+        return lips.cues, np.hstack([lips["contour"].ravel(), *lips.visemes().values()])
+
+    cues, curves = results()
     monkeypatch.setattr("liptrace.cues.inference.CHUNK_HOPS", 70)
-    assert estimate_lips(speech)["contour"] == pytest.approx(lips["contour"], abs=1e-3)
+    assert results() == (cues, pytest.approx(curves, abs=2e-3))
+
+
+@pytest.mark.parametrize("export_format", ["csv", "arkit", "oculus"])
+def test_blocks_leave_no_seam_in_a_file(lips, tmp_path, monkeypatch, export_format):
+    lips.save(tmp_path / "whole", export_format=export_format)
+    monkeypatch.setattr("liptrace.cues.files.BLOCK_FRAMES", 300)
+    lips.save(tmp_path / "blocks", export_format=export_format)
+    assert (tmp_path / "blocks").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+def test_a_folder_with_no_sound_files_gives_its_videos(run, talk, tmp_path):
+    (tmp_path / "takes").mkdir()
+    write_clip(tmp_path / "takes/1.mp4", talk.keeping(slice(5)))
+    assert run("cues", "takes", "-o", "out")[0] == 0
+    assert (tmp_path / "out/1.tsv").exists()
 
 
 def test_sound_that_starts_late_keeps_the_files_clock(talk, lips, tmp_path):
@@ -146,7 +171,7 @@ def test_the_preview_moves_and_has_the_sound(run, talk, tmp_path):
         (["mute.mp4", "b.wav"], 2, "need a folder"),
         (["mute.mp4", "b.wav", "-o", "a.json"], 2, "need a folder"),
         (["mute.mp4", "b.wav", "-o", "out", "-d", "a.txt"], 2, "NAME.txt"),
-        (["."], 1, "holds no sound files"),
+        (["."], 1, "has no sound"),
         (["mute.mp4", "--machineReadable"], 2, "not supported"),
     ],
 )

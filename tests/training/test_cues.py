@@ -9,6 +9,7 @@ pytest.importorskip("onnx")
 
 from liptrace.core import weights  # noqa: E402
 from liptrace.correlate.conditional import ConditionalModel  # noqa: E402
+from liptrace.cues.inference import lip_contours  # noqa: E402
 from liptrace.cues.phones import CLASSES, PHONES  # noqa: E402
 from liptrace.sync.signals import LIP_WIDTH, SHAPE_WIDTH  # noqa: E402
 from training import cue_lips, finish_cues, release, train_cues  # noqa: E402
@@ -42,18 +43,20 @@ def test_both_networks_train_and_export(tmp_path, monkeypatch, staged):
     lips = rng.normal(0, 1, (1, 100, LIP_WIDTH))
     lips[..., :SHAPE_WIDTH] += weights.calibration("cues")["mean_shape"]
     clip = SimpleNamespace(
-        group="train-lrs3", times=np.arange(100) / 25, lips=lips, samples=samples
+        group="train-lrs3", times=np.arange(100) / 25, lips=lips, samples=samples, offset_ms=0
     )
     monkeypatch.setattr(cue_lips, "load_clips", lambda _: [clip] * 3)
     monkeypatch.setattr(cue_lips, "ConditionalModel", lambda: ConditionalModel(4, 1))
     monkeypatch.setattr(train_cues, "BATCH", 2)
+    monkeypatch.setattr(train_cues, "VOICE_PIECES", 16)
     monkeypatch.setattr("sys.argv", ["", str(tmp_path), str(tmp_path), "--steps", "1"])
     for module in (train_cues, finish_cues, cue_lips):
         module.main()
 
     net, log_mel = train_cues.PhoneNet().eval(), torch.randn(1, 60, 40)
     net.load_state_dict(release.load_weights(tmp_path / "checkpoints/cues.pt"))
-    (probabilities,) = weights.network("cues")(log_mel.numpy())
+    probabilities, hidden = weights.network("cues")(log_mel.numpy())
     assert probabilities.shape == (1, 30, len(CLASSES))
-    assert probabilities == pytest.approx(net(log_mel).detach().numpy(), abs=1e-3)
-    assert weights.network("cues_lips")(probabilities)[0].shape == (1, 30, SHAPE_WIDTH)
+    assert probabilities == pytest.approx(net(log_mel)[0].detach().numpy(), abs=1e-3)
+    (voice,) = weights.network("cues_voice")(hidden)
+    assert lip_contours(probabilities[0], voice[0]).shape == (30, 20, 2)

@@ -133,11 +133,12 @@ def cues(
         if as_json:
             return Printout(lips.to_json() | {"path": path, "output": line.output}, [])
         if line.output is None:
-            to_print.append(printer(export_format)(lips))
+            to_print.extend(printer(export_format)(lips))
         if quiet or line.output is None:
             return Printout({}, [])
         written = [f"wrote {target}" for target in (line.output, preview) if target]
-        return Printout({}, [f"{len(lips.cues)} cues in {lips.duration_s:.2f} s", *written])
+        used = f", with the script {line.script}" if line.script else ""
+        return Printout({}, [f"{len(lips.cues)} cues in {lips.duration_s:.2f} s{used}", *written])
 
     # Only at the end, because the progress bar takes over standard output while it shows.
     run_each(list(lines), job, as_json, lambda: sys.stdout.writelines(to_print), quiet=quiet)

@@ -114,7 +114,7 @@ def _animate(settings: argparse.Namespace, reporter: Reporter) -> None:
     for note in (*(str(warning.message) for warning in caught), *lips.notes):
         reporter.event("log", "warn", note)
     reporter.progress(1, 1)
-    text = printer(settings.exportFormat)(lips)
+    text = "".join(printer(settings.exportFormat)(lips))
     if output:
         output.write_text(text)
     else:

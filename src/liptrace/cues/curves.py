@@ -1,11 +1,13 @@
 """Continuous lip shapes at any times, and the same as ARKit's blend shapes and Oculus visemes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
+from liptrace.cues import inference
 from liptrace.cues.mouth import POSES, openings_of, posed, typical_width, widths_of, with_openings
 from liptrace.cues.phones import SHAPE_CLASSES, VISEME_CLASSES, group_probabilities
 from liptrace.cues.timing import LEAD_HOPS, pauses
@@ -26,7 +28,50 @@ WIDE_OPEN = 0.3  # eye distances
 FULL_STRETCH = 0.25  # of the typical width
 
 
-def lip_curves(probabilities: Floats, contours: Floats, times: Floats) -> dict[str, Floats]:
+Curves = dict[str, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Articulation:
+    """Each hop's phone probabilities and descriptors, and the function from those to contours.
+
+    Curves are computed a chunk at a time, so that a long recording needs little more than them.
+    """
+
+    probabilities: Floats
+    descriptors: Array
+    contours: Callable[[Floats, Array], Floats]
+
+    def curves(self, times: Floats) -> Curves:
+        return self._in_chunks(self._curves, times)
+
+    def blend_shapes(self, times: Floats) -> Curves:
+        return self._in_chunks(lambda hops, at: blend_shapes(self._curves(hops, at)), times)
+
+    def visemes(self, times: Floats) -> Curves:
+        return self._in_chunks(lambda hops, at: visemes(self.probabilities[hops], at), times)
+
+    def _curves(self, hops: slice, times: Floats) -> Curves:
+        probabilities = self.probabilities[hops]
+        contours = self.contours(probabilities, self.descriptors[hops])
+        return lip_curves(probabilities, contours, times)
+
+    def _in_chunks(self, compute: Callable[[slice, Floats], Curves], times: Floats) -> Curves:
+        """`compute` takes some hops, and times that count from the first of them."""
+        size, reach = inference.CHUNK_HOPS, inference.CONTEXT_HOPS
+        chunks = (times * HOP_RATE_HZ).clip(0, len(self.probabilities) - 1).astype(np.int32) // size
+        curves: Curves = {}
+        for chunk in np.unique(chunks).tolist() or [0]:
+            hops = slice(max(chunk * size - reach, 0), (chunk + 1) * size + reach)
+            rows = np.flatnonzero(chunks == chunk)
+            for name, values in compute(hops, times[rows] - hops.start / HOP_RATE_HZ).items():
+                if name not in curves:
+                    curves[name] = np.empty((len(times), *values.shape[1:]), np.float32)
+                curves[name][rows] = values
+        return curves
+
+
+def lip_curves(probabilities: Floats, contours: Floats, times: Floats) -> Curves:
     """`CURVE_NAMES` at (m,) times, from each hop's phone probabilities and contour."""
 
     def activation(shape: str, smoothing_s: float = LIP_SMOOTHING_S) -> Floats:
@@ -57,7 +102,7 @@ def lip_curves(probabilities: Floats, contours: Floats, times: Floats) -> dict[s
     return {name: _at(hops[name], times) for name in CURVE_NAMES}
 
 
-def visemes(probabilities: Floats, times: Floats) -> dict[str, Floats]:
+def visemes(probabilities: Floats, times: Floats) -> Curves:
     """The weight of each Oculus viseme at (m,) times. The weights add up to 1."""
     # Squaring keeps the many unlikely visemes from blurring the likely one.
     weights = group_probabilities(probabilities, *VISEME_CLASSES.values()) ** 2
@@ -66,7 +111,7 @@ def visemes(probabilities: Floats, times: Floats) -> dict[str, Floats]:
     return dict(zip(VISEME_CLASSES, columns, strict=True))
 
 
-def blend_shapes(curves: Mapping[str, Floats]) -> dict[str, Floats]:
+def blend_shapes(curves: Mapping[str, Floats]) -> Curves:
     """ARKit's coefficients, from 0 to 1. Its `mouthClose` shuts the lips over an open jaw."""
     parted = (curves["opening"] / WIDE_OPEN).clip(0, 1)
     funnelled = (2 * parted).clip(0, 1)

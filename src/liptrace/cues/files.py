@@ -1,21 +1,27 @@
 """The formats that an estimate is saved in."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+import numpy as np
+
+from liptrace.core.arrays import Floats
 from liptrace.core.errors import AnyPath, OutputError, UsageError
 from liptrace.core.files import Inputs, OutputFile, Writer, check_suffix
-from liptrace.cues.morph_targets import morph_target_json
 from liptrace.cues.rhubarb import cue_text
-from liptrace.features.result import FEATURE_WRITERS
 from liptrace.formats.textgrid import TextGrid, Tier, textgrid_text
 
 if TYPE_CHECKING:
     from liptrace.cues.result import LipEstimate
 
 PREVIEW = "preview"
+WEIGHT_DECIMALS = 4
+# Long recordings are written this many frames at a time.
+BLOCK_FRAMES = 30_000
+# Gives a file's text in pieces.
+Printer: TypeAlias = "Callable[[LipEstimate], Iterable[str]]"
 
 
 class Format(NamedTuple):
@@ -26,37 +32,67 @@ class Format(NamedTuple):
 
     suffixes: tuple[str, ...]
     kind: str | None = None
-    text: "Callable[[LipEstimate], str] | None" = None
+    text: "Printer | None" = None
     write: "Writer[LipEstimate] | None" = None
 
 
-def _cues_as(name: str) -> "Callable[[LipEstimate], str]":
-    return lambda lips: cue_text(name, lips.cues, lips.path, lips.style)
+def _cues_as(name: str) -> Printer:
+    return lambda lips: [cue_text(name, lips.cues, lips.path, lips.style)]
 
 
-def _arkit(lips: "LipEstimate") -> str:
-    return morph_target_json(lips.times, lips.blend_shapes(), lips.path, lips.rate_hz)
+def _blocks(values: Floats) -> list[Floats]:
+    return np.split(values, range(BLOCK_FRAMES, len(values), BLOCK_FRAMES))
 
 
-def _oculus(lips: "LipEstimate") -> str:
-    return morph_target_json(lips.times, lips.visemes(), lips.path, lips.rate_hz)
+def _morph_targets(lips: "LipEstimate", weights: Mapping[str, Floats]) -> Iterator[str]:
+    """One JSON object, with a curve on each line."""
+
+    def listed(opening: str, values: Floats) -> Iterator[str]:
+        for index, block in enumerate(_blocks(values)):
+            numbers = json.dumps(block.astype(float).round(WEIGHT_DECIMALS).tolist())[1:-1]
+            yield f", {numbers}" if index else f"{opening}[{numbers}"
+        yield "]"
+
+    metadata = {"soundFile": str(lips.path.absolute()), "frameRate": lips.rate_hz}
+    yield from listed(f'{{\n  "metadata": {json.dumps(metadata)},\n  "times": ', lips.times)
+    yield ',\n  "blendShapes": {'
+    for index, (name, values) in enumerate(weights.items()):
+        yield from listed(f'{"," if index else ""}\n    "{name}": ', values)
+    yield "\n  }\n}\n"
+
+
+def _arkit(lips: "LipEstimate") -> Iterator[str]:
+    return _morph_targets(lips, lips.blend_shapes())
+
+
+def _oculus(lips: "LipEstimate") -> Iterator[str]:
+    return _morph_targets(lips, lips.visemes())
 
 
 def _write_csv(lips: "LipEstimate", path: Path) -> None:
-    FEATURE_WRITERS[".csv"](lips.to_features(), path)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for index, times in enumerate(_blocks(lips.times)):
+            columns = lips.to_features(times).by_heading()
+            header = "" if index else ",".join(columns)
+            rows = np.column_stack(list(columns.values()))
+            np.savetxt(file, rows, "%.8g", ",", header=header, comments="")
 
 
-def _textgrid(lips: "LipEstimate") -> str:
+def _textgrid(lips: "LipEstimate") -> list[str]:
     end_s, tiers = lips.duration_s, (("words", lips.words), ("phones", lips.phones))
-    return textgrid_text(TextGrid(0, end_s, [Tier.filled(*tier, end_s) for tier in tiers]))
+    return [textgrid_text(TextGrid(0, end_s, [Tier.filled(*tier, end_s) for tier in tiers]))]
 
 
 def _write_preview(lips: "LipEstimate", path: Path) -> None:
     from liptrace.cues.preview import PREVIEW_RATE_HZ, PREVIEW_SIZE, preview_frames
     from liptrace.media.animation import write_animation
 
-    times, origin = lips.frame_times(PREVIEW_RATE_HZ), lips.origin
-    frames = preview_frames(times, lips.curves_at(times), lips.cues)
+    origin = lips.origin
+    frames = (
+        frame
+        for times in _blocks(lips.frame_times(PREVIEW_RATE_HZ))
+        for frame in preview_frames(times, lips.curves_at(times), lips.cues)
+    )
     write_animation(path, frames, PREVIEW_SIZE, PREVIEW_RATE_HZ, origin.info, origin.audio_track)
 
 
@@ -86,7 +122,7 @@ def choose_format(export_format: str | None, output: AnyPath | None = None) -> s
     return name
 
 
-def printer(export_format: str | None) -> "Callable[[LipEstimate], str]":
+def printer(export_format: str | None) -> Printer:
     """The function that gives a format's text, for standard output."""
     name = choose_format(export_format)
     if (text := FORMATS[name].text) is None:
@@ -118,16 +154,17 @@ class CueFile:
         self._file = OutputFile(path, self._kind, inputs=inputs, force=force)
 
     def write(self, lips: "LipEstimate") -> None:
-        if self._format.text:
-            self._file.write_text(self._stamped(self._format.text(lips)))
-        elif self._format.write:
-            with self._file.writing() as scratch:
+        with self._file.writing() as scratch:
+            if self._format.text:
+                with scratch.open("w", encoding="utf-8") as file:
+                    file.writelines(self._stamped(iter(self._format.text(lips))))
+            elif self._format.write:
                 self._format.write(lips, scratch)
 
-    def _stamped(self, text: str) -> str:
+    def _stamped(self, pieces: Iterator[str]) -> Iterator[str]:
         """JSON starts with liptrace's stamp, on a line of its own."""
         from liptrace.core.archive import stamp
 
-        if not self._kind or self._file.suffix != ".json":
-            return text
-        return f"{{\n  {json.dumps(stamp(self._kind))[1:-1]},{text[1:]}"
+        if self._kind and self._file.suffix == ".json":
+            yield f"{{\n  {json.dumps(stamp(self._kind))[1:-1]},{next(pieces)[1:]}"
+        yield from pieces

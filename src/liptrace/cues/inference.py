@@ -1,19 +1,20 @@
-"""Runs the two networks: from sound to phones, and from phones to the lips' contour."""
+"""Runs the networks: from a stream of sound to phones, and from phones to the lips' contour."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from liptrace.core.arrays import Floats
-from liptrace.core.clock import FEATURE_RATE_HZ
+from liptrace.core.arrays import Array, Floats, Rows
+from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ, Sound
 from liptrace.core.weights import network
-from liptrace.cues.mouth import POINT_COUNT, contours_of, typical_contour
+from liptrace.cues.mouth import contours_of, typical_contour
 from liptrace.cues.phones import CLASSES
-from liptrace.features.mfcc import BAND_COUNT, POWER_FLOOR, MelSpectrogram
-from liptrace.sync.signals import ROWS_PER_HOP
+from liptrace.features.mfcc import BAND_COUNT, POWER_FLOOR, MelAnalyser, MelSpectrogram
+from liptrace.sync.signals import HOP_RATE_HZ, ROWS_PER_HOP
 
 CHUNK_HOPS = 3000
-# How far either network reaches.
+# How far the phone network reaches, and further than the lip network and the curves' filters.
 CONTEXT_HOPS = 156
 # The silence that is put around a recording, which may start or end in mid-word.
 MARGIN_HOPS = 10
@@ -21,34 +22,77 @@ MARGIN_HOPS = 10
 MOVEMENT_GAIN = 1.3
 
 
-def phone_probabilities(spectrogram: MelSpectrogram) -> Floats:
-    """(hops, classes) float16, for each 20 ms hop from 0 s on the file's clock."""
-    first_row = round(spectrogram.times[0] * FEATURE_RATE_HZ)
-    count = max(-(-(first_row + len(spectrogram.times)) // ROWS_PER_HOP), 1)
-    probabilities = np.empty((count, len(CLASSES)), np.float16)
-    for hops, low, high in _chunks(count, MARGIN_HOPS):
-        rows = np.arange(low * ROWS_PER_HOP, high * ROWS_PER_HOP) - first_row
-        has_sound = (rows >= 0) & (rows < len(spectrogram.times))
-        log_mel = np.full((1, len(rows), BAND_COUNT), np.log(POWER_FLOOR), np.float32)
-        log_mel[0, has_sound] = spectrogram.log_mel[rows[has_sound]]
-        (output,) = network("cues")(log_mel)
-        probabilities[hops] = output[0, hops.start - low : hops.stop - low]
-    return probabilities
+class Chunk(NamedTuple):
+    """Some hops, the wider `context` that gives them with no seam, and the sound in that."""
+
+    hops: range
+    context: range
+    spectrogram: MelSpectrogram
 
 
-def lip_contours(probabilities: Floats) -> Floats:
-    """(hops, 20, 2): the typical mouth as it says the (hops, classes) phones."""
-    contours = np.empty((len(probabilities), POINT_COUNT, 2), np.float32)
-    for hops, low, high in _chunks(len(probabilities), 0):
-        (output,) = network("cues_lips")(probabilities[None, low:high].astype(np.float32))
-        movements = contours_of(output[0, hops.start - low : hops.stop - low])
-        contours[hops] = typical_contour() + MOVEMENT_GAIN * movements
-    return contours
+class Speech(NamedTuple):
+    """A row for each 20 ms hop from 0 s on the file's clock, and the end of the sound.
+
+    `probabilities` is (hops, classes) float16. `descriptors` is what the mouth is estimated from.
+    """
+
+    probabilities: Floats
+    descriptors: Array
+    end_s: float
 
 
-def _chunks(count: int, margin: int) -> Iterator[tuple[slice, int, int]]:
-    """Each chunk's hops, and the bounds of the input that gives them with no seam."""
-    for start in range(0, count, CHUNK_HOPS):
-        stop = min(start + CHUNK_HOPS, count)
-        low, high = max(start - CONTEXT_HOPS, -margin), min(stop + CONTEXT_HOPS, count + margin)
-        yield slice(start, stop), low, high
+# Gives a row for each of a chunk's hops, from the chunk and the phone network's hidden layer.
+Describer = Callable[[Chunk, Floats], Array]
+
+
+def describe_voice(_: Chunk, hidden: Floats) -> Floats:
+    """How the phones were said, in the few numbers that the lip network reads."""
+    return network("cues_voice")(hidden[None])[0][0].astype(np.float16)
+
+
+def recognise(sounds: Iterable[Sound], describe: Describer = describe_voice) -> Speech | None:
+    """None if there is no sound. Only about a minute of the spectrogram is held at a time."""
+    probabilities, descriptors = Rows((len(CLASSES),), np.float16), None
+    for chunk in _chunks(sounds):
+        hops, context, spectrogram = chunk
+        rows = np.rint(spectrogram.times * FEATURE_RATE_HZ).astype(int)
+        rows -= context.start * ROWS_PER_HOP
+        log_mel = np.full((len(context) * ROWS_PER_HOP, BAND_COUNT), np.log(POWER_FLOOR), "f4")
+        is_within = (rows >= 0) & (rows < len(log_mel))
+        log_mel[rows[is_within]] = spectrogram.log_mel[is_within]
+        own = slice(hops.start - context.start, hops.stop - context.start)
+        phones, hidden = (output[0, own] for output in network("cues")(log_mel[None]))
+        probabilities.append(phones)
+        described = describe(chunk, hidden)
+        if descriptors is None:
+            descriptors = Rows(described.shape[1:], described.dtype.type)
+        descriptors.append(described)
+    if descriptors is None:
+        return None
+    return Speech(probabilities.array(), descriptors.array(), spectrogram.end_s)
+
+
+def _chunks(sounds: Iterable[Sound]) -> Iterator[Chunk]:
+    def context(start: int, stop: int) -> range:
+        return range(max(start - CONTEXT_HOPS, -MARGIN_HOPS), stop)
+
+    analyser, start = MelAnalyser(), 0
+    for sound in sounds:
+        analyser.push(sound)
+        # A window reaches less than a hop past its time.
+        whole_hops = (sound.first_sample + len(sound.samples)) * HOP_RATE_HZ // SAMPLE_RATE_HZ - 1
+        while (stop := start + CHUNK_HOPS + CONTEXT_HOPS) <= whole_hops:
+            wide = context(start, stop)
+            heard = analyser.between(wide.start / HOP_RATE_HZ, stop / HOP_RATE_HZ)
+            yield Chunk(range(start, start + CHUNK_HOPS), wide, heard)
+            start += CHUNK_HOPS
+            analyser.forget_before((start - CONTEXT_HOPS) / HOP_RATE_HZ)
+    if len((rest := analyser.finish()).times):
+        count = max(round(rest.times[-1] * FEATURE_RATE_HZ) // ROWS_PER_HOP + 1, 1)
+        yield Chunk(range(start, count), context(start, count + MARGIN_HOPS), rest)
+
+
+def lip_contours(probabilities: Floats, voice: Floats) -> Floats:
+    """(hops, 20, 2): the typical mouth as it says the phones in that voice."""
+    (shapes,) = network("cues_lips")(np.hstack([probabilities, voice], dtype=np.float32)[None])
+    return typical_contour() + MOVEMENT_GAIN * contours_of(shapes[0])

@@ -1,11 +1,10 @@
 """Lip shapes and mouth cues from sound alone."""
 
 import math
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
-
-import numpy as np
 
 from liptrace.core.arrays import Array
 from liptrace.core.calls import Progress, entry_point
@@ -13,17 +12,17 @@ from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.errors import AnyPath, InputError, UsageError, check_range
 from liptrace.core.files import Inputs
 from liptrace.cues.alignment import align, follow_script, intervals
+from liptrace.cues.curves import Articulation
 from liptrace.cues.files import PREVIEW, CueFile, choose_format, printer
-from liptrace.cues.inference import phone_probabilities
-from liptrace.cues.phones import NO_VOICE
+from liptrace.cues.inference import describe_voice, lip_contours, recognise
 from liptrace.cues.result import LipEstimate, Origin
 from liptrace.cues.rhubarb import CENTISECONDS_PER_S, CueStyle
 from liptrace.cues.script import read_script
 from liptrace.cues.timing import choose_cues
-from liptrace.cues.vq import classify_lips, load_lip_model
+from liptrace.cues.vq import class_contours, class_phones, lip_classes, load_lip_model
 from liptrace.media.arrays import as_recording
 from liptrace.media.probe import probe
-from liptrace.pipeline.recording import read_spectrogram
+from liptrace.pipeline.recording import stream_sound
 
 if TYPE_CHECKING:
     from liptrace.correlate.conditional import ConditionalModel
@@ -129,18 +128,18 @@ def estimate_lips(
     words = [] if script is None else read_script(script)
     info = probe(path)
     origin = Origin(info, info.require_audio(audio_track).number, inputs, script is not None)
-    spectrogram = read_spectrogram(info, origin.audio_track, on_progress, dtype=np.float16)
-    if spectrogram is None:
+    describe = partial(lip_classes, vq_model) if vq_model else describe_voice
+    if (speech := recognise(stream_sound(info, origin.audio_track, on_progress), describe)) is None:
         raise InputError(path, "has no sound")
     # Cut to whole centiseconds, as Rhubarb does.
-    centiseconds = math.floor(round(max(spectrogram.end_s, 0) * CENTISECONDS_PER_S, 6))
+    centiseconds = math.floor(round(max(speech.end_s, 0) * CENTISECONDS_PER_S, 6))
     duration_s = centiseconds / CENTISECONDS_PER_S
-    probabilities, contours = phone_probabilities(spectrogram), None
+    probabilities = speech.probabilities
     found = align(probabilities, words)
     follow_script(probabilities, found)
     if vq_model:
-        probabilities, contours = classify_lips(spectrogram, vq_model, probabilities[:, NO_VOICE])
-    del spectrogram  # The largest array of a long recording.
+        probabilities[:] = class_phones(vq_model, speech)
+    contours = partial(class_contours, vq_model) if vq_model else lip_contours
     cues = style.restrict(choose_cues(probabilities, duration_s))
     missed = f"{len(words) - len(found)} of the script's {len(words)} words were not found"
     notes = (f"{missed}; the sound alone decides there",) if len(found) < len(words) else ()
@@ -152,8 +151,7 @@ def estimate_lips(
         notes,
         style,
         origin,
-        probabilities,
-        contours,
+        Articulation(probabilities, speech.descriptors, contours),
     )
     for file in files:
         file.write(lips)

@@ -9,7 +9,7 @@ from liptrace.core.errors import InputError, UsageError
 from liptrace.core.files import Inputs
 from liptrace.core.text import claim_name
 from liptrace.cues.files import FORMATS, CueFile, choose_format
-from liptrace.formats.folders import SOUND_SUFFIXES, files_under
+from liptrace.formats.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_under
 
 
 class Line(NamedTuple):
@@ -18,15 +18,20 @@ class Line(NamedTuple):
 
 
 def find_recordings(paths: Sequence[str]) -> dict[str, Path]:
-    """Each recording, with its place in a folder of outputs. A folder gives its sound files."""
+    """Each recording, with its place in a folder of outputs.
+
+    A folder gives its sound files or, if it has none, its videos.
+    """
     found: dict[str, Path] = {}
     for path in paths:
         if not Path(path).is_dir():
             found.setdefault(path, Path(Path(path).name))
-        elif inside := files_under(Path(path), SOUND_SUFFIXES):
+        elif inside := files_under(Path(path), SOUND_SUFFIXES) or files_under(
+            Path(path), VIDEO_SUFFIXES
+        ):
             found |= {str(file): file.relative_to(path) for file in inside}
         else:
-            raise InputError(path, "holds no sound files")
+            raise InputError(path, "holds no sound files or videos")
     return found
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from liptrace.core.arrays import Floats
 from liptrace.core.calls import entry_point
 from liptrace.core.errors import AnyPath
-from liptrace.cues.curves import CURVE_NAMES, blend_shapes, lip_curves, visemes
+from liptrace.cues.curves import CURVE_NAMES, Articulation
 from liptrace.cues.files import CueFile
-from liptrace.cues.inference import lip_contours
 from liptrace.cues.mouth import POINT_COUNT
 from liptrace.cues.rhubarb import Cue, CueStyle
 from liptrace.features.result import Column, Features
@@ -71,9 +70,7 @@ class LipEstimate:
     notes: tuple[str, ...]
     style: CueStyle
     origin: Origin
-    _probabilities: Floats
-    # For each hop, where they do not come from the lip network.
-    _contours: Floats | None = None
+    _articulation: Articulation
 
     def __getitem__(self, name: str) -> Floats:
         if name not in CURVE_NAMES:
@@ -112,8 +109,7 @@ class LipEstimate:
 
     def curves_at(self, times: Floats) -> dict[str, Floats]:
         """The same as `curves`, at any (m,) times in seconds."""
-        contours = lip_contours(self._probabilities) if self._contours is None else self._contours
-        return lip_curves(self._probabilities, contours, times)
+        return self._articulation.curves(times)
 
     def blend_shapes(self) -> dict[str, Floats]:
         """Convert the curves to ARKit's blend shapes.
@@ -123,7 +119,7 @@ class LipEstimate:
         dict of str to ndarray
             (m,) weights from 0 to 1 at `times`, under names such as ``jawOpen``.
         """
-        return blend_shapes(self.curves)
+        return self._articulation.blend_shapes(self.times)
 
     def visemes(self) -> dict[str, Floats]:
         """Give the weights of the 15 Oculus visemes.
@@ -138,7 +134,7 @@ class LipEstimate:
         >>> len(liptrace.estimate_lips(demo_clip).visemes())
         15
         """
-        return visemes(self._probabilities, self.times)
+        return self._articulation.visemes(self.times)
 
     @entry_point
     def save(self, path: AnyPath, *, export_format: str | None = None, force: bool = False) -> None:
@@ -171,16 +167,19 @@ class LipEstimate:
         file = CueFile(path, export_format, origin.inputs, force, has_script=origin.has_script)
         file.write(self)
 
-    def to_features(self) -> Features:
-        """The curves as a table whose headings state their units."""
+    def to_features(self, times: Floats | None = None) -> Features:
+        """The curves as a table whose headings state their units, at `times` if they are given."""
+        times, curves = (
+            (self.times, self.curves) if times is None else (times, self.curves_at(times))
+        )
         columns: dict[str, tuple[Column, ...]] = {
             name: (Column(name, LENGTH_UNIT if name in ("opening", "width") else ""),)
             for name in self
         }
         points = range(FIRST_POINT, FIRST_POINT + POINT_COUNT)
         columns["contour"] = tuple(Column(f"{a}_{n}", LENGTH_UNIT) for n in points for a in "xy")
-        groups = {name: self[name].reshape(len(self.times), -1) for name in self}
-        return Features(self.times, groups, columns)
+        groups = {name: curves[name].reshape(len(times), -1) for name in self}
+        return Features(times, groups, columns)
 
     def to_json(self) -> dict[str, Any]:
         """What ``liptrace cues --json`` prints."""

@@ -29,7 +29,15 @@ PRESTON_BLAIR_NAMES = {
 
 
 class Cue(NamedTuple):
-    """`shape` is one of A to H and X. The times are whole centiseconds."""
+    """A span of time in which one drawing of the mouth is shown.
+
+    Attributes
+    ----------
+    start_s, end_s : float
+        Seconds on the file's clock, in whole centiseconds.
+    shape : str
+        One of Rhubarb Lip Sync's shapes: A to H, or X for a mouth at rest.
+    """
 
     start_s: float
     end_s: float
