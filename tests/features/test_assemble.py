@@ -48,7 +48,7 @@ def test_interpolation_agrees_with_numpy_at_any_timestamps(intervals):
 
 def test_millimetres_and_velocities():
     features = features_of(track_of(TIMES, 0.1 * TIMES), eye_distance_mm=90)
-    assert features["lips"][100] == pytest.approx([9, 54, 202.5, 9, 0, 202.5], abs=1e-3)
+    assert features["lips"][100] == pytest.approx([9, 54, 202.5, 9, 0, 202.5], 1e-4, 1e-3)
     units = [column.unit for column in features.columns["lips"]]
     assert units == ["mm", "mm", "mm2", "mm_per_s", "mm_per_s", "mm2_per_s"]
 

@@ -54,10 +54,6 @@ SpeakerTable = Annotated[
     ),
 ]
 ZScore = Annotated[bool, Option("--zscore", help="Add z-scores within each speaker.")]
-Workers = Annotated[
-    int | None,
-    Option("--workers", metavar="N", min=1, help="Videos at once. The default is one a core."),
-]
 
 
 def features(
@@ -86,7 +82,7 @@ def features(
     align: Align = None,
     speakers: SpeakerTable = None,
     zscore: ZScore = False,
-    workers: Workers = None,
+    workers: options.Workers = None,
     smoothing: options.Smoothing = True,
     model: options.Model = None,
     box: options.Box = None,
@@ -189,7 +185,7 @@ def gestures(
     align: Align = None,
     speakers: SpeakerTable = None,
     zscore: ZScore = False,
-    workers: Workers = None,
+    workers: options.Workers = None,
     model: options.Model = None,
     box: options.Box = None,
     face: options.Face = None,

@@ -11,11 +11,11 @@ from typer import Option
 
 import liptrace
 from liptrace.cli import options
-from liptrace.cli.messages import count, speaker_headline
+from liptrace.cli.messages import speaker_headline
 from liptrace.cli.running import Printout, outputs_for, run_each, written_printout
 from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
-from liptrace.core.text import printable
+from liptrace.core.text import count, printable
 
 
 def analyze(

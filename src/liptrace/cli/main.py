@@ -38,7 +38,9 @@ def _app(arguments: list[str]) -> typer.Typer:
     )
     app.callback()(_before_any_command)
     for command in _commands(arguments[0] if arguments else ""):
-        app.command(cls=Command)(_with_verbose(command))
+        # Left to itself, the list of commands would cut each summary short.
+        summary = (command.__doc__ or "").partition("\n")[0]
+        app.command(cls=Command, short_help=summary)(_with_verbose(command))
     return app
 
 

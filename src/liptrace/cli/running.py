@@ -168,10 +168,10 @@ def outputs_for(
     paths: Sequence[str], output: str, suffixes: Collection[str], wanted: str | None, default: str
 ) -> dict[str, Path]:
     """One file for one input; or, in a folder, a file for each, with no two the same."""
-    from liptrace.core.files import Inputs, check_suffix
+    from liptrace.core.files import Inputs, check_suffix, names_folder
 
     target = Path(output)
-    if target.suffix and not target.is_dir() and not output.endswith(("/", "\\")):
+    if not names_folder(output):
         if len(paths) > 1 or wanted:
             raise UsageError(f"{output}: several inputs, or --format, need a folder as the output")
         return {paths[0]: target}

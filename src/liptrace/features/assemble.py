@@ -42,7 +42,7 @@ _ROLES_NEEDED = {
 }
 _LIP_GROUPS = ("shape", "intensity", "flow", "lips", "articulators")
 # Bounds the temporary arrays, which would otherwise outweigh the result.
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,9 +38,9 @@ def frontal_view(track: Track) -> FrontalView:
         return FrontalView(points, np.full(points.shape[:2], np.nan), np.ones(len(track), bool))
     head, face = _steady_head(track), mean_face(scheme).astype(np.float32)
     right, down, front = head.axes.T[..., None].astype(np.complex64)
-    seen = ((as_complex(track.landmarks) - head.origin[:, None]) / head.size_px[:, None]).astype(
-        np.complex64
-    )
+    seen = as_complex(track.landmarks).astype(np.complex64, copy=False)
+    seen -= head.origin[:, None]
+    seen /= head.size_px[:, None]
     yaw_deg = np.degrees(np.arccos(np.abs(right[:, 0]).clip(0, 1)))
     has_widths = yaw_deg <= MOST_YAW_FOR_WIDTHS_DEG
     # A picture gives two coordinates of each point, and the mean face the one that shows least.
@@ -51,9 +51,12 @@ def frontal_view(track: Track) -> FrontalView:
     left_eye, right_eye = scheme.role("eye_corners")
     eye_line = np.where(has_widths, x[:, right_eye] - x[:, left_eye], np.nan)
     unit = np.median(eye_line[has_widths]) if has_widths.any() else 1.0
-    x = np.where(has_widths[:, None], x / running_mean(times, eye_line)[:, None], face[:, 0])
-    y = np.where(has_widths[:, None], y, side_y) / unit
-    return FrontalView(np.stack([x, y], axis=-1), depths / unit, has_widths)
+    # In place, since a lecture is one track of a hundred thousand frames.
+    x /= running_mean(times, eye_line)[:, None]
+    x[~has_widths], y[~has_widths] = face[:, 0], side_y[~has_widths]
+    y /= unit
+    depths /= unit
+    return FrontalView(np.stack([x, y], axis=-1), depths, has_widths)
 
 
 def upright_points(track: Track) -> Array:

@@ -42,9 +42,9 @@ class Features:
     columns : mapping of str to tuple of Column
         The ``name``, ``unit`` and ``heading`` of each of a group's d columns.
     settings : dict
-        How the values were made. ``measured_offset_ms`` is how early the sound was found to be, and
-        ``sound_offset`` the offset that was removed. Either may be None. ``reason`` says why
-        there are no lips, if there are none.
+        How the values were made. ``measured_offset_ms`` is the measured offset, which is positive
+        when the audio is early, and ``sound_offset`` is the offset that was removed. Either may be
+        None. ``reason`` says why there are no lips, if there are none.
 
     Examples
     --------

@@ -124,8 +124,10 @@ def analyze(
         A video with a visible speaker.
     output : str or path-like, optional
         A folder to write in, as `Analysis.save` does.
-    model, box : optional
-        As in `track_faces`.
+    model : ShapeModel, str or path-like, optional
+        A trained shape model, as in `track_faces`.
+    box : tuple of float, optional
+        Where to start tracking, as in `track_faces`.
     face : int, optional
         The track to take the features from, in place of whoever speaks.
     audio : str or path-like, optional

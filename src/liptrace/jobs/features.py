@@ -47,8 +47,10 @@ def extract_features(
     output : str or path-like, optional
         Where to save the features, as `Features.save` does. With a `textgrid` it is a ``.csv`` or
         ``.parquet`` table with one row for each interval or point.
-    model, box : optional
-        As in `track_faces`.
+    model : ShapeModel, str or path-like, optional
+        A trained shape model, as in `track_faces`.
+    box : tuple of float, optional
+        Where to start tracking, as in `track_faces`.
     groups : sequence of str
         Any of ``mfcc``, ``shape``, ``intensity``, ``flow``, ``lips``, ``pose``, ``confidence`` and
         ``face``, which are the default; and ``articulators``, ``modes`` and ``parts``.
@@ -57,12 +59,16 @@ def extract_features(
     eye_distance_mm : float, optional
         The distance between the speaker's outer eye corners. It turns lengths from eye distances
         into millimetres.
-    intensity_count, flow_count : int
-        How many DCT coefficients of the lips' picture to keep, and of their flow on each axis.
+    intensity_count : int
+        How many DCT coefficients of the lips' picture to keep.
+    flow_count : int
+        How many DCT coefficients of the lips' optical flow to keep, on each axis.
     smoothing : bool
         Take the jitter out of the landmarks. This adds no lag.
-    face, person : int, optional
-        Follow this track, or this person across cuts, in place of whoever speaks.
+    face : int, optional
+        Follow this track, in place of whoever speaks.
+    person : int, optional
+        Follow this person across cuts, in place of whoever speaks.
     align : bool, optional
         Move the sound, and the TextGrid with it, by the measured offset. The default is to do so
         when there is a `textgrid` and the offset can be measured.

@@ -3,16 +3,15 @@
 import logging
 import math
 import os
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from liptrace.core.calls import Progress
-from liptrace.core.clock import SAMPLE_RATE_HZ, Sound
-from liptrace.core.errors import AnyPath, DamageWarning, InputError, UsageError
+from liptrace.core.clock import Sound
+from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.frame import Frame
 from liptrace.core.threads import single_threaded
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
@@ -22,6 +21,7 @@ from liptrace.media.info import MediaInfo
 from liptrace.media.probe import probe
 from liptrace.pipeline.choose_model import DEFAULT_CHOICE, ModelChoice
 from liptrace.pipeline.scanner import Scan, Scanner, unless_empty
+from liptrace.pipeline.sound import stream_sound, warn_of_damage
 from liptrace.sync.matching import Match, match_lips
 from liptrace.sync.result import SyncResult
 from liptrace.sync.separate import match_separate
@@ -64,7 +64,7 @@ class Recording:
 
     def warn_of_damage(self) -> None:
         """For results that are plain arrays, and have no place for a note."""
-        _warn_of_damage(self.info, self.damage)
+        warn_of_damage(self.info, self.damage)
 
     @property
     def sound(self) -> MelSpectrogram | None:
@@ -155,8 +155,7 @@ def scan_file(
     is_chosen = audio_track is not None
     if with_sound and not is_chosen:
         audio_track = info.default_audio_track
-    is_partial = False
-    key_times: list[float] = []
+    is_partial, key_times = False, []
     with single_threaded(), Decoder(info, audio_track=audio_track) as decoder:
         for item in decoder:
             if isinstance(item, Sound):
@@ -165,6 +164,8 @@ def scan_file(
             if is_partial := item.time_s > until_s and scanner.frame_count > 0:
                 break
             scanner.push_frame(item)
+            if item.is_key:
+                key_times.append(item.time_s)
             if on_progress:
                 on_progress(item.time_s, info.duration_s)
     if not scanner.frame_count:
@@ -216,21 +217,3 @@ def read_spectrogram(
     for sound in stream_sound(info, audio_track, on_progress):
         analyser.push(sound)
     return unless_empty(analyser.finish())
-
-
-def stream_sound(
-    info: MediaInfo, audio_track: int | None = None, on_progress: Progress | None = None
-) -> Iterator[Sound]:
-    """A file's sound alone, piece by piece. At its end it warns of damage."""
-    with Decoder(info, video=False, audio_track=info.require_audio(audio_track).number) as decoder:
-        for sound in decoder:
-            assert isinstance(sound, Sound)
-            yield sound
-            if on_progress:
-                on_progress(sound.first_sample / SAMPLE_RATE_HZ, info.duration_s)
-    _warn_of_damage(info, decoder.damage.describe())
-
-
-def _warn_of_damage(info: MediaInfo, damage: str | None) -> None:
-    if damage:
-        warnings.warn(f"{info.path}: {damage}", DamageWarning, stacklevel=4)
