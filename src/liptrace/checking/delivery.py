@@ -155,7 +155,7 @@ def check_sync(
 ) -> Delivery:
     """Measure the sync of many videos in parallel, and judge each against a tolerance.
 
-    A file that cannot be read, or that crashes or hangs its worker, costs only itself.
+    A file that cannot be read, or that crashes or hangs its worker, does not stop the others.
 
     Parameters
     ----------

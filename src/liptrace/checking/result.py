@@ -24,13 +24,13 @@ class SoundCheck:
     Attributes
     ----------
     sync : SyncResult
-        The measure.
+        Its offset and timeline.
     name : str
         The track's description, or the recording's path.
     is_aside : bool
-        Whether it is a dubbed or speechless track beside one that matches the lips. Its sync
-        cannot be told, and it does not count for or against the file. Without a tolerance, the
-        same holds for a recording that is not found, beside one that is.
+        Whether it is left out of the file's outcome. That holds for a dubbed or speechless track,
+        if another track matches the lips. Without a tolerance, it also holds for a separate
+        recording that cannot be lined up, if another can.
 
     Examples
     --------
@@ -48,12 +48,12 @@ class SoundCheck:
 
     @property
     def sides_ms(self) -> tuple[float, float] | None:
-        """The limits that it is judged by. A recorder may start at any time, unless limited."""
+        """How early and how late it may be. None for a separate recording with no tolerance."""
         return (self.limits or NOTICED).sides_ms if self.limits or not self.recorder else None
 
     @property
     def outcome(self) -> Outcome:
-        """PASS, FAIL or UNVERIFIED. Without a tolerance, what viewers would notice fails."""
+        """PASS, FAIL or UNVERIFIED. With no tolerance, a noticeable offset is a failure."""
         passed = None if self.is_aside else self.sync.passes(*self.sides_ms or [float("inf")])
         return "UNVERIFIED" if passed is None else "PASS" if passed else "FAIL"
 
@@ -80,7 +80,7 @@ class SoundCheck:
 
     @property
     def bad_spans(self) -> list[Span]:
-        """The spans that mismatch or are off by themselves, in order of time."""
+        """The spans that are mismatched, or have an offset that the rest does not share."""
         return [] if self.is_aside else bad_spans(self.sync, self.sides_ms)
 
     def verdict(self) -> str:
@@ -139,12 +139,12 @@ class FileCheck:
 
     @property
     def sync(self) -> SyncResult | None:
-        """The measure of the sound that decides the outcome, or None after an error."""
+        """The result for the sound that decides the outcome, or None after an error."""
         return None if self.error else self.worst.sync
 
     @property
     def outcome(self) -> Outcome:
-        """PASS, FAIL, UNVERIFIED or ERROR. Without a tolerance, what viewers would notice fails."""
+        """PASS, FAIL, UNVERIFIED or ERROR. With no tolerance, a noticeable offset is a failure."""
         return "ERROR" if self.error else self.worst.outcome
 
     @property

@@ -39,12 +39,25 @@ class FileError(LiptraceError):
 class InputError(FileError):
     """An input that is missing, unreadable, beyond the limits or lacks what the job needs.
 
-    `path` is the file, and `cause` says what is wrong with it.
+    Attributes
+    ----------
+    path : str or path-like
+        The file.
+    cause : str
+        What is wrong with it.
     """
 
 
 class OutputError(FileError):
-    """An output that may not or cannot be written. It has `path` and `cause`."""
+    """An output that may not or cannot be written.
+
+    Attributes
+    ----------
+    path : str or path-like
+        The file.
+    cause : str
+        What is wrong with it.
+    """
 
 
 class DamageWarning(UserWarning):

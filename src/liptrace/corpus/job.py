@@ -130,9 +130,9 @@ def process_corpus(
     preset : {"plain", "auto-avsr", "av-hubert", "talking-face"}
         Whose crop geometry, folder layout and manifests to write.
     crop : {"mouth", "face"}, optional
-        What the crops show: the face for "talking-face", and otherwise the mouth.
+        What the crops show. The default is the face for "talking-face", and otherwise the mouth.
     size_px : int, optional
-        The crops' side: 96 for mouths, 224 for faces, and 256 for "talking-face".
+        The crops' side. The default is 96 for mouths, 224 for faces, and 256 for "talking-face".
     rate_hz : float
         The clips' frames a second.
     sync : bool

@@ -76,8 +76,10 @@ class Filters:
         The least probability that the sync offset is right. 0 keeps clips with no offset.
     min_face_px : float
         The narrowest face, in the source's pixels.
-    max_yaw_deg, max_pitch_deg : float
-        How far the head may be turned, and raised or lowered, in degrees.
+    max_yaw_deg : float
+        How far the head may be turned to either side, in degrees.
+    max_pitch_deg : float
+        How far the head may be raised or lowered, in degrees.
     min_sharpness : float
         The least ratio of the crop's fine detail to its contrast.
     min_speech_share : float
