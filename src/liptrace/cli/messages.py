@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from liptrace.core.text import count as count
-from liptrace.core.text import listed
+from liptrace.core.text import count, listed
 
 if TYPE_CHECKING:
     from liptrace.jobs.repair import Repair

@@ -54,11 +54,11 @@ class MelAnalyser:
     There is one window for each grid time at which there is sound. Beyond its ends lies silence.
     """
 
-    def __init__(self, dtype: type = np.float32) -> None:
+    def __init__(self) -> None:
         self._first_hop: int | None = None
         self._first_sample = self._end_sample = 0
         self._waiting: Floats = np.zeros(0, np.float32)
-        self._log_mel = Rows((BAND_COUNT,), dtype)
+        self._log_mel = Rows((BAND_COUNT,))
         self._log_energy = Rows()
 
     def push(self, sound: Sound) -> None:
@@ -71,7 +71,8 @@ class MelAnalyser:
         self._analyse(sound.samples)
 
     def finish(self) -> MelSpectrogram:
-        self._analyse(np.zeros(_BATCH_SAMPLES + WINDOW_SAMPLES, np.float32))
+        if self._first_hop is not None:
+            self._analyse(np.zeros(_BATCH_SAMPLES + WINDOW_SAMPLES, np.float32))
         hops = np.arange(self._first_hop or 0, _hop_at_or_after(self._end_sample))
         return MelSpectrogram(
             hops / FEATURE_RATE_HZ,

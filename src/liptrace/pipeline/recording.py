@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from liptrace.core.calls import Progress
 from liptrace.core.clock import Sound
 from liptrace.core.errors import AnyPath, InputError, UsageError
@@ -209,11 +207,9 @@ def read_spectrogram(
     info: MediaInfo,
     audio_track: int | None = None,
     on_progress: Progress | None = None,
-    *,
-    dtype: type = np.float32,
 ) -> MelSpectrogram | None:
     """The spectrogram of a file's sound alone. It warns of damage."""
-    analyser = MelAnalyser(dtype)
+    analyser = MelAnalyser()
     for sound in stream_sound(info, audio_track, on_progress):
         analyser.push(sound)
     return unless_empty(analyser.finish())
