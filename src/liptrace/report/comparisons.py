@@ -1,5 +1,6 @@
 """Short clips of the mouth with its sound, as recorded and as corrected, to check by eye."""
 
+import math
 from itertools import groupby
 from typing import NamedTuple
 
@@ -31,7 +32,9 @@ from liptrace.report.timeline import (
 from liptrace.sync.spans import Span
 
 MOST_BAD_SPANS = 12
-SHORTEST_CLIP_S, CLIP_S, SIDE_PX = 2.0, 3.0, 160
+SHORTEST_CLIP_S, CLIP_S = 2.0, 3.0
+# Within these limits, a clip has as many pixels as the mouth has in the recording.
+LEAST_SIDE_PX, MOST_SIDE_PX = 96, 160
 MOST_RATE_HZ = 60
 CROP_IN_MOUTHS, CROP_IN_BOXES = 2.2, 0.6
 # The crop follows the head, but not the lips.
@@ -155,6 +158,7 @@ def _mouth_frames(info: MediaInfo, track: Track, rows: slice) -> list[Array]:
     boxed = np.nanmedian(np.fmax.reduce(xs, axis=1) - np.fmin.reduce(xs, axis=1))
     side = float(max(CROP_IN_MOUTHS * np.median(widths[is_seen]), CROP_IN_BOXES * boxed))
     across, rate_hz = side * (-1j) ** (track.rotation_deg // 90), _rate_hz(info)
+    side_px = min(max(16 * math.ceil(side / 16), LEAST_SIDE_PX), MOST_SIDE_PX)
     seen_s, centres = times[is_seen], centres[is_seen]
     ends_s = np.append(times[1:], times[-1] + 1 / rate_hz)
     counts = np.rint((ends_s - times[0]) * rate_hz).astype(int).tolist()
@@ -163,8 +167,8 @@ def _mouth_frames(info: MediaInfo, track: Track, rows: slice) -> list[Array]:
         row = int(times.searchsorted(time_s - 1e-3))
         if (repeats := counts[row] - len(frames)) > 0:
             weights = np.exp(-np.abs(seen_s - time_s) / STEADY_S)
-            matrix = crop_matrix(weights @ centres / weights.sum(), across, (SIDE_PX,) * 2)
-            frames += [picture.crop(matrix, SIDE_PX, antialias=True)] * repeats
+            matrix = crop_matrix(weights @ centres / weights.sum(), across, (side_px,) * 2)
+            frames += [picture.crop(matrix, side_px, antialias=True)] * repeats
     return frames
 
 
