@@ -18,8 +18,9 @@ from liptrace.sync.spans import Span
 # A cell's score is about 0 or about the face's usual score, give or take this much.
 CELL_SPREAD = 0.45
 LEAST_USUAL_SCORE = 0.7
-# The negative log probability, per cell, of a change between the two: about the sync model's own.
-CHANGE_COST = 5.0
+# The negative log probability, per cell, of a change between the two. With less, a second of
+# mumbling is dropped; with more, short dubs pass.
+CHANGE_COST = 4.0
 # The ends of such a stretch are known to about this.
 GUARD_S = 0.3
 
