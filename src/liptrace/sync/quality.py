@@ -28,6 +28,9 @@ from liptrace.sync.timeline import bridged
 LONGEST_PAUSE_S = 0.3
 # The lag is searched this far around the one expected, under a heavy-tailed prior of this scale.
 REACH_LAGS, PRIOR_LAGS = 25, 5
+# The scale where the offset was measured, which is about its error. A wider prior would lower the
+# score of a short clip, whose other cells say little of the lag.
+MEASURED_PRIOR_LAGS = 1.25
 # Errors of a fraction of a frame come with any change of frame rate, and viewers cannot see them.
 TOLERANCE_LAGS = 0.7
 # What a second of typical speech adds to the log odds of its lag.
@@ -109,9 +112,13 @@ def score_cells(
     sound: SoundEmbedding,
     expected: OffsetCurve,
     *,
+    is_measured: bool = False,
     skipped_cells: Array | Sequence[int] = (),
 ) -> CellScores:
-    """Scores one person's lip embeddings, near the `expected` offset. Only speech counts."""
+    """Scores one person's lip embeddings, near the `expected` offset. Only speech counts.
+
+    `is_measured` says that the offset was found in these lips, and is no mere guess.
+    """
     parts: list[tuple[Array, Floats, Floats]] = [
         (np.zeros(0, int), np.zeros(0), np.zeros((0, 2 * REACH_LAGS + 1)))
     ]
@@ -131,7 +138,8 @@ def score_cells(
     others = sums.sum(axis=0) - cv2.boxFilter(
         sums, -1, (1, 3), normalize=False, borderType=cv2.BORDER_CONSTANT
     )
-    prior = -2 * np.log1p((np.arange(-REACH_LAGS, REACH_LAGS + 1) / PRIOR_LAGS) ** 2)
+    scale = MEASURED_PRIOR_LAGS if is_measured else PRIOR_LAGS
+    prior = -2 * np.log1p((np.arange(-REACH_LAGS, REACH_LAGS + 1) / scale) ** 2)
     log_odds = LOG_ODDS_PER_S * others + prior
     odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
     return CellScores(cells, speech_s, np.average(sums, axis=1, weights=odds) / speech_s)
