@@ -94,6 +94,13 @@ def test_blocks_leave_no_seam_in_a_file(lips, tmp_path, monkeypatch, export_form
     assert (tmp_path / "blocks").read_bytes() == (tmp_path / "whole").read_bytes()
 
 
+def test_cues_saved_beside_a_recording_are_not_its_script(run, speech, tmp_path):
+    shutil.copy(speech, tmp_path / "a.wav")
+    for _ in range(2):
+        status, out, err = run("cues", "a.wav", "-o", "a.txt", "--force")
+        assert (status, "script" in out + err) == (0, False)
+
+
 def test_a_folder_with_no_sound_files_gives_its_videos(run, talk, tmp_path):
     (tmp_path / "takes").mkdir()
     write_clip(tmp_path / "takes/1.mp4", talk.keeping(slice(5)))

@@ -150,21 +150,13 @@ class CueFile:
             raise OutputError(path, "would be empty: a TextGrid needs the script (-d)")
         # A mark is made for the suffix, and would spoil a file of another format.
         has_own_suffix = Path(path).suffix.lower() in self._format.suffixes
-        self._kind = self._format.kind if has_own_suffix else None
-        self._file = OutputFile(path, self._kind, inputs=inputs, force=force)
+        kind = self._format.kind if has_own_suffix else None
+        self._file = OutputFile(path, kind, inputs=inputs, force=force)
 
     def write(self, lips: "LipEstimate") -> None:
         with self._file.writing() as scratch:
             if self._format.text:
                 with scratch.open("w", encoding="utf-8") as file:
-                    file.writelines(self._stamped(iter(self._format.text(lips))))
+                    file.writelines(self._format.text(lips))
             elif self._format.write:
                 self._format.write(lips, scratch)
-
-    def _stamped(self, pieces: Iterator[str]) -> Iterator[str]:
-        """JSON starts with liptrace's stamp, on a line of its own."""
-        from liptrace.core.archive import stamp
-
-        if self._kind and self._file.suffix == ".json":
-            yield f"{{\n  {json.dumps(stamp(self._kind))[1:-1]},{next(pieces)[1:]}"
-        yield from pieces

@@ -22,7 +22,7 @@ from liptrace.cues.timing import choose_cues
 from liptrace.cues.vq import class_contours, class_phones, lip_classes, load_lip_model
 from liptrace.media.arrays import as_recording
 from liptrace.media.probe import probe
-from liptrace.pipeline.recording import stream_sound
+from liptrace.pipeline.sound import stream_sound
 
 if TYPE_CHECKING:
     from liptrace.correlate.conditional import ConditionalModel

@@ -1,12 +1,14 @@
 """Many lines of dialogue at once: their recordings, their scripts and their outputs."""
 
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from liptrace.core.errors import InputError, UsageError
-from liptrace.core.files import Inputs
+from liptrace.core.files import Inputs, names_folder
 from liptrace.core.text import claim_name
 from liptrace.cues.files import FORMATS, CueFile, choose_format
 from liptrace.formats.folders import SOUND_SUFFIXES, VIDEO_SUFFIXES, files_under
@@ -36,10 +38,16 @@ def find_recordings(paths: Sequence[str]) -> dict[str, Path]:
 
 
 def script_beside(recording: str) -> str | None:
-    """NAME.txt, if there is one."""
+    """NAME.txt, if there is one and it is not an earlier run's cues."""
     path = Path(recording)
     scripts = (path.parent / f"{path.stem}{suffix}" for suffix in (".txt", ".TXT"))
-    return next((str(script) for script in scripts if os.path.isfile(script)), None)  # noqa: PTH113
+    return next((str(s) for s in scripts if os.path.isfile(s) and not _holds_cues(s)), None)  # noqa: PTH113
+
+
+def _holds_cues(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return bool(re.fullmatch(rb"0\.00\t[A-HX]\r?\n", file.readline(20)))
+    return False
 
 
 def plan_lines(
@@ -63,7 +71,7 @@ def plan_lines(
     outputs = dict.fromkeys(recordings, output)
     is_folder = output is not None and (os.path.isdir(output) or output.endswith(("/", "\\")))  # noqa: PTH112
     if output is not None and (is_many or is_folder):
-        if Path(output).suffix and not is_folder:
+        if not names_folder(output):
             raise UsageError(f"{output}: several recordings need a folder as the output")
         suffix, taken = FORMATS[choose_format(export_format)].suffixes[0], set[str]()
         for path, place in recordings.items():
