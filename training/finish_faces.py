@@ -106,21 +106,21 @@ def accurate_logit(photos: Photos) -> list[float]:
     return [round(model.coef_.item(), 3), round(model.intercept_.item(), 3)]
 
 
-def export_network(name: str, data: Path, work: Path) -> nn.Module:
+def export_network(name: str, photos: Photos, work: Path) -> nn.Module:
     torch.manual_seed(0)
     net, inputs = trained(name, work)
     if isinstance(net, MouthNet):
-        refit_outer_lips(net, labelled_photos(data), inputs)
+        refit_outer_lips(net, photos, inputs)
     shipped, examples = ShippedMouth(net) if name == "mouth" else net, [one[:1] for one in inputs]
     export(shipped, staged(f"{name}.onnx"), *examples, free_axes=(2, 3) * (name == "detector"))
     quantise(name, zip(*(values.numpy() for values in inputs), strict=True), clips=name == "mouth")
     return net
 
 
-def finish(name: str, data: Path, work: Path) -> None:
-    net = export_network(name, data, work)
+def finish(name: str, photos: Photos, work: Path) -> None:
+    net = export_network(name, photos, work)
     if name == "mouth":
-        constants = json.dumps({"accurate_logit": accurate_logit(labelled_photos(data))})
+        constants = json.dumps({"accurate_logit": accurate_logit(photos)})
         staged("mouth.json").write_text(constants + "\n")
     run, finished = (
         torch.load(work / f"{name}.pt", map_location="cpu"),
@@ -132,8 +132,9 @@ def finish(name: str, data: Path, work: Path) -> None:
 
 def main() -> None:
     data, work = map(Path, sys.argv[1:3])
+    photos = labelled_photos(data)
     for name in sys.argv[3:] or NAMES:
-        finish(name, data, work)
+        finish(name, photos, work)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """The net that reads the mouth: a first answer from the whole crop, then a look at each point."""
 
-from functools import cache
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,20 +11,41 @@ from training.fitting import crop_reader, zeroed_linear
 COUNT = 20
 WIDTHS = (16, 32, 64, 160)
 OUTPUT_SCALE_PX = 4.0
-# Where the finest features are read around each point, in crop pixels.
-PROBES_PX = ((0.0, -2.5), (0.0, 0.0), (0.0, 2.5))
+# How far below each point the finest features are read, in crop pixels.
+PROBES_PX = (-2.5, 0.0, 2.5)
 LOCAL_WIDTH, NOTE_WIDTH = 64, 12
 
 
-@cache
-def _to_grid(stride: int, device: torch.device) -> Tensor:
-    return 2 / (torch.tensor(MOUTH_CROP_PX, device=device) - stride)
+class Sampler(nn.Module):
+    """Reads two maps near each point, bilinearly. As products, it exports faster than a grid."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        # The rows and columns to be weighed: their axis, their map's stride and the probe's offset.
+        lines = [(0, 2, 0.0), *((1, 2, offset) for offset in PROBES_PX), (0, 4, 0.0), (1, 4, 0.0)]
+        scales, shifts = [], []
+        for axis, stride, offset in lines:
+            places = torch.arange(MOUTH_CROP_PX[axis] // stride)
+            scales.append(torch.eye(2)[axis].expand(len(places), 2) / stride)
+            shifts.append(offset / stride - places)
+        self.register_buffer("scales", torch.cat(scales), persistent=False)
+        self.register_buffer("shifts", torch.cat(shifts), persistent=False)
 
-def features_at(maps: Tensor, points: Tensor, stride: int) -> Tensor:
-    """(n, a, b, channels) of (n, channels, rows, columns) maps, at (n, a, b, 2) crop pixels."""
-    grid = points * _to_grid(stride, points.device) - 1
-    return functional.grid_sample(maps, grid, align_corners=True).permute(0, 2, 3, 1)
+    def forward(self, fine: Tensor, middle: Tensor, points: Tensor) -> Tensor:
+        """(n * COUNT, features): the fine map's at each probe, and then the middle map's."""
+        (width, height), probes = (side // 2 for side in MOUTH_CROP_PX), len(PROBES_PX)
+        distances = functional.linear(points.view(-1, 2), self.scales, self.shifts).abs()
+        weights = torch.relu(1 - distances).view(-1, COUNT, len(self.shifts))
+        x, y, middle_x, middle_y = weights.split(
+            [width, probes * height, width // 2, height // 2], 2
+        )
+        columns = x @ fine.reshape(-1, WIDTHS[0] * height, width).transpose(1, 2)
+        probed = y.reshape(-1, probes, height) @ columns.view(-1, WIDTHS[0], height).transpose(1, 2)
+        rows = middle_y @ middle.permute(0, 2, 3, 1).reshape(
+            -1, height // 2, WIDTHS[1] * width // 2
+        )
+        under = middle_x.reshape(-1, 1, width // 2) @ rows.view(-1, width // 2, WIDTHS[1])
+        return torch.cat([probed.view(-1, probes * WIDTHS[0]), under.view(-1, WIDTHS[1])], 1)
 
 
 class MouthNet(nn.Module):
@@ -47,7 +66,7 @@ class MouthNet(nn.Module):
         lips = torch.from_numpy(MEAN_FACE[LIPS, :2]).float()
         lips = (lips - lips[:12].mean(0)) * MOUTH_CROP_PX[0] / MOUTH_CROP_EYE_DISTANCES
         self.register_buffer("mean_points", lips + (torch.tensor(MOUTH_CROP_PX) - 1) / 2)
-        self.register_buffer("probes", torch.tensor(PROBES_PX))
+        self.sample = Sampler()
 
     def forward(self, grey: Tensor, colours: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(n, 20, 2) crop pixels, (n, 22) of quality, and the first try at the pixels.
@@ -61,10 +80,9 @@ class MouthNet(nn.Module):
         hidden = self.body[4:-1](middle)
         values = self.body[-1](hidden)
         first = values[:, :-2].reshape(-1, COUNT, 2) * OUTPUT_SCALE_PX + self.mean_points
-        at = first.detach()[:, :, None]
-        probed = features_at(fine, at + self.probes, 2)
-        local = torch.cat([probed.flatten(2), features_at(middle, at, 4).flatten(2)], 2)
-        local = torch.relu(self.local(local) + self.roles)
-        correction = self.correction(torch.cat([self.note(local).flatten(1), hidden], 1))
-        quality = torch.cat([values[:, -2:], self.shown(local).flatten(1)], 1)
+        local = self.local(self.sample(fine, middle, first.detach())).view(-1, COUNT, LOCAL_WIDTH)
+        local = torch.relu(local + self.roles).view(-1, LOCAL_WIDTH)
+        notes = self.note(local).view(-1, COUNT * NOTE_WIDTH)
+        correction = self.correction(torch.cat([notes, hidden], 1))
+        quality = torch.cat([values[:, -2:], self.shown(local).view(-1, COUNT)], 1)
         return first + correction.reshape(-1, COUNT, 2), quality, first

@@ -12,8 +12,15 @@ from torch import Tensor
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, as_xy, transform
-from liptrace.faces.crops import LIPS, mouth_centre, mouth_crop_matrix, pose_of
-from liptrace.faces.mouth import MIRROR, MIRRORED_ORDER, mouth_crop
+from liptrace.faces.crops import (
+    LIPS,
+    MOUTH_CROP_PX,
+    colour_crop,
+    mouth_centre,
+    mouth_crop_matrix,
+    pose_of,
+)
+from liptrace.faces.mouth import MIRROR, MIRRORED_ORDER
 from training.mouth_net import MouthNet
 
 VIEWS = (1, 0.88 + 0.05j, 0.96 - 0.05j, 0.8 - 0.04j, 1.08 + 0.05j)
@@ -32,7 +39,7 @@ def refit_outer_lips(
     for (frame, label), view, mirrored in itertools.product(photos, VIEWS, (False, True)):
         matrix = mouth_crop_matrix(mouth_centre(label), pose_of(label).across * view)
         matrix = matrix @ MIRROR if mirrored else matrix
-        crops.append(mouth_crop(frame, matrix))
+        crops.append(colour_crop(frame, matrix, MOUTH_CROP_PX))
         lips = label[LIPS][MIRRORED_ORDER] if mirrored else label[LIPS]
         labels.append(transform(np.linalg.inv(matrix), lips))
     inputs = [torch.from_numpy(np.concatenate(planes)) for planes in zip(*crops, strict=True)]

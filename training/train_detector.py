@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from liptrace.faces.detector import MIDDLE_EYE_DISTANCE_PX, STRIDE_PX
+from liptrace.faces.detector import MID_GREY, MIDDLE_EYE_DISTANCE_PX, STRIDE_PX
 from training import augment
 from training.augment import each, happens, normal, uniform
 from training.face_training import parse_arguments, train
@@ -17,6 +17,7 @@ from training.material import Material
 SIDE_PX = 96
 SIZE = (SIDE_PX, SIDE_PX)
 FACES_PER_PATCH = 3
+PIXEL_UNIT = 64
 SHARES = {"fairface": 0.3, "clips": 0.1, "london": 0.03, "cfp": 0.03, "lfw": 0.14}
 SHARES |= {"cfp-side": 0.18, "london-side": 0.03, "turned": 0.14, "lfw-turned": 0.05}
 
@@ -32,7 +33,7 @@ class DetectorNet(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         """Per cell: face logit, x and y in cells, log size and angle."""
-        return self.body(pictures / 64 - 2)
+        return self.body((pictures - MID_GREY) / PIXEL_UNIT)
 
 
 def paste(material: Material, patch: Tensor, pose: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:

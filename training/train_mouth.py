@@ -11,7 +11,7 @@ from training import augment
 from training.augment import each, happens, normal, uniform
 from training.face_training import parse_arguments, train
 from training.material import Material
-from training.mouth_net import MouthNet, features_at
+from training.mouth_net import MouthNet
 
 SHARES = {"fairface": 0.55, "clips": 0.14, "london": 0.03, "cfp": 0.04}
 SHARES |= {"cfp-side": 0.08, "london-side": 0.01, "turned": 0.15}
@@ -52,7 +52,9 @@ def draw(material: Material, count: int) -> tuple[Tensor, ...]:
     hidden = augment.obstacles(crops, place, radius_px) * each(kind < 0.14)
     hidden += augment.face_masks(crops, points) * each(kind > 0.985)
     crops = augment.cover(crops, behind.flip(0), hidden, UNIT_PX)
-    shown = (1 - features_at(hidden, lips[:, :, None], 1).flatten(1)) * ~is_elsewhere[:, None]
+    grid = 2 * lips[:, :, None] / (lips.new_tensor(MOUTH_CROP_PX) - 1) - 1
+    covered = functional.grid_sample(hidden, grid, align_corners=True).flatten(1)
+    shown = (1 - covered) * ~is_elsewhere[:, None]
     grey, colours = augment.spoil(crops[:, :1], HARSHNESS), crops[:, 1:]
     return (
         grey,

@@ -124,6 +124,12 @@ def test_a_cut_to_a_closer_shot_is_one(clip):
     assert ([(len(track), track.person) for track in tracks], cuts) == ([(15, 0), (15, 0)], [15])
 
 
+def test_a_still_head_that_is_suddenly_elsewhere_is_a_cut(clip):
+    frames = [*clip.frames[:15], *np.roll(clip.frames[15:, :, ::-1], 35, axis=2)]
+    tracks, cuts = scenes.tracks_and_cuts(frames, clip.times)
+    assert ([len(track) for track in tracks], cuts) == ([15, 15], [15])
+
+
 def test_a_stalled_picture_that_catches_up_is_no_cut(clip):
     frames = [np.roll(frame, 2 * row - 30, 1) for row, frame in enumerate(clip.frames)]
     frames[12:18] = [frames[12]] * 6

@@ -18,16 +18,20 @@ SCRIPT = """
 import sys
 from importlib import import_module
 from pathlib import Path
+from liptrace.core.frame import Frame
+from testkit.face_sets import FaceSet
 from training import finish_faces, material
 
 work = Path(sys.argv[1])
 material.unpack(work)
 finish_faces.SAMPLES = 4
+faces = FaceSet.read(work / "sets/cfp.npz")
+photos = [(Frame.from_rgb(faces.rgb(0)), faces.points[0, :, :2])]
 for name in finish_faces.NAMES:
     start = f"training/checkpoints/{name}.pt"
     sys.argv[1:] = [str(work), "--steps=2", "--batch=6", "--rate=1e-5", f"--start={start}"]
     import_module(f"training.train_{name}").main()
-    finish_faces.export_network(name, work)
+    finish_faces.export_network(name, photos, work)
 """
 
 

@@ -92,20 +92,21 @@ class Frame:
         )
         return self._grey(both).reshape(2, half[1], half[0])
 
-    def resized(self, size: tuple[int, int]) -> Floats:
-        """The whole displayed picture at a (width, height)."""
-        return self.crop(stretch(size, self.size), size)
+    def resized(self, size: tuple[int, int], depth: int = cv2.CV_32F) -> Array:
+        """The whole displayed picture at a (width, height). `depth` is OpenCV's type of sample."""
+        to_plane = self.to_stored.dot(stretch(size, self.size)).tolist()
+        return self._grey(_sample(self.luma, to_plane, size, MOST_SAMPLES_PER_SIDE), depth)
 
     def thumbnail(self, size: tuple[int, int]) -> Floats:
         """A quick, rough `resized`, which stays turned as it is stored."""
         fine = (size[0] * MOST_SAMPLES_PER_SIDE, size[1] * MOST_SAMPLES_PER_SIDE)
         pixels = cv2.resize(self.luma, fine, interpolation=cv2.INTER_NEAREST)
-        return self._grey(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+        return self._grey(_shrunk(pixels, size))
 
-    def _grey(self, pixels: Array) -> Array:
+    def _grey(self, pixels: Array, depth: int = cv2.CV_32F) -> Array:
         black, white = self.levels
         gain = 255 / (white - black)
-        return cv2.addWeighted(pixels, gain, pixels, 0, -black * gain, dtype=cv2.CV_32F)
+        return cv2.addWeighted(pixels, gain, pixels, 0, -black * gain, dtype=depth)
 
 
 def _sample(
@@ -126,7 +127,14 @@ def _sample(
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA) if samples > 1 else pixels
+    return _shrunk(pixels, size) if samples > 1 else pixels
+
+
+def _shrunk(pixels: Array, size: tuple[int, int]) -> Array:
+    # OpenCV halves with vector instructions, but quarters without.
+    if len(pixels) == 4 * size[1]:
+        pixels = cv2.resize(pixels, (2 * size[0], 2 * size[1]), interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
 
 
 def stretch(source_size: tuple[int, int], target_size: tuple[int, int]) -> Floats:

@@ -8,11 +8,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from liptrace.core.arrays import Array
 
 SHIPPED_FOLDER = Path(__file__).parent.parent / "weights"
 # Training calibrates and tries new weights in a folder of its own, before they are installed.
 WEIGHTS_FOLDER = Path(os.environ.get("LIPTRACE_WEIGHTS", SHIPPED_FOLDER))
+REUSED_BYTES = 4 << 20
 
 
 @cache
@@ -22,6 +25,9 @@ def network(name: str) -> Callable[..., list[Array]]:
 
     # For programs that loaded it before liptrace, and for Windows builds that ignore the variable.
     onnxruntime.disable_telemetry_events()
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands
+    # each call's buffers back to the system, and their page faults double the time of a photo.
+    np.empty(REUSED_BYTES, np.uint8)
     options = onnxruntime.SessionOptions()
     # These nets take well under a millisecond: more threads would only fight the decoder.
     options.intra_op_num_threads = 1

@@ -27,6 +27,9 @@ LEAST_JUMP, JUMP_FACTOR = 0.06, 3.0
 MEMORY = 0.8
 # Two embeddings of one head, a moment apart, seldom fall below this cosine.
 LEAST_COSINE = 0.3
+# No head strays further from its path, in eye distances: by noise, and by accelerating. The network
+# has seen too little beyond this to be trusted there.
+STRAY, STRAY_PER_S2 = 0.35, 30.0
 # A false cut costs more than a missed jump cut. Chosen on the dev clips.
 CUT_PROBABILITY = 0.9
 SURROUNDINGS_EYE_DISTANCES, SURROUNDINGS_PX, CELLS = 3.0, 24, 6
@@ -47,6 +50,10 @@ class Motion:
     def is_jump(self, old: Pose, new: Pose) -> bool:
         return _movement(old, new) > max(LEAST_JUMP, JUMP_FACTOR * self.usual)
 
+    def stray(self, old: Pose, new: Pose, elapsed_s: float) -> float:
+        """How far the head is from where it was heading, in eye distances."""
+        return abs(new.centre - old.centre - self.velocity * elapsed_s) / abs(old.across)
+
     def add(self, old: Pose, new: Pose, elapsed_s: float) -> None:
         self.velocity = (new.centre - old.centre) / (elapsed_s or math.inf)
         self.usual += (1 - MEMORY) * (_movement(old, new) - self.usual)
@@ -63,6 +70,9 @@ def is_continued(earlier: Frame, before: Sighting, now: Sighting, motion: Motion
     # A picture of another shape is fitted anew, so everything in it jumps.
     if cosine <= LEAST_COSINE or now.frame.is_reshaped_from(before.frame):
         return cosine > LEAST_COSINE
+    elapsed_s = now.frame.time_s - before.frame.time_s
+    if motion.stray(before.fit.pose, now.fit.pose, elapsed_s) > STRAY + STRAY_PER_S2 * elapsed_s**2:
+        return False
     return cut_probability(cut_features(earlier, before, now, motion, cosine)) < CUT_PROBABILITY
 
 
@@ -80,7 +90,7 @@ def cut_features(
     change = cmath.log(new.across / old.across)
     amounts = (
         elapsed_s + 0.01,
-        abs(new.centre - old.centre - motion.velocity * elapsed_s) / abs(old.across) + 0.02,
+        motion.stray(old, new, elapsed_s) + 0.02,
         _movement(old, new) + 0.02,
         motion.usual + 0.01,
         abs(change.real) + 0.02,

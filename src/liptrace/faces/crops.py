@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from liptrace.core.arrays import Array, Floats
@@ -16,6 +17,8 @@ FACE_CROP_EYE_DISTANCES = 2.2
 MOUTH_CROP_EYE_DISTANCES = 1.3
 # The crop that tells people apart takes in the hair.
 HEAD_CROP_EYE_DISTANCES, HEAD_CENTRE = 2.7, -0.2j
+# For each side of a pixel. More of them read a large face no better, and are paid for every frame.
+MOST_SAMPLES, MOST_COLOUR_SAMPLES = 2, 1
 LIPS = slice(48, 68)
 # A pose rests on what speech does not move: mostly the eyes and nose, and never the lips.
 _TRUST = np.r_[[0.3] * 4, [0.1] * 9, [0.3] * 4, [0.4] * 10, [1.0] * 9, [1.0] * 12]
@@ -36,7 +39,9 @@ class Pose(NamedTuple):
 def _orientation(points: Array) -> tuple[Any, Any]:
     """`across` and the yaw in degrees, of (..., 68) points as x + iy."""
     # Where the mean face's own axes point in the picture, by least squares.
-    right, down, forward = _TO_AXES @ points[..., : LIPS.start].T
+    axes = _TO_AXES @ points[..., : LIPS.start].T
+    # For one face, Python's own numbers are several times quicker than NumPy's.
+    right, down, forward = axes.tolist() if axes.ndim == 1 else axes
     # However a head is turned, the squared lengths of its three axes in the picture sum to two.
     size = ((abs(right) ** 2 + abs(down) ** 2 + abs(forward) ** 2) / 2) ** 0.5
     direction = (right - 1j * down) / (abs(right - 1j * down) + 1e-12)
@@ -75,6 +80,17 @@ def head_crop_matrix(pose: Pose) -> Floats:
 
 def face_crop_matrix(pose: Pose) -> Floats:
     return crop_matrix(pose.centre, pose.across * FACE_CROP_EYE_DISTANCES, FACE_CROP_PX)
+
+
+def colour_crop(frame: Frame, matrix: Floats, size: tuple[int, int]) -> tuple[Floats, Floats]:
+    """A network's inputs: grey, and colour at half the size."""
+    grey = frame.crop(matrix, size, MOST_SAMPLES)
+    return grey[None, None], frame.colours(matrix, size, MOST_COLOUR_SAMPLES)[None]
+
+
+def in_picture(in_crop: Floats, matrix: Floats) -> Array:
+    """A network's (1, n, 2) points in a crop, as (n,) x + iy in the picture."""
+    return cv2.transform(in_crop, matrix[:2]).view(np.complex64).ravel().astype(complex)
 
 
 def thumbnail_of(frame: Frame, pose: Pose, eye_distances: float, side_px: int) -> Floats:

@@ -5,12 +5,13 @@ import cmath
 import cv2
 import numpy as np
 
-from liptrace.core.arrays import Array, Floats
-from liptrace.core.frame import Frame, stretch
+from liptrace.core.arrays import Array
+from liptrace.core.frame import Frame
 from liptrace.core.weights import network
 from liptrace.faces.crops import Pose
 
 STRIDE_PX = 8
+PIXELS_PER_GROUP, MARGIN_PX, MID_GREY = 8, 2, 128
 # The net knows eye distances from 10 to 22 px, so that halving the picture leaves no gap.
 MIDDLE_EYE_DISTANCE_PX = 15.0
 LEAST_EYE_DISTANCE_PX = 10.5
@@ -31,14 +32,12 @@ def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> 
     smallest_px = max(SMALLEST_FACE_PX / frame.detail, SMALLEST_FACE_SHARE * min(frame.size))
     smallest_px = min(smallest_px * 2**skipped_levels, max(min(frame.size) / 8, smallest_px))
     least_logit = LEAST_STILL_LOGIT if is_still else LEAST_LOGIT
-    found: list[tuple[float, Pose]] = []
-    for shrink in (1, 2**1.5) if is_still else (1,):
-        scale = LEAST_EYE_DISTANCE_PX / smallest_px / shrink
-        width, height = (max(round(side * scale), 1) for side in frame.size)
-        level: Array = frame.resized((width, height))
-        while min(level.shape) >= LEAST_EYE_DISTANCE_PX:
-            found += _candidates_in(level, frame.size, least_logit)
-            level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    scale = LEAST_EYE_DISTANCE_PX / smallest_px
+    width, height = (max(round(side * scale), 1) for side in frame.size)
+    levels = _halvings(frame.resized((width, height), cv2.CV_8U))
+    if is_still and len(levels) > 1:
+        levels += _halvings(cv2.resize(levels[1], None, fx=0.5**0.5, fy=0.5**0.5))
+    found = [one for level in levels for one in _candidates_in(level, frame.size, least_logit)]
     kept: list[Pose] = []
     for _, pose in sorted(found, key=lambda scored: -scored[0])[:MOST_CANDIDATES]:
         # Of two very different sizes either may be the false one, so both go on to be checked.
@@ -48,22 +47,42 @@ def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> 
     return kept
 
 
+def _halvings(level: Array) -> list[Array]:
+    """The picture, and each half of it that could still hold a face."""
+    levels = []
+    while min(level.shape) >= LEAST_EYE_DISTANCE_PX:
+        levels.append(level)
+        level = cv2.resize(level, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return levels
+
+
 def same_face(first: Pose, second: Pose) -> bool:
     """Two faces never lie so close, and one never lies within another."""
     return abs(first.centre - second.centre) < 0.6 * max(abs(first.across), abs(second.across))
 
 
+def grouped(level: Array) -> Array:
+    """The net's input: (1, rows, groups, pixels) of bytes, with a grey margin at the sides."""
+    right = PIXELS_PER_GROUP - MARGIN_PX + -level.shape[1] % PIXELS_PER_GROUP
+    level = cv2.copyMakeBorder(
+        level, 0, 0, MARGIN_PX, right, cv2.BORDER_CONSTANT, value=(MID_GREY,)
+    )
+    return level.reshape(1, len(level), -1, PIXELS_PER_GROUP)
+
+
 def _candidates_in(
-    level: Floats, picture_size: tuple[int, int], least_logit: float
+    level: Array, picture_size: tuple[int, int], least_logit: float
 ) -> list[tuple[float, Pose]]:
-    size = (level.shape[1], level.shape[0])
-    maps = network("detector")(level[None, None])[0][0]
-    is_peak = (maps[0] > least_logit) & (maps[0] >= cv2.dilate(maps[0], _NEIGHBOURS))
-    (x_scale, _, x0), (_, y_scale, y0), _ = stretch(size, picture_size).tolist()
-    candidates = []
+    height, width = level.shape
+    maps = network("detector")(grouped(level))[0][0]
+    if cv2.minMaxLoc(logits := maps[0])[1] <= least_logit:
+        return []
+    is_peak = logits >= np.maximum(cv2.dilate(logits, _NEIGHBOURS), least_logit)
+    x_scale, y_scale = picture_size[0] / width, picture_size[1] / height
+    origin, candidates = complex(x_scale - 1, y_scale - 1) / 2, []
     for row, column in zip(*(indices.tolist() for indices in is_peak.nonzero()), strict=True):
         logit, x, y, log_size, angle = maps[:, row, column].tolist()
-        centre = complex((column + x) * x_scale, (row + y) * y_scale) * STRIDE_PX + complex(x0, y0)
+        centre = complex((column + x) * x_scale, (row + y) * y_scale) * STRIDE_PX + origin
         across = MIDDLE_EYE_DISTANCE_PX * x_scale * cmath.exp(complex(log_size, angle))
         candidates.append((logit, Pose(centre, across)))
     return candidates

@@ -1,5 +1,7 @@
 """Follows the eyes and nose from one frame to the next, far more cheaply than a net places them."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
@@ -26,27 +28,33 @@ class Head:
     """The upper face in one frame, as a template for Lucas and Kanade's alignment."""
 
     def __init__(self, frame: Frame, pose: Pose) -> None:
-        image = _pattern(frame, pose)
-        self._pattern = image.ravel()
+        self._frame, self._pose = frame, pose
+
+    @cached_property
+    def _template(self) -> tuple[Array, Array, Array]:
+        """The pattern, its change with each motion, and the motions that best explain a change."""
+        image = _pattern(self._frame, self._pose)
+        del self._frame
         dx, dy = (
             cv2.Sobel(image, -1, *axis, ksize=1, scale=0.5).ravel() for axis in ((1, 0), (0, 1))
         )
-        self._changes = _MOTIONS[0] * dx + _MOTIONS[1] * dy
-        normal = self._changes @ self._changes.T
-        self._solver = cv2.invert(normal, flags=cv2.DECOMP_CHOLESKY)[1] @ self._changes
+        changes = _MOTIONS[0] * dx + _MOTIONS[1] * dy
+        inverse = cv2.invert(changes @ changes.T, flags=cv2.DECOMP_CHOLESKY)[1]
+        return image.ravel(), changes, inverse @ changes
 
     def pose_in(self, frame: Frame, pose: Pose) -> Pose | None:
         """From a pose near it. None where the head has moved too far, or looks different."""
+        pattern, changes, solver = self._template
         for _ in range(MOST_STEPS):
-            misses = self._pattern - _pattern(frame, pose).ravel()
-            step = self._solver.dot(misses)
+            misses = pattern - _pattern(frame, pose).ravel()
+            step = solver.dot(misses)
             x, y, zoom, turn = step.tolist()
             shift = complex(x, y) * SIDE_EYE_DISTANCES / SIDE_PX
             centre = pose.centre + pose.across * (PATCH_CENTRE + shift)
             across = pose.across * complex(1 + zoom, turn)
             pose = Pose(centre - across * PATCH_CENTRE, across)
             if abs(complex(x, y)) + abs(complex(zoom, turn)) * SIDE_PX / 3 < SETTLED_PX:
-                misses -= step.dot(self._changes)
+                misses -= step.dot(changes)
                 return pose if misses.dot(misses) < MOST_MISMATCH * len(misses) else None
         return None
 

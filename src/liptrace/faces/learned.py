@@ -10,15 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from liptrace.core.arrays import Array
-from liptrace.core.frame import Frame
-from liptrace.core.geometry import as_complex, as_xy, transform
+from liptrace.core.frame import MOST_SAMPLES_PER_SIDE, Frame
+from liptrace.core.geometry import as_xy
 from liptrace.core.scheme import IBUG_68
 from liptrace.core.weights import network
 from liptrace.faces.crops import (
     FACE_CROP_PX,
     LIPS,
+    MOST_SAMPLES,
     Pose,
     face_crop_matrix,
+    in_picture,
     mouth_centre,
     pose_and_yaw,
 )
@@ -36,6 +38,8 @@ KEEP_LOGIT = -1.5
 SETTLED = 0.1
 MOST_PASSES = 3
 SMALLEST_EYE_DISTANCE_PX = 10
+# Up to this size, two samples for each side of a crop's pixel cover nearly all of it.
+LARGE_EYE_DISTANCE_PX = 150
 PLACING_INTERVAL_S = 0.27
 # The share of the lower lip's own movement that each point of the jaw line follows.
 _JAW_SHARES = np.pad(0.6 * np.sin(np.linspace(0, np.pi, 17)) ** 2, (0, 51))
@@ -111,13 +115,13 @@ class LearnedModel:
             placed = first and _place_parts(frame, first.pose)
             if not placed or any(same_face(placed.pose, pose) for pose in taken):
                 continue
-            mouth = _mouth_of(frame, placed)
+            if placed.logit + MOST_MOUTH_LOGIT < self._start_logit:
+                continue
+            across = placed.pose.across
             if self._is_still:
-                mouth = read_mouth_carefully(
-                    frame, mouth.centre, placed.pose.across, placed.yaw_deg
-                )
-            elif mouth.is_seen:
-                mouth = read_mouth(frame, mouth.centre, placed.pose.across)
+                mouth = read_mouth_carefully(frame, placed.mouth_centre, across, placed.yaw_deg)
+            elif (mouth := _mouth_of(frame, placed)).is_seen:
+                mouth = read_mouth(frame, mouth.centre, across)
             if placed.logit + min(max(mouth.seen_logit, 0), MOST_MOUTH_LOGIT) >= self._start_logit:
                 fits.append(_key_fit(frame, placed, mouth))
                 taken.append(placed.pose)
@@ -170,10 +174,12 @@ def _carried_on(frame: Frame, before: _LearnedFit) -> _LearnedFit | None:
 def _place_parts(frame: Frame, pose: Pose) -> _Placed | None:
     for _ in range(MOST_PASSES):
         matrix = face_crop_matrix(pose)
-        in_crop, logits = network("face")(frame.crop(matrix, FACE_CROP_PX)[None, None])
+        is_large = abs(pose.across) * frame.detail > LARGE_EYE_DISTANCE_PX
+        crop = frame.crop(matrix, FACE_CROP_PX, MOST_SAMPLES_PER_SIDE if is_large else MOST_SAMPLES)
+        in_crop, logits = network("face")(crop[None, None])
         if logits[0] < KEEP_LOGIT:
             return None
-        points, before = as_complex(transform(matrix, in_crop[0])), pose
+        points, before = in_picture(in_crop, matrix), pose
         pose, yaw_deg = pose_and_yaw(points)
         moved = abs(pose.centre - before.centre) + abs(pose.across - before.across) / 2
         if moved < SETTLED * abs(pose.across):

@@ -2,24 +2,23 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from liptrace.core.arrays import Array, Floats, sigmoid
+from liptrace.core.arrays import Array, sigmoid
 from liptrace.core.frame import Frame
 from liptrace.core.weights import calibration, network
-from liptrace.faces.crops import LIPS, MOUTH_CROP_PX, mouth_crop_matrix
+from liptrace.faces.crops import LIPS, MOUTH_CROP_PX, colour_crop, in_picture, mouth_crop_matrix
 from liptrace.faces.mean_face import MIRROR_68
 
 SEEN_LOGIT = -0.5
-# For each side of a pixel. More of them read a large face no better, and are paid for every frame.
-MOST_SAMPLES, MOST_COLOUR_SAMPLES = 2, 1
 MIRROR = np.array([[-1, 0, MOUTH_CROP_PX[0] - 1], [0, 1, 0], [0, 0, 1]])
 MIRRORED_ORDER = MIRROR_68[LIPS] - LIPS.start
-# The turns and scales of the crops that a careful reading averages, each also mirrored.
-CAREFUL_VIEWS = (0.88 + 0.05j, 0.96 - 0.05j)
-# A face from the side is also read with more of its outline.
-SIDE_VIEWS, SIDE_YAW_DEG = (*CAREFUL_VIEWS, 1.04 + 0.06j, 1.12 - 0.06j), 45
+# The scales and tilts of the crops that a careful reading averages, each also mirrored.
+CAREFUL_VIEWS = (0.9 + 0j,)
+# A face from the side is harder, and is also read with more of its outline.
+SIDE_VIEWS, SIDE_YAW_DEG = (0.88 + 0.05j, 0.96 - 0.05j, 1.04 + 0.06j, 1.12 - 0.06j), 45
+# A crop that was further than this from the mouth's centre, in eye distances, is cut again.
+OFF_CENTRE = 0.04
 
 
 class Mouth(NamedTuple):
@@ -44,20 +43,12 @@ class Mouth(NamedTuple):
         return float(sigmoid(self.seen_logit) * sigmoid(slope * self.log_error + intercept))
 
 
-def mouth_crop(
-    frame: Frame, matrix: Floats, size: tuple[int, int] = MOUTH_CROP_PX
-) -> tuple[Floats, Floats]:
-    """A network's inputs: grey, and colour at half the size."""
-    grey = frame.crop(matrix, size, MOST_SAMPLES)
-    return grey[None, None], frame.colours(matrix, size, MOST_COLOUR_SAMPLES)[None]
-
-
 def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool = False) -> Mouth:
     matrix = mouth_crop_matrix(centre, across)
     if mirrored:
         matrix = matrix @ MIRROR
-    in_crop, quality = network("mouth")(*mouth_crop(frame, matrix))
-    points = cv2.transform(in_crop, matrix[:2]).view(np.complex64).ravel()
+    in_crop, quality = network("mouth")(*colour_crop(frame, matrix, MOUTH_CROP_PX))
+    points = in_picture(in_crop, matrix)
     log_error, seen_logit = quality[0, :2].tolist()
     if not frame.holds(centre):
         seen_logit = -20.0
@@ -68,9 +59,12 @@ def read_mouth(frame: Frame, centre: complex, across: complex, *, mirrored: bool
 
 def read_mouth_carefully(frame: Frame, centre: complex, across: complex, yaw_deg: float) -> Mouth:
     """The mean of several readings, whose errors partly cancel."""
-    readings = [
-        read_mouth(frame, centre, across * view, mirrored=mirrored)
-        for view in (SIDE_VIEWS if abs(yaw_deg) > SIDE_YAW_DEG else CAREFUL_VIEWS)
-        for mirrored in (False, True)
-    ]
-    return Mouth(*(np.mean(values, axis=0) for values in zip(*readings, strict=True)))
+    readings: list[Mouth] = []
+    for view in SIDE_VIEWS if abs(yaw_deg) > SIDE_YAW_DEG else CAREFUL_VIEWS:
+        for mirrored in (False, True):
+            mouth = read_mouth(frame, centre, across * view, mirrored=mirrored)
+            if abs(mouth.centre - centre) > OFF_CENTRE * abs(across):
+                mouth = read_mouth(frame, mouth.centre, across * view, mirrored=mirrored)
+            readings.append(mouth)
+            centre = mouth.centre
+    return Mouth._make(sum(values) / len(readings) for values in zip(*readings, strict=True))

@@ -8,8 +8,7 @@ import numpy as np
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.frame import Frame
 from liptrace.core.weights import network
-from liptrace.faces.crops import HEAD_CROP_PX, Pose, head_crop_matrix
-from liptrace.faces.mouth import MOST_COLOUR_SAMPLES, MOST_SAMPLES
+from liptrace.faces.crops import HEAD_CROP_PX, Pose, colour_crop, head_crop_matrix
 
 # A track is sampled at its start, and then at intervals that double from this.
 FIRST_INTERVAL_S = 0.3
@@ -20,17 +19,13 @@ SAME_PERSON = 0.48
 COSINE_PER_DEG = 0.07 / 80
 
 
-def head_crop(frame: Frame, pose: Pose) -> tuple[Floats, Floats]:
-    """The network's inputs: grey, and colour at half the size."""
-    view = head_crop_matrix(pose), HEAD_CROP_PX
-    return frame.crop(*view, MOST_SAMPLES)[None, None], frame.colours(*view, MOST_COLOUR_SAMPLES)[
-        None
-    ]
+def _head_crop(frame: Frame, pose: Pose) -> tuple[Floats, Floats]:
+    return colour_crop(frame, head_crop_matrix(pose), HEAD_CROP_PX)
 
 
 def embedding_of(frame: Frame, pose: Pose) -> Floats:
     """A vector of unit length. The cosine between two says how alike the faces are."""
-    return network("person")(*head_crop(frame, pose))[0][0]
+    return network("person")(*_head_crop(frame, pose))[0][0]
 
 
 class PersonSampler:
@@ -38,22 +33,31 @@ class PersonSampler:
 
     def __init__(self) -> None:
         self._crops: list[tuple[Floats, Floats]] = []
+        # It is cropped a frame later, which spares a photo the work.
+        self._pending: tuple[Frame, Pose] | None = None
         self._total: Array = np.zeros(1, np.float32)
         self._due_s, self._interval_s = -np.inf, FIRST_INTERVAL_S
 
     def push(self, frame: Frame, pose: Pose) -> None:
+        self._crop_pending()
         if frame.time_s >= self._due_s:
-            self._crops.append(head_crop(frame, pose))
+            self._pending = frame, pose
             self._due_s, self._interval_s = frame.time_s + self._interval_s, 2 * self._interval_s
 
     def embedding(self) -> Floats:
         """Of unit length, from all the crops so far, which are then dropped."""
+        self._crop_pending()
         # Each is also mirrored, since the errors of the two partly cancel.
         for crop, way in itertools.product(self._crops, (1, -1)):
             planes = (np.ascontiguousarray(one[..., ::way]) for one in crop)
             self._total = self._total + network("person")(*planes)[0][0]
         self._crops.clear()
         return self._total / np.linalg.norm(self._total)
+
+    def _crop_pending(self) -> None:
+        if self._pending:
+            self._crops.append(_head_crop(*self._pending))
+            self._pending = None
 
 
 def likenesses(embeddings: Floats, yaws_deg: Floats) -> Floats:

@@ -89,7 +89,7 @@ class _GrowingTrack(Generic[Reader]):
         """`frame_times` and the track's frame numbers start at `since_frame`."""
         rows = slice(max(since_frame - self.first_frame, 0), None)
         landmarks, first = self._landmarks.array()[rows], max(self.first_frame - since_frame, 0)
-        track = Track(
+        return Track(
             0,
             frame_times[first:][: len(landmarks)],
             landmarks,
@@ -97,9 +97,9 @@ class _GrowingTrack(Generic[Reader]):
             scheme,
             first,
             visible=self._visible.array()[rows],
+            yaw_deg=yaw_deg_of(landmarks) if scheme == IBUG_68 else np.empty(0),
             rotation_deg=self.rotation_deg,
         )
-        return replace(track, yaw_deg=yaw_deg_of(landmarks)) if scheme == IBUG_68 else track
 
 
 def _thumbnail(frame: Frame, fit: Fit) -> Floats:

@@ -8,7 +8,7 @@ from liptrace.core.clock import Sound
 from liptrace.core.frame import Frame
 from liptrace.media.footage import Damage, Footage
 from liptrace.media.info import MediaInfo
-from liptrace.media.photo import read_photo
+from liptrace.media.photo import photo_frame
 from liptrace.media.prefetch import PrefetchQueue
 
 QUEUE_BYTES = 32 << 20
@@ -43,7 +43,7 @@ class Decoder:
         self._is_used = True
         if self._queue:
             return iter(self._queue)
-        return iter([Frame.from_rgb(read_photo(self._info.path, "RGB"))] * self._wants_video)
+        return iter([photo_frame(self._info)] if self._wants_video else [])
 
     def _produce(self, queue: PrefetchQueue[Frame | Sound]) -> None:
         with closing(iter(self._footage)) as items:

@@ -48,11 +48,13 @@ class VideoInfo:
         That picture covers `shown_size` displayed pixels, along its own axes, and is centred.
         """
         size = size or self.stored_size
-        scale = np.divide(size, shown_size or self.stored_size)
-        matrix = np.eye(3)
-        matrix[:2, :2] = scale[:, None] * self.orientation
-        matrix[:2, 2] = (np.subtract(size, 1) - matrix[:2, :2] @ np.subtract(self.size, 1)) / 2
-        return matrix
+        rows, (width, height) = [], self.size
+        for side, shown, (x, y) in zip(
+            size, shown_size or self.stored_size, self.orientation, strict=True
+        ):
+            across, down = x * side / shown, y * side / shown
+            rows.append([across, down, (side - 1 - across * (width - 1) - down * (height - 1)) / 2])
+        return np.array([*rows, [0, 0, 1]])
 
 
 @dataclass(frozen=True)

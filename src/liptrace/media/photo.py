@@ -1,17 +1,21 @@
-"""Photos, read by Pillow: FFmpeg does not apply their EXIF orientation."""
+"""Photos. Pillow reads their headers, since FFmpeg does not apply an EXIF orientation."""
 
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import av
 import numpy as np
 
 from liptrace.core.arrays import Array
 from liptrace.core.errors import InputError
-from liptrace.media.info import UPRIGHT, Orientation, turned
+from liptrace.core.frame import Frame
+from liptrace.media.display import PLANAR_FORMATS, Display
+from liptrace.media.info import UPRIGHT, MediaInfo, Orientation, turned
+from liptrace.media.pictures import Picture
 from liptrace.media.source import open_file
 
 if TYPE_CHECKING:
@@ -59,8 +63,23 @@ def photo_header(path: Path) -> tuple[tuple[int, int], str, Orientation]:
         return size, str(image.format).lower(), orientation
 
 
+def photo_frame(info: MediaInfo) -> Frame:
+    """A plain JPEG gives its own planes, in half the time of making RGB and converting it back."""
+    video = info.require_video()
+    if video.codec in ("jpeg", "mpo"):
+        codec = av.CodecContext.create("mjpeg", "r")
+        codec.thread_count, codec.options = 1, {"err_detect": "explode"}
+        # Pillow is the judge of a file that FFmpeg objects to.
+        with open_file(info.path) as file, suppress(av.FFmpegError):
+            for picture in codec.decode(av.Packet(file.read())):
+                width, height = size = picture.width, picture.height
+                if size == video.stored_size and picture.format.name.startswith(PLANAR_FORMATS):
+                    return Display(video).frame(Picture(0.0, picture, width / height))
+    return Frame.from_rgb(read_photo(info.path, "RGB"))
+
+
 def read_photo(path: Path, mode: str) -> Array:
-    """The displayed picture as uint8, in Pillow's mode "L" or "RGB"."""
+    """The displayed picture as uint8, in Pillow's mode "L" or "RGB". It is read-only."""
     from PIL import Image, ImageOps
 
     with _open_photo(path) as image:
@@ -73,4 +92,4 @@ def read_photo(path: Path, mode: str) -> Array:
         elif image.has_transparency_data:
             paper = Image.new("RGBA", image.size, "white")
             image = Image.alpha_composite(paper, image.convert("RGBA"))
-        return np.array(image.convert(mode))
+        return np.asarray(image if image.mode == mode else image.convert(mode))

@@ -26,7 +26,7 @@ def rgb_frames(info: MediaInfo) -> Iterator[tuple[float, Array]]:
     """The times and frames that `Decoder` gives, as (rows, columns, 3) of uint8."""
     video = info.require_video()
     if info.is_photo:
-        yield 0.0, read_photo(info.path, "RGB")
+        yield 0.0, read_photo(info.path, "RGB").copy()
         return
     with open_timeline(info) as timeline:
         display = Display(video)
@@ -40,7 +40,7 @@ def read_rgb(info: MediaInfo, time_s: float) -> Array:
     """The frame on screen at that time; the first or the last for a time outside the video."""
     video = info.require_video()
     if info.is_photo:
-        return read_photo(info.path, "RGB")
+        return read_photo(info.path, "RGB").copy()
     picture = None
     for margin_s in SEEK_MARGINS_S if time_s > LONGEST_SKIM_S else ():
         with suppress(av.FFmpegError):
