@@ -66,7 +66,7 @@ plugins:
             heading_level: 3
             inherited_members: true
             members_order: source
-            extensions: [.ci/parameters.py]
+            extensions: [dataclasses, .ci/parameters.py]
             # These methods are for the package's own use.
             filters: ["!^_", "!^(of|place|from_archive|push_decoded)$"]
             show_bases: false
