@@ -13,6 +13,7 @@ from liptrace.scoring.job import score_sync
 from liptrace.scoring.reference import lip_distance
 from testkit import poor_sync
 from testkit.faults import call, replaced_sound
+from testkit.programmes import joined
 from testkit.recordings import write_clip
 
 
@@ -41,6 +42,11 @@ def test_the_offset_is_kept_apart_from_the_score(scored, talk, whole):
 def test_pauses_and_loudness_do_not_count(scored, talk, whole):
     padded = scored(poor_sync.with_silence(replace(talk, sound=talk.sound / 10), 1))
     assert (padded.score, padded.speech_s) == pytest.approx((whole.score, whole.speech_s), rel=0.1)
+
+
+def test_a_short_clip_scores_as_it_does_played_twice(scored, talk):
+    short = talk.between(0, 3)
+    assert scored(short).score == pytest.approx(scored(joined([short, short])).score, rel=0.1)
 
 
 def test_worse_sync_scores_lower(scored, talk, whole):

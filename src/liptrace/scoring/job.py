@@ -157,7 +157,13 @@ def _people(reading: Reading, tracks: Iterable[Track]) -> Iterator[_Person]:
         offset_ms = matched[-1].offset_ms if matched else None
         expected = OffsetCurve.constant((offset_ms if matched else sync.offset_ms) or 0)
         listening = np.setdiff1d(anyones_cells, _cells_of(turns))
-        scored = score_cells(lips.values(), reading.sound, expected, skipped_cells=listening)
+        scored = score_cells(
+            lips.values(),
+            reading.sound,
+            expected,
+            is_measured=bool(matched),
+            skipped_cells=listening,
+        )
         if only_listens := not turns and scored.speech_s.sum() < LEAST_SPEECH_S:
             scored = score_cells(lips.values(), reading.sound, expected)
         unheard = _cells_of(span for span in turns if not span.is_matched)
