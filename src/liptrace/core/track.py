@@ -1,7 +1,7 @@
 """One face, followed through consecutive frames of one shot."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from liptrace.core.arrays import Array, Floats
 from liptrace.core.scheme import IBUG_68, PointScheme
 
 _UNSET: Any = None
-_SAVED_ARRAYS = ("times", "landmarks", "confidence", "visible", "yaw_deg")
+_PER_FRAME = ("times", "landmarks", "confidence", "visible", "yaw_deg")
 _SAVED_NUMBERS = ("id", "first_frame", "person", "rotation_deg")
 
 
@@ -80,6 +80,10 @@ class Track:
         span = f"{self.times[0]:.2f} to {self.times[-1]:.2f} s"
         return f"Track(id={self.id}, {len(self)} frames, {span}, {self.scheme.name})"
 
+    def take(self, rows: slice | Array) -> "Track":
+        """Give the track with only these frames. Its `first_frame` stays as it is."""
+        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_FRAME})
+
     def points(self, role: str) -> Floats:
         """Give the (n, k, 2) points that play a role of the scheme, such as "outer_upper_lip"."""
         return self.landmarks[:, self.scheme.role(role)]
@@ -109,7 +113,7 @@ def tracks_to_archive(tracks: Sequence[Track], settings: Mapping[str, Any]) -> A
         {name: getattr(track, name) for name in _SAVED_NUMBERS} | {"scheme": track.scheme.to_json()}
         for track in tracks
     ]
-    arrays = {f"{name}_{t.id}": getattr(t, name) for t in tracks for name in _SAVED_ARRAYS}
+    arrays = {f"{name}_{t.id}": getattr(t, name) for t in tracks for name in _PER_FRAME}
     return Archive("tracks", {"tracks": entries, "settings": settings}, arrays)
 
 
@@ -118,7 +122,7 @@ def tracks_from_archive(archive: Archive) -> list[Track]:
     tracks = []
     for saved in archive.meta["tracks"]:
         fields = {name: saved[name] for name in _SAVED_NUMBERS if name in saved}
-        keys = {name: f"{name}_{saved['id']}" for name in _SAVED_ARRAYS}
+        keys = {name: f"{name}_{saved['id']}" for name in _PER_FRAME}
         fields |= {name: archive.arrays[key] for name, key in keys.items() if key in archive.arrays}
         tracks.append(Track(scheme=PointScheme.from_json(saved["scheme"]), **fields))
     return tracks

@@ -17,9 +17,18 @@ QUEUE_BYTES = 32 << 20
 class Decoder:
     """Iterate it once, inside `with`. `damage` is known when the iteration has ended."""
 
-    def __init__(self, info: MediaInfo, *, video: bool = True, audio_track: int | None) -> None:
+    def __init__(
+        self,
+        info: MediaInfo,
+        *,
+        video: bool = True,
+        audio_track: int | None,
+        shares_cores: bool = False,
+    ) -> None:
         self._info, self._wants_video = info, video
-        self._footage = Footage(info, video=video, audio_track=audio_track)
+        self._footage = Footage(
+            info, video=video, audio_track=audio_track, shares_cores=shares_cores
+        )
         self._queue: PrefetchQueue[Frame | Sound] | None = None
         self._is_used = False
 

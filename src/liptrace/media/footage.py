@@ -40,15 +40,22 @@ class Damage:
 class Footage:
     """Frames and sound each come in order, and interleaved roughly as the file stores them.
 
-    `damage` is known when a pass has ended.
+    `damage` is known when a pass has ended. `shares_cores` is as for `PictureReader`.
     """
 
-    def __init__(self, info: MediaInfo, *, video: bool = True, audio_track: int | None) -> None:
+    def __init__(
+        self,
+        info: MediaInfo,
+        *,
+        video: bool = True,
+        audio_track: int | None,
+        shares_cores: bool = False,
+    ) -> None:
         if audio_track is not None:
             info.require_audio(audio_track)
         elif video:
             info.require_video()
-        self._info = info
+        self._info, self._shares_cores = info, shares_cores
         self._audio_track = None if audio_track is None else info.audio_tracks[audio_track]
         self._video = info.video if video else None
         self.damage = Damage()
@@ -84,8 +91,9 @@ class Footage:
     def _items(
         self, timeline: Timeline, shown: Callable[[Frame, av.VideoFrame], Shown]
     ) -> Iterator[Shown | Sound]:
-        pictures = PictureReader(timeline, self._video) if self._video else None
-        display = Display(self._video) if self._video and not timeline.is_live else None
+        video, shares_cores = self._video, self._shares_cores
+        pictures = PictureReader(timeline, video, shares_cores=shares_cores) if video else None
+        display = Display(video) if video and not timeline.is_live else None
         sounds = None if self._audio_track is None else MonoReader(timeline, self._audio_track)
         for packet in chain(timeline.packets(), [None]):
             if pictures and (packet is None or packet.stream is pictures.stream):

@@ -19,6 +19,8 @@ LONGEST_REORDERING_S = 1.0
 # Each thread holds pictures of its own, and small ones decode faster than threads start.
 MOST_THREADS = 8
 LEAST_PIXELS_FOR_THREADS = 200_000
+# Up to this size, one core decodes about as fast as another measures the pictures.
+MOST_PIXELS_FOR_ONE_CORE = 1_100_000
 
 
 class Picture(NamedTuple):
@@ -29,18 +31,27 @@ class Picture(NamedTuple):
     aspect: float
 
 
-class PictureReader:
-    """Takes a stream's packets, and gives its pictures in the order shown."""
+def _thread_count(pixels: int, shares_cores: bool) -> int:
+    cores = thread_budget() - (shares_cores and pixels <= MOST_PIXELS_FOR_ONE_CORE)
+    if cores < 2 or pixels < LEAST_PIXELS_FOR_THREADS:
+        return 1
+    # Threads wait for each other's pictures, so it takes a spare one to keep the cores busy.
+    return min(cores + 1, MOST_THREADS)
 
-    def __init__(self, timeline: Timeline, video: VideoInfo) -> None:
+
+class PictureReader:
+    """Takes a stream's packets, and gives its pictures in the order shown.
+
+    `shares_cores` says that the pictures go to work that keeps a core busy by itself.
+    """
+
+    def __init__(self, timeline: Timeline, video: VideoInfo, *, shares_cores: bool = False) -> None:
         self.stream = cast(av.VideoStream, timeline.container.streams[video.stream_index])
         self._timeline = timeline
         self._clock = timeline.clocks[video.stream_index]
         self._period_s = 1 / video.rate_hz
         self._codec = self.stream.codec_context
-        cores = thread_budget() if math.prod(video.size) >= LEAST_PIXELS_FOR_THREADS else 1
-        # Threads wait for each other's pictures, so it takes a spare one to keep the cores busy.
-        self._codec.thread_count = min(cores + 1, MOST_THREADS) if cores > 1 else 1
+        self._codec.thread_count = _thread_count(math.prod(video.size), shares_cores)
         self._codec.thread_type = ThreadType.AUTO
         # AVI stores no presentation times: its nth picture shown takes its nth packet's slot.
         self._has_slots = timeline.format == "avi"
@@ -89,8 +100,10 @@ class PictureReader:
 
     def _aspect_of(self, picture: av.VideoFrame) -> float:
         size = picture.width, picture.height
-        # The decoder may already have moved on to pictures of another size.
-        if size == (self._codec.width, self._codec.height) or size not in self._aspects:
+        # It changes only at a key frame. The decoder may already have moved on to another size.
+        if size not in self._aspects or (
+            picture.key_frame and size == (self._codec.width, self._codec.height)
+        ):
             pixel_aspect = self._codec.sample_aspect_ratio
             if not self._aspects or pixel_aspect == self._first_pixel_aspects[0]:
                 pixel_aspect = self._first_pixel_aspects[1]

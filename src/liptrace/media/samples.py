@@ -20,10 +20,12 @@ LOUDEST_SAMPLE = 2.0**16
 
 def as_floats(sound: av.AudioFrame) -> Floats:
     """(channels, n), full scale at 1, in a type wide enough to lose nothing."""
+    kind = sound.format
+    # Most codecs give this, and PyAV's own conversion of it takes as long as the decoding.
+    if kind.name == "fltp":
+        return np.array([np.frombuffer(plane, np.float32, sound.samples) for plane in sound.planes])
     values: Array = sound.to_ndarray()
-    if sound.format.is_packed:
-        values = values.reshape(sound.samples, -1).T
-    return at_full_scale(values)
+    return at_full_scale(values.reshape(sound.samples, -1).T if kind.is_packed else values)
 
 
 def at_full_scale(values: Array) -> Floats:
@@ -53,6 +55,7 @@ class SampleReader:
         self._clock = timeline.clocks[self.stream.index]
         self._codec = self.stream.codec_context
         self._codec.thread_count = 1
+        self._tick_s = self.stream.time_base or Fraction(1)
         self.rate_hz, self.layout = self._codec.sample_rate, self._codec.layout
         self._kind: tuple[int, str, str] | None = None
         self._converter: av.AudioResampler | None = None
@@ -93,7 +96,7 @@ class SampleReader:
             if kind[:2] != (self.rate_hz, self.layout.name):
                 self._converter = av.AudioResampler("flt", self.layout, self.rate_hz, threads=1)
         self._kind = kind
-        sound.time_base = self.stream.time_base or Fraction(1)
+        sound.time_base = self._tick_s
         return sounds + (self._converter.resample(sound) if self._converter else [sound])
 
     def _flush_converter(self) -> list[av.AudioFrame]:
