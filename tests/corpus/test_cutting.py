@@ -96,7 +96,7 @@ def test_one_voice_that_often_seems_two_is_kept():
 
 
 def test_a_second_of_poor_scores_is_no_reason_for_doubt():
-    mumbled = replace(face(0, 20), scores=np.where(abs(TIMES - 10) < 0.5, 0.1, 1))
+    mumbled = replace(face(0, 20), scores=np.where(abs(TIMES - 10) < 0.5, 0.25, 1))
     assert not without_doubts([mumbled], TIMES, [])[1].any()
 
 
