@@ -100,10 +100,8 @@ class PictureReader:
 
     def _aspect_of(self, picture: av.VideoFrame) -> float:
         size = picture.width, picture.height
-        # It changes only at a key frame. The decoder may already have moved on to another size.
-        if size not in self._aspects or (
-            picture.key_frame and size == (self._codec.width, self._codec.height)
-        ):
+        # The decoder may already have moved on to pictures of another size.
+        if size == (self._codec.width, self._codec.height) or size not in self._aspects:
             pixel_aspect = self._codec.sample_aspect_ratio
             if not self._aspects or pixel_aspect == self._first_pixel_aspects[0]:
                 pixel_aspect = self._first_pixel_aspects[1]
