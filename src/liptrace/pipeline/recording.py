@@ -154,7 +154,8 @@ def scan_file(
     if with_sound and not is_chosen:
         audio_track = info.default_audio_track
     is_partial, key_times = False, []
-    with single_threaded(), Decoder(info, audio_track=audio_track) as decoder:
+    decoder = Decoder(info, audio_track=audio_track, shares_cores=features is not None)
+    with single_threaded(), decoder:
         for item in decoder:
             if isinstance(item, Sound):
                 scanner.push_sound(item)

@@ -20,7 +20,6 @@ from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.features.settings import FeatureSettings
 from liptrace.sync.signals import DescriptorExtractor
 
-_PER_FRAME = ("times", "landmarks", "confidence", "visible", "yaw_deg")
 # Of 8 kB each. Past this many, every face's crops are measured as they come.
 MOST_WAITING_CROPS = 8000
 
@@ -74,8 +73,7 @@ class Scan:
         for track, descriptors in self.lips:
             rows = slice(max(first - track.first_frame, 0), max(stop - track.first_frame, 0))
             if len(track.times[rows]):
-                parts = {name: getattr(track, name)[rows] for name in _PER_FRAME}
-                part = replace(track, first_frame=max(track.first_frame - first, 0), **parts)
+                part = replace(track.take(rows), first_frame=max(track.first_frame - first, 0))
                 faces.append(ScannedFace(part, descriptors[rows], None))
         return Scan(self.frame_times[first:stop], [], faces, self.spectrogram, self.is_smoothed)
 
