@@ -39,7 +39,9 @@ def single_threaded() -> Iterator[None]:
     with ExitStack() as restore:
         if _limiting.acquire(blocking=False):
             restore.callback(_limiting.release)
-            restore.enter_context(_pools().limit(limits=1, user_api="blas"))
+            for pool in _pools():
+                restore.callback(pool.set_num_threads, pool.num_threads)
+                pool.set_num_threads(1)
             restore.callback(cv2.setNumThreads, cv2.getNumThreads())
             cv2.setNumThreads(1)
         yield
@@ -50,4 +52,4 @@ def _pools() -> Any:
     from threadpoolctl import ThreadpoolController
 
     # Its scan can deadlock with a thread that loads a library, so start ours only after it.
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

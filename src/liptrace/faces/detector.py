@@ -20,6 +20,8 @@ LEAST_EYE_DISTANCE_PX = 10.5
 SMALLEST_FACE_PX = 15.0
 SMALLEST_FACE_SHARE = 1 / 50
 LEAST_LOGIT, LEAST_STILL_LOGIT = -2.0, -3.5
+# A photo is a portrait if it has a clear face whose eye distance is this share of its shorter side.
+CLEAR_LOGIT, PORTRAIT_SHARE = 2.0, 0.22
 MOST_CANDIDATES = 100
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -27,7 +29,8 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> list[Pose]:
     """Likely faces, best first. Each skipped level doubles the smallest size, at 1/4 the cost.
 
-    A still picture is seen only once: it is also searched between levels, and for fainter faces.
+    A still picture is seen only once: unless it is a portrait, it is also searched between
+    levels, and for fainter faces.
     """
     smallest_px = max(SMALLEST_FACE_PX / frame.detail, SMALLEST_FACE_SHARE * min(frame.size))
     smallest_px = min(smallest_px * 2**skipped_levels, max(min(frame.size) / 8, smallest_px))
@@ -35,9 +38,17 @@ def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> 
     scale = LEAST_EYE_DISTANCE_PX / smallest_px
     width, height = (max(round(side * scale), 1) for side in frame.size)
     levels = _halvings(frame.resized((width, height), cv2.CV_8U))
-    if is_still and len(levels) > 1:
-        levels += _halvings(cv2.resize(levels[1], None, fx=0.5**0.5, fy=0.5**0.5))
-    found = [one for level in levels for one in _candidates_in(level, frame.size, least_logit)]
+    found: list[tuple[float, Pose]] = []
+    for level in levels:
+        # A face in so few pixels would fill the picture, and so cover the one that is found.
+        if is_still and min(level.shape) < 2 * LEAST_EYE_DISTANCE_PX and _is_portrait(frame, found):
+            break
+        found += _candidates_in(level, frame.size, least_logit)
+    if is_still and _is_portrait(frame, found):
+        found = [(logit, pose) for logit, pose in found if logit > LEAST_LOGIT]
+    elif is_still and len(levels) > 1:
+        for level in _halvings(cv2.resize(levels[1], None, fx=0.5**0.5, fy=0.5**0.5)):
+            found += _candidates_in(level, frame.size, least_logit)
     kept: list[Pose] = []
     for _, pose in sorted(found, key=lambda scored: -scored[0])[:MOST_CANDIDATES]:
         # Of two very different sizes either may be the false one, so both go on to be checked.
@@ -45,6 +56,11 @@ def detect(frame: Frame, *, skipped_levels: int = 0, is_still: bool = False) -> 
         if not any(same_face(pose, other) for other in rivals):
             kept.append(pose)
     return kept
+
+
+def _is_portrait(frame: Frame, found: list[tuple[float, Pose]]) -> bool:
+    least_px = PORTRAIT_SHARE * min(frame.size)
+    return any(logit > CLEAR_LOGIT and abs(pose.across) > least_px for logit, pose in found)
 
 
 def _halvings(level: Array) -> list[Array]:
