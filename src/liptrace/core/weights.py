@@ -19,8 +19,11 @@ REUSED_BYTES = 4 << 20
 
 
 @cache
-def network(name: str) -> Callable[..., list[Array]]:
-    """A shipped network as a function from its inputs to its outputs."""
+def network(name: str, *, reuses_buffers: bool = False) -> Callable[..., list[Array]]:
+    """A shipped network as a function from its inputs to its outputs.
+
+    `reuses_buffers` is for many large inputs of bounded size, which would fragment the heap.
+    """
     import onnxruntime
 
     # For programs that loaded it before liptrace, and for Windows builds that ignore the variable.
@@ -32,7 +35,8 @@ def network(name: str) -> Callable[..., list[Array]]:
     # These nets take well under a millisecond: more threads would only fight the decoder.
     options.intra_op_num_threads = 1
     # The arena would keep the largest picture's buffers for good.
-    options.enable_cpu_mem_arena = False
+    options.enable_cpu_mem_arena = reuses_buffers
+    options.enable_mem_pattern = not reuses_buffers
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(
         WEIGHTS_FOLDER / f"{name}.onnx", options, providers=["CPUExecutionProvider"]
