@@ -1,7 +1,6 @@
 """From the scores of cells to a score with its interval, its course and its worst moments."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,8 +74,5 @@ def _moment(time_s: float, score: float, tracks: Sequence[Track]) -> Moment:
     reach_s = np.array([-0.5, 0.5]) * WINDOW_CELLS * CELL_S
     start_s, end_s = (time_s + reach_s).clip(track.times[0], track.times[-1]).tolist()
     rows = np.searchsorted(track.times, np.linspace(start_s, end_s, MOMENT_FRAMES + 2)[1:-1])
-    names = ("times", "landmarks", "confidence", "visible", "yaw_deg")
-    shown = replace(
-        track, **{name: getattr(track, name).take(rows, 0, mode="clip") for name in names}
-    )
+    shown = track.take(rows.clip(max=len(track) - 1))
     return Moment(round(start_s, 2), round(end_s, 2), score, shown)
