@@ -44,10 +44,18 @@ from training.sync_sources import FRAME_RATE_HZ, Source, load_sources
 RIGHT_MS = RESOLUTION_LAGS * LAG_MS
 # Of programmes with no fault, noisy and hard ones included, this share may be accused of one.
 FALSE_ALARM_SHARE = 0.015
-COSTS = ("own_person_cost", "own_shot_cost", "step_cost", "drift_cost")
+# The parameters of the search that have no likelihood of their own.
+COSTS = (
+    "own_person_cost",
+    "own_shot_cost",
+    "step_cost",
+    "drift_cost",
+    "turn_probability",
+    "most_block_log_odds",
+)
+# A smaller gain in the search's loss is one programme's luck.
+LEAST_GAIN = 0.004
 SEQUENCE_CELLS = 100
-# Left free, the two gains merge on the short clips, and long recordings of weak faces are lost.
-WEAK_GAIN = 1 / 3
 
 Searched: TypeAlias = tuple[Programme, Account, list[Level]]
 
@@ -90,8 +98,7 @@ def fit_likelihood(programmes: list[Programme], model: SyncModel) -> SyncModel:
     lags_ms = np.arange(-BAND_LAGS, BAND_LAGS + 1) * LAG_MS - model.zero_ms
 
     def changed(x: Floats) -> SyncModel:
-        gains = math.exp(x[0]) * np.array([1, WEAK_GAIN])
-        return replace(model, gains=gains.tolist(), allowances=(gains * x[1:] / 20).tolist())
+        return replace(model, gain=math.exp(x[0]), bias=x[1] / 20)
 
     def loss(x: Floats) -> float:
         total = 0.0
@@ -102,8 +109,8 @@ def fit_likelihood(programmes: list[Programme], model: SyncModel) -> SyncModel:
             total += np.logaddexp(np.logaddexp.reduce(curve), 0) - true
         return total / len(chosen)
 
-    start = np.array([math.log(model.gains[0]), *20 * np.divide(model.allowances, model.gains)])
-    options = {"maxfev": 36, "initial_simplex": start + 0.4 * np.eye(4, 3)}
+    start = np.array([math.log(model.gain), 20 * model.bias])
+    options = {"maxfev": 20, "initial_simplex": start + 0.3 * np.eye(3, 2)}
     found = minimize(loss, start, method="Nelder-Mead", options=options)
     print(f"likelihood: loss {loss(start):.3f} to {found.fun:.3f}")
     return changed(found.x)
@@ -132,7 +139,7 @@ def misses_ms(programme: Programme, account: Account, level: Level) -> tuple[Flo
 
 
 def fit_logistic(features: list, labels: list | Array) -> list[float]:
-    fitted = LogisticRegression(C=3, max_iter=2000).fit(features, labels)
+    fitted = LogisticRegression(C=10, max_iter=2000).fit(features, labels)
     return [fitted.intercept_.item(), *fitted.coef_[0].tolist()]
 
 
@@ -172,7 +179,7 @@ def search_loss(programmes: list[Programme], model: SyncModel) -> float:
 
 
 def fit_costs(programmes: list[Programme], model: SyncModel) -> SyncModel:
-    """One pass of coordinate search. A lower cost is less safe, so it must gain more."""
+    """One pass of coordinate search."""
     long = [p for p in programmes if p.kind in ("edit", "faulty", "call", "steps", "drift")]
     chosen = [p for p in long if any(take.state == HEARD for take in p.takes)][:250]
     best = search_loss(chosen, model)
@@ -180,8 +187,8 @@ def fit_costs(programmes: list[Programme], model: SyncModel) -> SyncModel:
         for factor in (1.4, 1 / 1.4):
             tried = replace(model, **{name: getattr(model, name) * factor})
             loss = search_loss(chosen, tried)
-            print(f"{name} {getattr(tried, name):.1f}: loss {loss:.4f} against {best:.4f}")
-            if loss < best - (0.002 if factor < 1 else 0.0002):
+            print(f"{name} {getattr(tried, name):.3g}: loss {loss:.4f} against {best:.4f}")
+            if loss < best - LEAST_GAIN:
                 model, best = tried, loss
                 break
     return model
@@ -321,7 +328,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--programmes", type=int, default=1500)
+    parser.add_argument("--programmes", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     target, cache = staged("timeline.json"), arguments.work / "sync-sources"

@@ -16,15 +16,16 @@ from testkit.programmes import RATE_HZ, fitted
 from training.sync_sources import CLEAR_CONDITIONS, FRAME_RATE_HZ, FRAME_SAMPLES, Source
 
 KINDS = {
-    "clip": 0.2,
-    "wrong": 0.17,
-    "edit": 0.17,
-    "faulty": 0.16,
-    "call": 0.14,
-    "crosstalk": 0.05,
-    "steps": 0.04,
-    "drift": 0.03,
-    "doubled": 0.04,
+    "clip": 0.32,
+    "patched": 0.07,
+    "wrong": 0.23,
+    "edit": 0.1,
+    "faulty": 0.11,
+    "call": 0.08,
+    "crosstalk": 0.03,
+    "steps": 0.02,
+    "drift": 0.02,
+    "doubled": 0.02,
 }
 
 
@@ -51,7 +52,7 @@ class Programme:
 
     @property
     def has_fault(self) -> bool:
-        return self.kind in ("wrong", "faulty") or not self.has_one_offset
+        return self.kind in ("wrong", "faulty", "patched") or not self.has_one_offset
 
 
 @dataclass(eq=False)
@@ -86,22 +87,27 @@ class Studio:
         self.frame = 0
         # The frames whose sound is another's, or is muted.
         self.spoilt, self.is_muted = range(0), False
-        self.offset_ms, self.drift = rng.uniform(-600, 600), 0.0
+        self.offset_ms = rng.uniform(-1, 1) * rng.choice([600, 1950], p=[0.8, 0.2])
+        self.drift = 0.0
         self.has_one_offset = True
         self.frame_step = rng.choice([1, 2, 3, 5], p=[0.88, 0.07, 0.02, 0.03])
         self.poor_share = rng.choice([0, 0.3, 1], p=[0.65, 0.2, 0.15])
-        self.kept = {s.person: min(rng.uniform(0.45, 5), 1) for s in sources}
+        # The share of each person's match that is kept. Now and then, all are hard to read.
+        most_kept = rng.choice([5, 0.55], p=[0.95, 0.05])
+        self.kept = {s.person: min(rng.uniform(0.35, most_kept), 1) for s in sources}
         self.own_ms = {s.person: rng.normal(0, model.person_spread_ms) for s in sources}
 
     def make(self, kind: str) -> Programme:
         rng, delay_s = self.rng, None
         seconds = float(np.exp(rng.uniform(np.log(8), np.log(60))))
-        if is_short := kind in ("clip", "doubled") or (kind == "wrong" and rng.random() < 0.7):
+        if is_short := kind in ("clip", "doubled") or (kind == "wrong" and rng.random() < 0.85):
             self._shot(float(np.exp(rng.uniform(0, np.log(12)))), "dubbed" * (kind == "wrong"))
+        elif kind == "patched":
+            self._patched_shot()
         elif kind in ("call", "crosstalk"):
             self._call(seconds / (1 + 2 * (kind == "crosstalk")), is_at_once=kind == "crosstalk")
         else:
-            self._edit(kind, seconds * (1 + (kind in ("steps", "drift"))))
+            self._edit(kind, seconds * (rng.uniform(2, 4) if kind in ("steps", "drift") else 1))
         sound = self._mixed()
         if kind == "doubled":
             delay_s = rng.uniform(0.1, 0.7)
@@ -125,12 +131,15 @@ class Studio:
     def _edit(self, kind: str, seconds: float) -> None:
         rng, next_step_s = self.rng, self.rng.uniform(8, 25)
         cast = [self._source() for _ in range(rng.choice([1, 2, 4, 8]))]
+        has_steps = kind == "steps" or (kind == "drift" and rng.random() < 0.3)
         if kind == "drift":
             self.drift = rng.choice([-1, 1]) * min(np.exp(rng.uniform(-2, 1)) / seconds, 0.045)
             self.has_one_offset = False
         while (now_s := self.frame / FRAME_RATE_HZ) < seconds:
-            if kind == "steps" and next_step_s < now_s < seconds - 6:
-                self.offset_ms += rng.choice([-1, 1]) * rng.uniform(80, 500)
+            if has_steps and next_step_s < now_s < seconds - 6:
+                is_stall = rng.random() < 0.15
+                step_ms = rng.choice([-1, 1]) * rng.uniform(80, 500)
+                self.offset_ms += -rng.uniform(1000, 5000) if is_stall else step_ms
                 next_step_s, self.has_one_offset = now_s + rng.uniform(12, 25), False
             fault = rng.choice(["", "b-roll", "cutaway"], p=[0.8, 0.08, 0.12]) if now_s else ""
             source = cast[rng.integers(len(cast))]
@@ -139,7 +148,7 @@ class Studio:
             elif kind == "faulty" and self.frame >= self.spoilt.stop and rng.random() < 0.35:
                 fault = rng.choice(["dubbed", "silent", "late", "", ""])
                 if not fault:
-                    start, count = self.frame + rng.integers(100), rng.integers(60, 200)
+                    start, count = self.frame + rng.integers(100), rng.integers(25, 200)
                     self.spoilt, self.is_muted = range(start, start + count), rng.random() < 0.35
             if kind == "faulty" and (
                 fault in ("dubbed", "silent") or self.frame < self.spoilt.stop
@@ -147,6 +156,14 @@ class Studio:
                 # Its own sound must not turn up elsewhere, where it would truly match.
                 source = self._source(*cast)
             self._shot(rng.uniform(0.8, 10), fault, source)
+
+    def _patched_shot(self) -> None:
+        """One whole clip, a few seconds of whose sound are replaced or lost."""
+        rng, source = self.rng, max((self._source() for _ in range(3)), key=lambda s: s.frame_count)
+        count = min(rng.integers(25, 125), source.frame_count // 2)
+        start = rng.integers(source.frame_count - count)
+        self.spoilt, self.is_muted = range(start, start + count), rng.random() < 0.25
+        self._shot(source.frame_count / FRAME_RATE_HZ, "", source)
 
     def _shot(self, seconds: float, fault: str, source: Source | None = None) -> None:
         rng, source = self.rng, source or self._source()
@@ -158,9 +175,8 @@ class Studio:
             self.frame += len(rows)
             return
         face = self._face(source)
-        listeners = [
-            self._face(self._source(source)) for _ in range(rng.choice([0] * 12 + [1, 1, 5]))
-        ]
+        count = rng.choice([0, 1, 5, 30], p=[0.8, 0.135, 0.06, 0.005])
+        listeners = [self._face(self._source(source)) for _ in range(count)]
         for listener in listeners:
             self._listen(
                 listener, len(rows), may_mouth=not fault and self.frame >= self.spoilt.stop
@@ -186,7 +202,7 @@ class Studio:
             cast.append(self._source(*cast))
         shifts_ms = np.zeros(len(cast))
         if rng.random() < 0.5:
-            shifts_ms[rng.integers(len(cast))] = rng.choice([-1, 1]) * rng.uniform(150, 500)
+            shifts_ms[rng.integers(len(cast))] = rng.choice([-1, 1]) * rng.uniform(80, 500)
         faces, spoken, turn = [self._face(source) for source in cast], set(), 0
         while self.frame / FRAME_RATE_HZ < seconds:
             talkers = range(len(cast)) if is_at_once else [turn % len(cast)]
@@ -265,7 +281,7 @@ class Studio:
         return offset_ms + 1000 * self.drift * (start_s + len(rows) / FRAME_RATE_HZ / 2)
 
     def _mixed(self) -> Floats:
-        margin = 4 * RATE_HZ
+        margin = 60 * RATE_HZ
         sound = np.zeros(self.frame * FRAME_SAMPLES + 2 * margin, np.float32)
         for start_s, voice in self.voices:
             sound[margin + round(start_s * RATE_HZ) :][: len(voice)] += voice

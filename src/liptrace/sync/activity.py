@@ -136,7 +136,12 @@ def _features(cells: Cells, rival: Floats, strength: float) -> Floats:
     columns = [
         *(np.ones(len(speech)), speech, talking, talking * speech, still, still * speech),
         *(excess, excess * speech, spread, overlap, rival, rival * overlap),
-        *(4 * strength * speech, 4 * strength * excess, 4 * strength * talking * (1 - speech)),
+        *(
+            4 * strength * speech,
+            4 * strength * excess,
+            (4 * strength) ** 2 * speech,
+            4 * strength * talking * (1 - speech),
+        ),
         *(handicap * talking * speech for handicap in cells.face.handicaps.T),
         *(handicap * talking for handicap in cells.face.handicaps.T),
     ]

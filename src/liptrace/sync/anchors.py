@@ -76,13 +76,12 @@ def _best_line(
 
 
 def likely_slopes(anchors: list[Anchor]) -> list[float]:
-    """Estimates that fail differently: within spans, between neighbours, and over all pairs."""
+    """The slope within spans, which steps do not mislead; and the finer one between them."""
     if not anchors:
         return []
     hops, lags, own_slopes = np.array(anchors).T
     slopes = [np.median(own_slopes)]
     if len(anchors) > 1:
-        slopes.append(np.median(np.diff(lags) / np.diff(hops)))
         every = len(anchors) // MOST_PAIRED_ANCHORS + 1
         first, second = (every * side for side in np.triu_indices(len(hops[::every]), 1))
         slopes.append(np.median((lags[second] - lags[first]) / (hops[second] - hops[first])))

@@ -10,7 +10,8 @@ from liptrace.sync.model import SyncModel
 from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries
 
 BLOCK_HOPS = 25
-BLOCK_S = BLOCK_HOPS / HOP_RATE_HZ
+# About this many neighbouring hops carry the same evidence.
+CORRELATED_HOPS = 4
 
 
 class Evidence:
@@ -46,32 +47,28 @@ class Evidence:
     ) -> Iterator[list[Floats]]:
         """For each block, each face's log likelihood ratio at the block's lag -reach to +reach.
 
-        Each face is not heard, or is heard and matches well, or is heard and matches weakly; and it
-        tends to stay so. A listener, or a face under music, soon counts neither for a lag nor
-        against it.
+        Each face is heard or is not, and tends to stay so. A listener, or a face under music,
+        soon counts neither for a lag nor against it.
         """
         model, chosen, width = self.model, self._blocks[blocks], 2 * reach + 1
         most, turn = model.most_block_log_odds, model.turn_probability
-        gains, allowances = np.array([model.gains, model.allowances], np.float32)[..., None] / most
         centres = np.broadcast_to(np.round(lags), len(chosen)).astype(int).tolist()
         heard: dict[int, Floats] = {}
         for (start, faces), centre in zip(chosen, centres, strict=True):
             sound = self.sound.between(start - centre - reach, start - centre + reach + BLOCK_HOPS)
             # Beyond the sound's ends there is no evidence either way.
-            allowed = allowances * (sound[BLOCK_HOPS // 2 :, -1][width - 1 :: -1] != 0)
+            has_sound = sound[BLOCK_HOPS // 2 :, -1][width - 1 :: -1] != 0
             # Few of the faces in a crowd are heard.
-            prior, rows = np.full((2, 1), 0.5 / (1 + len(faces)), np.float32), []
+            prior, rows = 1 / (1 + len(faces)), []
             for face in faces:
                 lips = self.faces[face].between(start, start + BLOCK_HOPS)
                 products = lips @ sound.T
                 down, right = products.strides
-                scores = as_strided(products, (BLOCK_HOPS, width), (down + right, right)).sum(
-                    axis=0
-                )
-                log_odds = most * np.tanh(gains * scores[::-1] + allowed * lips[:, -1].sum())
+                diagonals = as_strided(products, (BLOCK_HOPS, width), (down + right, right))
+                scores = diagonals.sum(axis=0)[::-1] + has_sound * (model.bias * lips[:, -1].sum())
                 before = heard.pop(face, prior)
-                matched = before * np.exp(log_odds)
-                either = matched[0] + matched[1] + (1 - before[0] - before[1])
+                matched = before * np.exp(most * np.tanh(model.gain / most * scores))
+                either = matched + (1 - before)
                 rows.append(np.log(either))
                 if self.faces[face].stop > start + BLOCK_HOPS:
                     heard[face] = matched * ((1 - 2 * turn) / either) + 2 * turn * prior
@@ -94,6 +91,20 @@ def hop_scores(lips: HopSeries, sound: HopSeries, hops: Array, lags: Floats) -> 
     rows, seen = rows.clip(0, len(sound.values) - 1), lips.between(hops[0], hops[-1] + 1)
     chunks = (slice(start, start + CHUNK_HOPS) for start in range(0, len(hops), CHUNK_HOPS))
     return np.hstack([np.vecdot(seen[c], sound.values[rows[c]]) for c in chunks]) * has_sound
+
+
+def covariance(lips: HopSeries, sound: HopSeries, lags: Floats) -> tuple[float, float]:
+    """The summed score without either side's mean, and its variance were the two unrelated."""
+    rows = np.round(np.arange(lips.first, lips.stop) - lags).astype(int) - sound.first
+    is_seen = lips.values[:, -1] > 0
+    is_paired = is_seen & (rows >= 0) & (rows < len(sound.values))
+    if (count := is_paired.sum()) < 2:
+        return 0.0, 0.0
+    pair = lips.values[is_paired, :-1], sound.values[rows[is_paired], :-1]
+    mouth, voice = (values - values.mean(axis=0) for values in pair)
+    per_hop = np.vdot(mouth.T @ mouth, voice.T @ voice) / count**2
+    # Lips with no sound beside them count too, or a lag with little overlap would be lucky often.
+    return float(np.vdot(mouth, voice)), float(per_hop * is_seen.sum() * CORRELATED_HOPS)
 
 
 def values_at(series: HopSeries, hops: Floats) -> Floats:

@@ -8,23 +8,23 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from liptrace.core.arrays import Floats
-from liptrace.sync.evidence import BLOCK_HOPS, peak_of, values_at
+from liptrace.sync.evidence import BLOCK_HOPS, covariance, peak_of
 from liptrace.sync.model import (
     LAG_MS,
-    LEAST_CONFIDENCE,
     RESOLUTION_LAGS,
     SyncModel,
     compressed,
     logistic,
 )
 from liptrace.sync.search import BAND_LAGS, Account, Stretch
-from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
+from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries
 
 # Lags nearer than this belong to the peak itself.
 PEAK_LAGS = 2 * RESOLUTION_LAGS
-NEAR_LAGS = HOP_RATE_HZ
-# Someone whose own peak is this far from the others' is never pooled with them.
-MOST_POOLED_LAGS = 3.5
+# The scales on which a second offset's distance from the first, and the first's from zero, count.
+NEAR_LAGS, USUAL_LAGS = HOP_RATE_HZ, 40
+# A lower peak of one person's may be a listener's chance one.
+CLEAR_HEIGHT = 7.0
 
 
 @dataclass(eq=False)
@@ -67,77 +67,41 @@ class Level:
         return 1.96 * math.hypot(model.interval_scale * self.deviation_ms, model.zero_spread_ms)
 
 
-def find_levels(
-    account: Account,
-    ranges_searched: float,
-    talking: Sequence[HopSeries] | None = None,
-    overlap: HopSeries | None = None,
-) -> list[Level]:
-    """The best supported first. The more ranges were searched, the higher the best false peak.
-
-    `talking` has each face's probability of talking, and `overlap` is that of several voices.
-    """
+def find_levels(account: Account, talking: Sequence[HopSeries] | None = None) -> list[Level]:
+    """The best supported first. `talking` has each face's probability of talking."""
     groups: dict[tuple[int, int], list[Stretch]] = {}
     for stretch in account.stretches:
         groups.setdefault((stretch.start, stretch.column), []).append(stretch)
     levels: list[Level] = []
-    found = (one for (_, near), own in groups.items() for one in _pooled(account, own, near))
+    found = (_pooled(account, own, near) for (_, near), own in groups.items())
     for level in sorted(found, key=lambda level: -level.height):
         distances = [abs(other.column - level.column) for other in levels]
         if min(distances, default=math.inf) < RESOLUTION_LAGS - 0.5:
             nearest = levels.pop(int(np.argmin(distances)))
-            levels += _pooled(account, nearest.stretches + level.stretches, nearest.column)
+            levels.append(_pooled(account, nearest.stretches + level.stretches, nearest.column))
         else:
             levels.append(level)
     levels.sort(key=lambda level: -level.height)
-    seconds = [
-        sum(_talking_s(account, talking, stretch) for stretch in level.stretches)
-        for level in levels
-    ]
     intercept, *weights = account.evidence.model.confidence_weights
-    # The fit is for the usual range. Whoever searches further expects a match, so it counts half.
-    intercept -= math.log(max(ranges_searched, account.table.shape[1] / (3 * BAND_LAGS))) / 2
-    unexplained_s = sum(seconds)
-    for rank, (level, own_s) in enumerate(zip(levels, seconds, strict=True)):
-        extent = [math.log(own_s), 1 / (own_s + 0.5), math.log(unexplained_s / own_s), rank > 0]
-        # A chance peak lies anywhere, but a person's or a shot's own offset is seldom far away.
-        distance = abs(level.column - levels[0].column)
-        reach = max(NEAR_LAGS, distance + 2 * PEAK_LAGS) if rank else math.inf
-        farness = min(distance / NEAR_LAGS, 1) ** 2
-        prominence = _prominence(level, levels[0].column, reach)
-        # Among other voices true peaks are lower, and so are false ones.
-        level.features = [*prominence, *extent, farness, _mean_at(account, level, overlap)]
+    # The fit is for the usual range. Beyond it, an offset is ever less likely beforehand.
+    intercept -= math.log(max(abs(account.lowest + levels[0].column) / BAND_LAGS, 1)) / 2
+    for level in levels:
+        level.features = _confidence_features(account, level, levels[0], talking)
         level.confidence = float(logistic(level.features, [intercept, *weights]))
-        unexplained_s -= own_s * (level.confidence >= LEAST_CONFIDENCE)
     return levels
 
 
-def _pooled(account: Account, stretches: list[Stretch], near: float) -> list[Level]:
-    """The mean of the people's own peaks; and apart from it, anyone who is clearly too far off."""
+def _pooled(account: Account, stretches: list[Stretch], near: float) -> Level:
+    """At the mean of the people's own peaks, since each person reads a little apart."""
     model, by_person = account.evidence.model, defaultdict(list)
     for stretch in stretches:
         by_person[account.evidence.persons[stretch.face]].append(stretch)
-    people = [Level.of(own, near) for own in by_person.values()]
-    clear, apart = [one for one in people if one.height > model.step_cost / 2], []
-    while len(clear) > 1:
-        columns = np.array([one.column for one in clear])
-        weights = np.array(
-            [np.hypot(one.deviation_ms, model.person_spread_ms) ** -2 for one in clear]
-        )
-        others = (weights @ columns - weights * columns) / (weights.sum() - weights)
-        losses = [
-            one.curve[one.peak] - one.curve[round(at)]
-            for one, at in zip(clear, others, strict=True)
-        ]
-        distances = np.abs(columns - others) * np.greater(losses, model.step_cost)
-        if distances.max() < MOST_POOLED_LAGS:
-            break
-        apart.append(clear.pop(int(distances.argmax())))
-    rest = [stretch for one in people if one not in apart for stretch in one.stretches]
-    level = Level.of(rest, clear[0].column if len(clear) == 1 else near)
+    people = (Level.of(own, near) for own in by_person.values())
+    level, clear = Level.of(stretches, near), [one for one in people if one.height > CLEAR_HEIGHT]
     if len(clear) > 1:
-        level.column = float(np.average(columns, weights=weights))
-    return [level, *apart]
+        weights = [math.hypot(one.deviation_ms, model.person_spread_ms) ** -2 for one in clear]
+        level.column = float(np.average([one.column for one in clear], weights=weights))
+    return level
 
 
 def stretch_hops(account: Account, stretch: Stretch) -> range:
@@ -150,23 +114,45 @@ def stretch_hops(account: Account, stretch: Stretch) -> range:
     return range(max(start, lips.first), min(stop, lips.stop))
 
 
-def _talking_s(account: Account, talking: Sequence[HopSeries] | None, stretch: Stretch) -> float:
-    hops = stretch_hops(account, stretch)
-    count = talking[stretch.face].between(hops.start, hops.stop).sum() if talking else len(hops)
-    return float(count + 1) / HOP_RATE_HZ
-
-
-def _mean_at(account: Account, level: Level, sound: HopSeries | None) -> float:
-    if sound is None:
-        return 0.0
-    hops = np.concatenate([stretch_hops(account, stretch)[::5] for stretch in level.stretches])
-    return float(
-        values_at(sound, hops * (1 - account.slope) - account.lowest - level.column).mean()
+def _confidence_features(
+    account: Account, level: Level, best: Level, talking: Sequence[HopSeries] | None
+) -> list[float]:
+    shown = [(stretch.face, stretch_hops(account, stretch)) for stretch in level.stretches]
+    hop_count = sum(
+        talking[face].between(hops.start, hops.stop).sum() + 1 if talking else len(hops)
+        for face, hops in shown
     )
-
-
-def _prominence(level: Level, centre: float, reach: float) -> list[float]:
-    """The peak over its best rival within reach of a column, and over no match at all."""
+    talking_s = float(hop_count) / HOP_RATE_HZ
+    # A chance peak lies anywhere, but a true offset is usually near zero, or near the best one.
+    is_best, distance = level is best, abs(level.column - best.column)
+    size = min(abs(account.lowest + level.column), BAND_LAGS) * is_best
+    reach = math.inf if is_best else max(NEAR_LAGS, distance + 2 * PEAK_LAGS)
     columns, top = np.arange(len(level.curve)), float(level.curve[level.peak])
-    is_rival = (np.abs(columns - level.column) > PEAK_LAGS) & (np.abs(columns - centre) <= reach)
-    return [compressed(top - float(level.curve[is_rival].max())), compressed(top)]
+    is_rival = (abs(columns - level.column) > PEAK_LAGS) & (abs(columns - best.column) <= reach)
+    return [
+        compressed(top - float(level.curve[is_rival].max())),
+        compressed(top),
+        4 * math.tanh(_z_score(account, level, shown) / 6),
+        math.log(talking_s),
+        1 / (talking_s + 0.5),
+        math.log1p((size / USUAL_LAGS) ** 2),
+        not is_best,
+        min(distance / NEAR_LAGS, 1) ** 2,
+    ]
+
+
+def _z_score(account: Account, level: Level, shown: list[tuple[int, range]]) -> float:
+    """The covariance of lips and sound at the level's lag, in standard deviations of chance.
+
+    Noise and small faces shrink true and false peaks alike, and this stays as it is.
+    """
+    sums = np.zeros((len(shown), 2))
+    for own, (face, hops) in zip(sums, shown, strict=True):
+        for start in hops[::CHUNK_HOPS]:
+            lips = account.evidence.faces[face].between(start, min(start + CHUNK_HOPS, hops.stop))
+            lags = account.lowest + level.peak + account.slope * (start + np.arange(len(lips)))
+            own += covariance(HopSeries(start, lips), account.evidence.sound, lags)
+    scores, variances = sums[:, 0], sums[:, 1] + 1e-9
+    # In a crowd one face carries the match, but the best of many is higher by chance.
+    best_squared = (scores.clip(0) ** 2 / variances).max() - 2 * math.log(len(shown))
+    return max(scores.sum() / math.sqrt(variances.sum()), math.sqrt(max(best_squared, 0)))

@@ -191,13 +191,7 @@ def search_offsets(
         doubled = best_account(folded, centre, reach)
         if doubled.score + np.log(probability / max(1 - probability, 1e-3)) > account.score:
             account = doubled
-    # No lag can match at which the two do not overlap.
-    sound_lags = len(evidence.sound.values) / 2
-    searched = sound_lags if anywhere else min(reach, sound_lags)
-    talking = [face.talking for face in signals.faces]
-    return account, find_levels(
-        account, max(searched / BAND_LAGS, 1), talking, signals.sound.overlap
-    )
+    return account, find_levels(account, [face.talking for face in signals.faces])
 
 
 def _result(

@@ -21,9 +21,9 @@ LEAST_CONFIDENCE = 0.8
 class SyncModel:
     """Costs are negative log priors. Lists are the weights of linear models."""
 
-    # From the towers' score to a log likelihood ratio, for faces that match well and weakly.
-    gains: list[float]
-    allowances: list[float]
+    # From the towers' score, with a bias for each hop, to a log likelihood ratio.
+    gain: float
+    bias: float
     most_block_log_odds: float
     # The probability, per block, that a face starts or stops being the one that is heard.
     turn_probability: float

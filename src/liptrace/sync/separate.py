@@ -20,7 +20,7 @@ from liptrace.sync.levels import Level, find_levels, stretch_hops
 from liptrace.sync.matching import Match, match_lips, why_unmatchable
 from liptrace.sync.model import LAG_MS, LEAST_CONFIDENCE, fitted_model
 from liptrace.sync.result import SyncResult
-from liptrace.sync.search import BAND_LAGS, best_account
+from liptrace.sync.search import best_account
 from liptrace.sync.signals import HOP_RATE_HZ
 from liptrace.sync.verdict import offset_in_words
 
@@ -37,34 +37,28 @@ def match_separate(
     max_offset_s: float,
 ) -> Match:
     """Offsets are between the two files' clocks."""
-    match = _match_separate(lips, camera, separate, span_s, max_offset_s)
-    return replace(match, sync=replace(match.sync, is_separate=True))
-
-
-def _match_separate(
-    lips: Sequence[tuple[Track, Floats]],
-    camera: MelSpectrogram | None,
-    separate: MelSpectrogram,
-    span_s: tuple[float, float],
-    max_offset_s: float,
-) -> Match:
     placed = match_sounds(camera, separate, span_s, anywhere=True)
     if placed is None or placed.curve is None:
-        return match_lips(lips, separate, span_s, max_offset_s, anywhere=True)
+        match = match_lips(lips, separate, span_s, max_offset_s, anywhere=True)
+        return replace(match, sync=replace(match.sync, is_separate=True))
     moved = _on_the_picture(separate, placed.curve, span_s, max_offset_s)
     match = match_lips(lips, moved, span_s, max_offset_s)
-    by_lips = match.sync
+    return Match(replace(_confirmed(placed, match.sync), is_separate=True), match.speakers)
+
+
+def _confirmed(placed: SyncResult, by_lips: SyncResult) -> SyncResult:
+    """The place that the camera's sound gave, corrected by what the lips read there."""
     if by_lips.reason_code == "out_of_range":
-        return match
+        return by_lips
     if by_lips.curve is None:
         note = f"the lips could not confirm it ({by_lips.reason})"
-        sync = replace(placed, spans=by_lips.spans, faces=by_lips.faces, notes=(note,))
-        return replace(match, sync=sync, guess=None)
+        return replace(placed, spans=by_lips.spans, faces=by_lips.faces, notes=(note,))
+    assert placed.curve
     own_ms = by_lips.curve.longest.offset_ms
-    agrees = by_lips.kind == "constant" and abs(own_ms) <= AGREEING_MS
-    total = _added(by_lips, placed.curve, -own_ms * agrees)
+    if by_lips.kind == "constant" and abs(own_ms) <= AGREEING_MS:
+        return _added(by_lips, placed.curve, -own_ms)
     note = f"the camera's own sound is {offset_in_words(own_ms)}, so the lips were followed"
-    return replace(match, sync=replace(total, notes=() if agrees else (note,)), guess=None)
+    return replace(_added(by_lips, placed.curve, 0.0), notes=(note,))
 
 
 @single_threaded()
@@ -79,11 +73,11 @@ def match_sounds(
     if camera is None or why_unmatchable(span_s, camera):
         return None
     # The camera's sound stands where a face would; its scores are log odds as they are.
-    model = replace(fitted_model(), gains=[1.0, 1.0], allowances=[0.0, 0.0], zero_spread_ms=0.0)
+    model = replace(fitted_model(), gain=1.0, bias=0.0, zero_spread_ms=0.0)
     sound = embed_onsets(separate, as_reference=False)
     evidence = Evidence([embed_onsets(camera, as_reference=True)], sound, model)
     account = best_account(evidence, locate(evidence) if anywhere else 0, LOCATED_WITHIN_LAGS)
-    levels = find_levels(account, max(anywhere * len(sound.values) / (2 * BAND_LAGS), 1))
+    levels = find_levels(account)
     if levels[0].confidence < LEAST_CONFIDENCE:
         return None
     clear = [level for level in levels if level.confidence >= LEAST_CONFIDENCE]

@@ -19,9 +19,9 @@ from liptrace.features.resample import interpolate, longest_gap_s
 
 HOP_RATE_HZ = 50
 # Long recordings are worked through in chunks, to keep temporary arrays small.
-CHUNK_HOPS = 6000
-# The running peak, the running means and any of the networks together reach this far.
-CONTEXT_HOPS = 410
+CHUNK_HOPS = 2000
+# The running peak, the running mean and either network together reach this far.
+CONTEXT_HOPS = 224
 ROWS_PER_HOP = FEATURE_RATE_HZ // HOP_RATE_HZ
 RUNNING_MEAN_S = 3.0
 # Whatever is this far below the loudest nearby sound counts as silence. Natural log of power.
