@@ -85,14 +85,17 @@ def test_what_no_clip_covers_has_a_row_with_its_reason():
 
 
 def test_a_second_voice_off_screen_is_cut_out():
-    found = rows(survey(face(0, 12), two_voices=(4, 8)))
+    drowned = replace(face(0, 12), scores=np.full(300, 0.4))
+    found = rows(survey(drowned, two_voices=(4, 8)))
     verdicts = [(row["start_s"], why_rejected(row, ANY_POSE)) for row in found]
     assert verdicts == [(0, None), (4, "others speak"), (8, None)]
 
 
-def test_one_voice_that_often_seems_two_is_kept():
-    echoing = replace(survey(face(0, 12)), two_voices=np.full(len(TIMES), 0.8))
-    assert [why_rejected(row, ANY_POSE) for row in rows(echoing)] == [None]
+@pytest.mark.parametrize(("two_voices", "score"), [(0.8, 0.5), (1, 0.9)], ids=["echo", "crowd"])
+def test_one_voice_that_seems_two_is_kept(two_voices, score):
+    shown = replace(face(0, 12), scores=np.full(300, score))
+    found = replace(survey(shown), two_voices=np.full(len(TIMES), two_voices))
+    assert [why_rejected(row, ANY_POSE) for row in rows(found)] == [None]
 
 
 def test_a_second_of_poor_scores_is_no_reason_for_doubt():

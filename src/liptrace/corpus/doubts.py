@@ -17,7 +17,7 @@ from liptrace.sync.spans import Span
 
 # A cell's score is about 0 or about the face's usual score, give or take this much.
 CELL_SPREAD = 0.45
-LEAST_USUAL_SCORE = 0.7
+LEAST_USUAL_SCORE = 0.6
 # The negative log probability, per cell, of a change between the two. With less, a second of
 # mumbling is dropped; with more, short dubs pass.
 CHANGE_COST = 4.0

@@ -21,6 +21,8 @@ SHORTEST_OVERLAP_S = 0.5
 # Speech is crosstalk where two voices are heard in this share of it, within this window. One voice
 # in an echoing room, or over music, can reach 0.8.
 LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.9, 3.0
+# An equally loud voice about halves a face's score. Above this, other voices are only background.
+MOST_CROSSTALK_SCORE = 0.8
 # A face that is found again has moved by less than this share of its size.
 MOST_REJOINED_MOVE = 0.4
 _BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness", "is_mismatched")
@@ -129,8 +131,20 @@ class Survey:
         shares, is_overlap = both / (any_voice + 1e-6), self._speaker_counts > 1
         # The window is half full where the crosstalk begins and ends.
         for start, stop in runs_of(shares > 0.5):
-            is_overlap[start:stop] |= shares[start:stop].max() > LEAST_CROSSTALK_SHARE
+            if shares[start:stop].max() > LEAST_CROSSTALK_SHARE:
+                is_overlap[start:stop] |= self._best_score(start, stop) <= MOST_CROSSTALK_SCORE
         return is_overlap
+
+    def _best_score(self, first: int, stop: int) -> float:
+        """The highest mean score of any face's speech in these frames, or 0."""
+        best = 0.0
+        for face in self.faces_during(first, stop):
+            own = slice(max(first - face.first, 0), stop - face.first)
+            scores = face.scores[own][face.speaking[own] > 0.5]
+            # A face that is heard for only a part of the time says little about the rest.
+            if 2 * len(scores := scores[np.isfinite(scores)]) > stop - first:
+                best = max(best, float(scores.mean()))
+        return best
 
     @cached_property
     def breaks_s(self) -> Floats:
