@@ -26,6 +26,7 @@ SHORT, LONG = "A clip of 3 s", "720p, 30 s"
 SMALL_CLIPS, SIX_FACES, PHOTOS = "LRS3's small clips", "Six faces, 10 s", "100 photos"
 PORTRAIT, LARGE = "1080x1920, 10 s", "4K, 10 s"
 LATE_MS = -200
+LONG_CALL_S = 120
 PUSHED_FRAMES = 300
 SPEECH_S, SHORT_LINES = 600, 200
 CORPUS_SENTENCES, CORPUS_720P_COPIES = 36, 4
@@ -74,7 +75,14 @@ def _every_command(run: Run, title: str, path: Path, late: Path) -> Race:
     return Race.of(run, title, jobs)
 
 
-def _in_python(run: Run, title: str, paths: Sequence[Path], face_count: int = 1) -> Race:
+def _in_python(
+    run: Run,
+    title: str,
+    paths: Sequence[Path],
+    face_count: int = 1,
+    chosen: slice = slice(None),
+    rounds: int | None = None,
+) -> Race:
     out = output_folder(run)
     calls = {
         "Decoding alone": lambda path: sum(1 for _ in decoded(path)),
@@ -83,11 +91,9 @@ def _in_python(run: Run, title: str, paths: Sequence[Path], face_count: int = 1)
         "`features`": partial(liptrace.extract_features, output=out / "saved.npz"),
         "`analyze`": partial(liptrace.analyze, output=out),
     }
-    # Saving many clips' results would only repeat the short clip's rows.
-    chosen = list(calls)[: 3 if len(paths) > 1 else None]
-    jobs = {name: Job(lambda name=name: list(map(calls[name], paths))) for name in chosen}
+    jobs = {name: Job(lambda n=name: list(map(calls[n], paths))) for name in list(calls)[chosen]}
     peer = PeerJob("face_mesh.time_files", [paths, face_count])
-    return Race.of(run, title, {"MediaPipe": peer, **jobs})
+    return Race.of(run, title, {"MediaPipe": peer, **jobs}, rounds)
 
 
 def _photos(run: Run, title: str, count: int) -> Race:
@@ -113,7 +119,7 @@ def _race(run: Run, title: str) -> Race:
     return {
         SHORT: lambda: _every_command(run, title, clip, looped(clip, None, LATE_MS)),
         LONG: lambda: _every_command(run, title, looped(video, 30), looped(video, 30, LATE_MS)),
-        SMALL_CLIPS: lambda: _in_python(run, title, run.files(media.SMALL_CLIPS)),
+        SMALL_CLIPS: lambda: _in_python(run, title, run.files(media.SMALL_CLIPS), 1, slice(3)),
         SIX_FACES: lambda: _in_python(run, title, [media.six_faces(run)], 6),
         PORTRAIT: lambda: _in_python(run, title, run.files(media.PORTRAIT)),
         LARGE: lambda: _in_python(run, title, [media.in_4k(run)]),
@@ -149,6 +155,9 @@ def inputs(run: Run) -> Table:
     yield HEADINGS[:3]
     for title in (SMALL_CLIPS, SIX_FACES, PORTRAIT, LARGE):
         yield from (row[:3] for row in _race(run, title).rows())
+    call = media.looped(run, media.six_faces(run), LONG_CALL_S)
+    race = _in_python(run, f"Six faces, {LONG_CALL_S} s", [call], 6, slice(3, None), rounds=1)
+    yield from (row[:3] for row in race.rows())
 
 
 def frames(run: Run) -> Table:

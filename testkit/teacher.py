@@ -1,4 +1,4 @@
-"""MediaPipe's face mesh as 68 points. Imported only in the environment that has MediaPipe."""
+"""MediaPipe's face mesh as 68 points. It must not import liptrace, which its users lack."""
 
 from typing import Any
 
