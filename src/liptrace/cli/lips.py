@@ -3,19 +3,22 @@
 import io
 import sys
 from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import liptrace
 from liptrace.cli import options
 from liptrace.cli.messages import speaker_headline
-from liptrace.cli.running import Printout, outputs_for, run_each, written_printout
+from liptrace.cli.running import Printout, outputs_for, run_each
 from liptrace.core.calls import Progress
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.text import count, printable
+
+if TYPE_CHECKING:
+    from liptrace.core.track import Track
+    from liptrace.sync.result import SyncResult
 
 
 def analyze(
@@ -109,7 +112,6 @@ def track(
     from liptrace.labelling.contact_sheet import ContactSheet
     from liptrace.labelling.export import COLLECTIONS, LabelOutput, label_format
     from liptrace.pipeline.choose_model import ModelChoice
-    from liptrace.sync.matching import why_no_lips
 
     choice, paths = ModelChoice.of(model, options.parse_box(box)), media_files(media)
     inputs = [*paths, model]
@@ -140,14 +142,16 @@ def track(
             for t in tracks
         ]
         found = count(len(tracks), "face track") if tracks else "no face"
-        printout = written_printout(path, written, found, has_face=bool(tracks), faces=faces)
+        output_name = None if written is None else str(written)
+        data = {"path": path, "status": "measured", "reason": None, "output": output_name}
+        lines = [f"{found}; wrote {written or 'nothing'}"]
         if labels and written and kind in COLLECTIONS:
-            printout = replace(printout, lines=[found])
+            lines = [found]
             pending.add(written)
-        if obstacle := why_no_lips(tracks):
-            printout.data.update(status=obstacle.status, reason=obstacle.reason)
-            printout = replace(printout, lines=[printout.lines[0], obstacle.reason or ""])
-        return replace(printout, lines=[*printout.lines, *tracks.notes])
+        if obstacle := _why_no_lips(tracks):
+            data.update(status=obstacle.status, reason=obstacle.reason)
+            lines.append(obstacle.reason or "")
+        return Printout(data | {"faces": faces}, [*lines, *tracks.notes])
 
     def finish() -> None:
         for one in (labels, worst):
@@ -161,6 +165,15 @@ def track(
     shown, held = sys.stdout, io.StringIO()
     with redirect_stdout(held if as_json and kind in COLLECTIONS else shown):
         run_each(paths, job, as_json, finish)
+
+
+def _why_no_lips(tracks: "list[Track]") -> "SyncResult | None":
+    """The reason as `sync` gives it. Its modules are loaded only if there is one."""
+    if any(not track.is_mouth_hidden for track in tracks):
+        return None
+    from liptrace.sync.matching import why_no_lips
+
+    return why_no_lips(tracks)
 
 
 COMMANDS = (analyze, demo, track)

@@ -185,14 +185,3 @@ def outputs_for(
     for file in outputs.values():
         inputs.protect(file)
     return outputs
-
-
-def written_printout(
-    path: str, output: Path | None, words: str, *, has_face: bool, **more: object
-) -> Printout:
-    from liptrace.sync.matching import NO_FACE
-
-    status, reason = ("measured", None) if has_face else ("undetermined", NO_FACE)
-    written = None if output is None else str(output)
-    data = {"path": path, "status": status, "reason": reason, "output": written, **more}
-    return Printout(data, [f"{words}; wrote {output or 'nothing'}", *filter(None, [reason])])

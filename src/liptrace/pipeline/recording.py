@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from liptrace.core.calls import Progress
 from liptrace.core.clock import Sound
@@ -20,9 +21,10 @@ from liptrace.media.probe import probe
 from liptrace.pipeline.choose_model import DEFAULT_CHOICE, ModelChoice
 from liptrace.pipeline.scanner import Scan, Scanner, unless_empty
 from liptrace.pipeline.sound import stream_sound, warn_of_damage
-from liptrace.sync.matching import Match, match_lips
-from liptrace.sync.result import SyncResult
-from liptrace.sync.separate import match_separate
+
+if TYPE_CHECKING:
+    from liptrace.sync.matching import Match
+    from liptrace.sync.result import SyncResult
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +70,11 @@ class Recording:
     def sound(self) -> MelSpectrogram | None:
         return self.separate or self.scan.spectrogram
 
-    def match(self, max_offset_s: float) -> Match:
+    def match(self, max_offset_s: float) -> "Match":
+        # Tracking alone starts sooner without these.
+        from liptrace.sync.matching import Match, match_lips
+        from liptrace.sync.separate import match_separate
+
         scan = self.scan
         if self.separate:
             match = match_separate(
@@ -87,7 +93,7 @@ class Recording:
 
     def answer(
         self, max_offset_s: float, on_progress: Progress | None = None
-    ) -> tuple["Recording", Match]:
+    ) -> tuple["Recording", "Match"]:
         """The match. If the default audio track holds no answer, the others are tried."""
         match = self.match(max_offset_s)
         code = match.sync.reason_code or ""
@@ -102,7 +108,7 @@ class Recording:
                         return other, found
         return self, match
 
-    def labelled(self, result: SyncResult) -> SyncResult:
+    def labelled(self, result: "SyncResult") -> "SyncResult":
         """The result with what it was measured on."""
         notes, tracks = [*self.notes, *result.notes], self.info.audio_tracks
         if len(tracks) > 1 and self.audio_track is not None:
