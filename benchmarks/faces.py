@@ -15,7 +15,7 @@ from benchmarks.run import FIGURES, Row, Run, Table, share
 from liptrace.core.frame import Frame
 from liptrace.core.track import Track
 from liptrace.faces.crops import face_sizes_px, yaw_deg_of
-from liptrace.faces.people import SAME_PERSON, embedding_of, likenesses
+from liptrace.faces.people import SAME_PERSON, embedding_of, similarities
 from liptrace.media.photo import read_photo
 from liptrace.media.probe import probe
 from testkit import scenes
@@ -166,7 +166,7 @@ def people_in_photos(run: Run) -> Table:
             embedding = embedding_of(Frame.from_rgb(rgb), fit.pose)
             rows.append((path.name[:3], "side" in path.name, embedding, fit.yaw_deg))
     who, is_side, embeddings, yaws_deg = map(np.array, zip(*rows, strict=True))
-    cosines, is_same = likenesses(embeddings, yaws_deg), who[:, None] == who
+    cosines, is_same = similarities(embeddings, yaws_deg), who[:, None] == who
     yield "Photos", "Joined, of one person", "Joined, of two people", "Area under the ROC curve"
     for name, others in (("front", ~is_side), ("side", is_side)):
         pairs = ~is_side[:, None] & others & ~np.eye(len(who), dtype=bool)

@@ -1,3 +1,4 @@
+import weakref
 from collections import Counter
 from dataclasses import replace
 
@@ -16,6 +17,11 @@ from testkit.lip_error import lip_error, side_lip_error
 from testkit.programmes import read_square
 from testkit.recordings import write_clip
 from testkit.turning import turn_head
+
+
+class Nothing:
+    def push(self, frame, fit):
+        pass
 
 
 def scanned(clip):
@@ -158,10 +164,6 @@ def test_a_lively_face_at_five_frames_a_second_is_one_track(talk):
 
 
 def test_a_face_is_followed_when_the_picture_changes_shape(clip, plain):
-    class Nothing:
-        def push(self, frame, fit):
-            pass
-
     tracker = Tracker(LearnedModel(), Nothing)
     for index, (rgb, time_s) in enumerate(zip(clip.frames, clip.times, strict=True)):
         frame = Frame.from_rgb(rgb)
@@ -188,3 +190,13 @@ def test_real_awkward_recordings_give_one_whole_track(data, name, rotation_deg, 
     (track,) = liptrace.track_faces(data.parent / "failing" / name)
     assert track.rotation_deg == rotation_deg
     assert np.ptp(track.times) == pytest.approx(seconds, abs=0.25)
+
+
+def test_a_track_that_has_ended_keeps_no_picture(clip, plain):
+    masked = scenes.with_mask(clip, plain.landmarks, (150, 195, 225)).frames[:3]
+    tracker, planes = Tracker(LearnedModel(), Nothing), []
+    for row, rgb in enumerate([*masked, *0 * masked]):
+        frame = replace(Frame.from_rgb(rgb), time_s=row / 25)
+        planes.append(weakref.ref(frame.luma))
+        tracker.push(frame)
+    assert [plane() for plane in planes[:3]] == [None] * 3

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from liptrace.core.errors import InputError
+from liptrace.core.frame import Frame
 from liptrace.media.overlay import write_overlay
-from liptrace.media.photo import EXIF_ORIENTATION, read_photo
+from liptrace.media.photo import EXIF_ORIENTATION, photo_frame, read_photo
 from liptrace.media.probe import probe
 from liptrace.media.stills import read_rgb
 from testkit.recordings import write_clip
@@ -61,3 +63,36 @@ def test_a_photos_exif_orientation_leads_to_its_stored_pixels(orientation, suffi
     for (y, x), value in np.ndenumerate(displayed):
         column, row, _ = (video.to_stored() @ (x, y, 1)).astype(int)
         assert stored[row, column] == value
+
+
+@pytest.mark.parametrize("orientation", [1, 2, 6, 7])
+@pytest.mark.parametrize(
+    ("mode", "options"),
+    [
+        ("RGB", {}),
+        ("RGB", {"subsampling": "4:2:2", "progressive": True}),
+        ("RGB", {"subsampling": "4:4:4", "keep_rgb": True}),
+        ("L", {}),
+        ("CMYK", {}),
+    ],
+)
+def test_a_jpegs_own_planes_show_what_pillow_shows(mode, options, orientation, tmp_path):
+    colours = np.random.default_rng(0).integers(40, 215, (3, 4, 3), np.uint8)
+    image, exif = Image.fromarray(colours).resize((97, 65)).convert(mode), Image.Exif()
+    exif[EXIF_ORIENTATION] = orientation
+    image.save(path := tmp_path / "a.jpg", exif=exif, quality=95, **options)
+    ours, theirs = photo_frame(probe(path)), Frame.from_rgb(read_photo(path, "RGB"))
+    assert ours.size == theirs.size
+    assert np.abs(ours.resized(ours.size) - theirs.resized(ours.size)).max() <= 2
+    if mode != "L":
+        view = np.eye(3), (64, 64)
+        assert np.abs(ours.colours(*view) - theirs.colours(*view)).max() <= 4
+
+
+@pytest.mark.parametrize("is_progressive", [False, True])
+def test_a_truncated_jpeg_is_refused(is_progressive, tmp_path):
+    noise = np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8)
+    Image.fromarray(noise).save(path := tmp_path / "a.jpg", progressive=is_progressive)
+    path.write_bytes(path.read_bytes()[:-900])
+    with pytest.raises(InputError, match="damaged"):
+        photo_frame(probe(path))

@@ -7,6 +7,9 @@ import cv2
 import numpy as np
 import pytest
 
+from liptrace.core.frame import Frame
+from liptrace.core.weights import network
+from liptrace.faces.detector import grouped
 from testkit import scenes
 from testkit.face_sets import FaceSet
 from testkit.turning import with_depth
@@ -67,3 +70,36 @@ def test_each_face_network_trains_on_from_its_checkpoint_and_exports(tmp_path, t
     assert np.isfinite(losses).all()
     exported = {path.stem for path in tmp_path.glob("weights/*.onnx")}
     assert exported == {"detector", "face", "mouth", "person"}
+
+
+def test_the_mouth_networks_sampler_is_bilinear_with_zeros_outside():
+    import torch
+    from torch.nn.functional import grid_sample
+
+    from training.mouth_net import PROBES_PX, Sampler
+
+    def sampled(maps, points, stride):
+        grid = 2 * points / (torch.tensor([64, 48]) - stride) - 1
+        return grid_sample(maps, grid, align_corners=True).permute(0, 2, 3, 1).flatten(2)
+
+    torch.manual_seed(0)
+    fine, middle = torch.randn(2, 16, 24, 32), torch.randn(2, 32, 12, 16)
+    points = 70 * torch.rand(2, 20, 1, 2) - 5
+    probes = torch.tensor([(0, below) for below in PROBES_PX])
+    expected = torch.cat([sampled(fine, points + probes, 2), sampled(middle, points, 4)], 2)
+    assert torch.allclose(Sampler()(fine, middle, points), expected.flatten(0, 1), atol=1e-4)
+
+
+def test_the_shipped_detector_agrees_with_its_checkpoint(talk):
+    import torch
+
+    from training.release import CHECKPOINTS, load_weights
+    from training.train_detector import DetectorNet
+
+    net = DetectorNet().eval()
+    net.load_state_dict(load_weights(CHECKPOINTS / "detector.pt"))
+    level = Frame.from_rgb(talk.frames[0]).resized((56, 56), cv2.CV_8U)
+    expected = net(torch.tensor(level)[None, None].float())[0, 0].detach().numpy()
+    logits = network("detector")(grouped(level))[0][0, 0]
+    assert logits.argmax() == expected.argmax()
+    assert logits.max() == pytest.approx(expected.max(), abs=1)

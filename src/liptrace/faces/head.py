@@ -28,13 +28,12 @@ class Head:
     """The upper face in one frame, as a template for Lucas and Kanade's alignment."""
 
     def __init__(self, frame: Frame, pose: Pose) -> None:
-        self._frame, self._pose = frame, pose
+        self._image = _pattern(frame, pose)
 
     @cached_property
     def _template(self) -> tuple[Array, Array, Array]:
         """The pattern, its change with each motion, and the motions that best explain a change."""
-        image = _pattern(self._frame, self._pose)
-        del self._frame
+        image = self._image
         dx, dy = (
             cv2.Sobel(image, -1, *axis, ksize=1, scale=0.5).ravel() for axis in ((1, 0), (0, 1))
         )

@@ -47,7 +47,7 @@ _LOWER_LIP = 57 - LIPS.start
 
 
 class _Placed(NamedTuple):
-    """The first layer's answer: (68,) points as x + iy, and the logit of being a face."""
+    """The face network's answer: (68,) points as x + iy, and the logit of being a face."""
 
     points: Array
     pose: Pose

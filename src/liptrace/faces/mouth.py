@@ -1,4 +1,4 @@
-"""The learned model's second layer: a net that reads the mouth from a crop in colour."""
+"""The network that reads the mouth from a crop in colour."""
 
 from typing import NamedTuple
 

@@ -12,7 +12,7 @@ from liptrace.faces.crops import HEAD_CROP_PX, Pose, colour_crop, head_crop_matr
 
 # A track is sampled at its start, and then at intervals that double from this.
 FIRST_INTERVAL_S = 0.3
-# The mean likeness between two groups' tracks above which they are one person. On the dev
+# The mean similarity between two groups' tracks above which they are one person. On the dev
 # clips it lies midway between the most alike two people and the least alike views of one.
 SAME_PERSON = 0.48
 # Between a front and a side view, cosines are lower by this much, for one person and for two.
@@ -60,20 +60,20 @@ class PersonSampler:
             self._pending = None
 
 
-def likenesses(embeddings: Floats, yaws_deg: Floats) -> Floats:
+def similarities(embeddings: Floats, yaws_deg: Floats) -> Floats:
     """(n, n) cosines, with an allowance where two faces are seen from different angles."""
     turns_deg = np.nan_to_num(np.abs(yaws_deg))
     return embeddings @ embeddings.T + COSINE_PER_DEG * np.abs(turns_deg[:, None] - turns_deg)
 
 
-def group_people(likeness: Floats, frames: Sequence[range]) -> list[int]:
+def group_people(similarity: Floats, frames: Sequence[range]) -> list[int]:
     """Each track's person, numbered in order of first mention. `frames` are those it is shown in.
 
     The two most alike groups merge again and again (average linkage), unless they share a frame.
     """
     starts, stops = np.array([(span.start, span.stop) for span in frames]).T
     is_together = (starts[:, None] < stops) & (starts < stops[:, None])
-    alike = np.where(is_together, -np.inf, likeness)
+    alike = np.where(is_together, -np.inf, similarity)
     groups, sizes = np.arange(len(alike)), np.ones(len(alike))
     # A merge only lowers a row's best, so these stay upper bounds, and are renewed when drawn.
     best = alike.max(1)

@@ -19,7 +19,7 @@ from liptrace.faces.crops import thumbnail_of, yaw_deg_of
 from liptrace.faces.cuts import UNRELATED, ChangeWatch, is_mostly_unchanged
 from liptrace.faces.detector import same_face
 from liptrace.faces.model import FaceModel, Fit
-from liptrace.faces.people import PersonSampler, group_people, likenesses
+from liptrace.faces.people import PersonSampler, group_people, similarities
 from liptrace.faces.search import FaceSearch, rotation_deg_of
 
 SCENE_THUMBNAIL_PX = (24, 16)
@@ -193,7 +193,7 @@ class Tracker(Generic[Reader]):
             frames = [range(t.first_frame, t.first_frame + len(t)) for t, _ in found]
             embeddings = np.array([face.person.embedding() for _, face in found])
             yaws_deg = np.array([np.abs(track.yaw_deg).mean() for track, _ in found])
-            people = group_people(likenesses(embeddings, yaws_deg), frames)
+            people = group_people(similarities(embeddings, yaws_deg), frames)
         return [
             (replace(track, id=rank, person=people[rank]), face.reader)
             for rank, (track, face) in enumerate(found)

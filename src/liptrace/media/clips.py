@@ -62,11 +62,8 @@ def add_sound(video: Path, samples: Array, target: Path) -> None:
             "aac", SAMPLE_RATE_HZ, layout="mono", bit_rate=SOUND_BIT_RATE
         )
         sound = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
-        sound.sample_rate, sound.time_base, sound.pts = (
-            SAMPLE_RATE_HZ,
-            Fraction(1, SAMPLE_RATE_HZ),
-            0,
-        )
+        sound.sample_rate, sound.pts = SAMPLE_RATE_HZ, 0
+        sound.time_base = Fraction(1, SAMPLE_RATE_HZ)
         packets = [packet for packet in source.demux() if packet.size]
         for packet in packets:
             packet.stream = pictures

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 
 import av
 from av.stream import Stream
@@ -60,10 +59,4 @@ def _packets_from(timeline: Timeline, stream: Stream, time_s: float) -> Iterator
         # A file's index may list only its pictures, and lands a little late for its sound.
         with suppress(av.FFmpegError):
             timeline.seek(next(iter(timeline.container.streams.video), stream), time_s - 1)
-    clock, packets = timeline.clocks[stream.index], timeline.packets_of(stream)
-    held: list[Packet | None] = []
-    for packet in packets:
-        if packet is None or packet.pts is None or clock.seconds(packet.pts) > time_s:
-            return chain(held, [packet], packets)
-        held = [packet] if packet.is_keyframe and not packet.is_discard else [*held, packet]
-    return iter(held)
+    return timeline.packets_from(stream, time_s)

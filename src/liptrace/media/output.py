@@ -19,7 +19,7 @@ from liptrace.media.source import TAG_DECODING, open_input
 from liptrace.media.timeline import Timeline, open_timeline
 
 # Called with the seconds of the recording written so far.
-Progress: TypeAlias = Callable[[float], None]
+WriteProgress: TypeAlias = Callable[[float], None]
 
 PROGRESS_STEP_S = 0.5
 
@@ -48,11 +48,10 @@ class Output:
         """Another pass, which ignores edit lists."""
         return self._inputs.enter_context(open_input(info.path, as_stored=True))
 
-    def cannot_hold(self, what: str, better: str | None = None) -> OutputError:
+    def cannot_hold(self, what: str, better: str = "") -> OutputError:
         """The error for something that this kind of file has no place for."""
-        if (
-            better := (better or "").lower()
-        ) == self.target.suffix.lower() or better not in CONTAINERS:
+        better = better.lower()
+        if better == self.target.suffix.lower() or better not in CONTAINERS:
             better = ".mov" if self.kind.muxer == "matroska" else ".mkv"
         cause = f"a {self.target.suffix} file cannot hold {what}; try {better}"
         return OutputError(self.target, cause)
@@ -66,7 +65,7 @@ class Output:
         copy_labels(source, copy)
         return copy
 
-    def write(self, on_progress: Progress | None) -> None:
+    def write(self, on_progress: WriteProgress | None) -> None:
         """Write all the supplies, interleaved by time."""
         self.container.start_encoding()
         reported_s = 0.0

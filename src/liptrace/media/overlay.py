@@ -19,7 +19,7 @@ from liptrace.core.arrays import Array
 from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.core.threads import thread_budget
 from liptrace.media.info import MediaInfo
-from liptrace.media.output import Output, Progress, open_output
+from liptrace.media.output import Output, WriteProgress, open_output
 from liptrace.media.packets import Packet
 from liptrace.media.soundtrack import Soundtrack
 from liptrace.media.stills import read_rgb, rgb_frames
@@ -40,7 +40,7 @@ FINEST_AVI_TICK_S = Fraction(1, 600)
 
 
 def write_overlay(
-    info: MediaInfo, target: Path, draw: Draw, on_progress: Progress | None = None
+    info: MediaInfo, target: Path, draw: Draw, on_progress: WriteProgress | None = None
 ) -> None:
     """Frames keep their times and the sound stays in sync. An odd side gains a last pixel."""
     if info.is_live:

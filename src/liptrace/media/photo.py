@@ -73,7 +73,11 @@ def photo_frame(info: MediaInfo) -> Frame:
         with open_file(info.path) as file, suppress(av.FFmpegError):
             for picture in codec.decode(av.Packet(file.read())):
                 width, height = size = picture.width, picture.height
-                if size == video.stored_size and picture.format.name.startswith(PLANAR_FORMATS):
+                # A fourth plane is the black of a file for print.
+                is_plain = (
+                    picture.format.name.startswith(PLANAR_FORMATS) and len(picture.planes) < 4
+                )
+                if is_plain and size == video.stored_size:
                     return Display(video).frame(Picture(0.0, picture, width / height))
     return Frame.from_rgb(read_photo(info.path, "RGB"))
 

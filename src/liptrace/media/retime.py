@@ -10,7 +10,7 @@ from liptrace.core.errors import InputError, OutputError, UsageError
 from liptrace.core.offsets import OffsetCurve
 from liptrace.media.containers import CONTAINERS
 from liptrace.media.info import MediaInfo
-from liptrace.media.output import Output, Progress, open_output
+from liptrace.media.output import Output, WriteProgress, open_output
 from liptrace.media.packets import is_timed
 from liptrace.media.passthrough import Passthrough, muxer_options
 from liptrace.media.soundtrack import Soundtrack, WrittenTrack
@@ -41,7 +41,7 @@ def write_retimed(
     *,
     tracks: Sequence[int] | None = None,
     external: MediaInfo | None = None,
-    on_progress: Progress | None = None,
+    on_progress: WriteProgress | None = None,
 ) -> Retimed:
     """The new sound at clock time t is the old at `curve.sound_times_s(t)`; none plays twice.
 

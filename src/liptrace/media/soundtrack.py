@@ -67,7 +67,8 @@ class Soundtrack:
         """Leaves the sound where it is on the clock."""
         kind, codec = self._output.kind, str(self._track.codec)
         is_held = codec in kind.sound_codecs or (codec == "vorbis" and kind.family == "matroska")
-        if self._is_same_family and not self._is_cut and (is_held or self._has_same_suffix()):
+        has_same_suffix = self._info.path.suffix.lower() == self._output.target.suffix.lower()
+        if self._is_same_family and not self._is_cut and (is_held or has_same_suffix):
             return self._copy()
         # AVI has no timestamps, so its sound must be laid out sample by sample.
         if is_held and self._is_steady and "avi" not in (kind.family, self._timeline.format):
@@ -100,9 +101,6 @@ class Soundtrack:
     def source_index(self) -> int:
         """The track's stream in its own file."""
         return self._source.index
-
-    def _has_same_suffix(self) -> bool:
-        return self._info.path.suffix.lower() == self._output.target.suffix.lower()
 
     def _copy(self, *, delay_s: float = 0.0, from_s: float = -math.inf) -> WrittenTrack:
         self.stream = self._output.add_copy_of(self._source)

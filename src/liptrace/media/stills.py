@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 
 import av
 
@@ -11,7 +10,6 @@ from liptrace.core.clock import SAME_TIME_S
 from liptrace.core.errors import InputError
 from liptrace.media.display import Display
 from liptrace.media.info import MediaInfo
-from liptrace.media.packets import Packet
 from liptrace.media.photo import read_photo
 from liptrace.media.pictures import Picture, PictureReader
 from liptrace.media.timeline import open_timeline
@@ -57,16 +55,8 @@ def _picture_at(info: MediaInfo, time_s: float, seek_s: float | None) -> Picture
         reader = PictureReader(timeline, video)
         if seek_s is not None:
             timeline.seek(reader.stream, seek_s)
-        clock, packets = timeline.clocks[video.stream_index], timeline.packets_of(reader.stream)
-        since_key_frame: list[Packet | None] = []
-        for packet in packets:
-            since_key_frame.append(packet)
-            if packet is None or packet.pts is None or clock.seconds(packet.pts) > time_s:
-                break
-            if packet.is_keyframe and not packet.is_discard:
-                since_key_frame = [packet]
         shown = None
-        for packet in chain(since_key_frame, packets):
+        for packet in timeline.packets_from(reader.stream, time_s):
             for picture in reader.read(packet):
                 if picture.time_s > time_s:
                     return shown or (picture if seek_s is None else None)

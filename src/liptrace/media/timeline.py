@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 
 import av
 from av.container import InputContainer
@@ -13,8 +14,8 @@ from av.stream import Stream
 
 from liptrace.media.edit_lists import find_cut_tracks
 from liptrace.media.info import MediaInfo
-from liptrace.media.packets import Packet as Packet
 from liptrace.media.packets import (
+    Packet,
     is_timed,
     origin_of,
     readable_packets,
@@ -119,6 +120,18 @@ class Timeline:
         """One stream's packets, then the None that flushes its decoder."""
         yield from (packet for packet in self.packets() if packet.stream is stream)
         yield None
+
+    def packets_from(self, stream: Stream, time_s: float) -> Iterator["Packet | None"]:
+        """The same, from the last key frame that is shown by that time."""
+        clock, packets = self.clocks[stream.index], self.packets_of(stream)
+        held: list[Packet | None] = []
+        for packet in packets:
+            held.append(packet)
+            if packet is None or packet.pts is None or clock.seconds(packet.pts) > time_s:
+                break
+            if packet.is_keyframe and not packet.is_discard:
+                held = [packet]
+        return chain(held, packets)
 
     def report_loss(self, stream: Stream, lost_s: float) -> None:
         """For decoders, which find damage that the container does not show."""
