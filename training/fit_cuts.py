@@ -153,12 +153,11 @@ def main() -> None:
     layers = [layer.round(4).tolist() for layer in fitted_layers(*train[1:])]
     target.write_text(json.dumps({"layers": layers}) + "\n")
     kinds, features, _ = dev
-    is_called = np.array(list(map(continuity.cut_probability, features)))
-    is_called = is_called >= continuity.CUT_PROBABILITY
+    probabilities = np.array(list(map(continuity.cut_probability, features)))
     for kind in np.unique(kinds):
-        print(
-            f"{kind}: {is_called[kinds == kind].sum()} cuts in {(kinds == kind).sum()} suspicions"
-        )
+        own = probabilities[kinds == kind]
+        counts = {least: int((own >= least).sum()) for least in continuity.CUT_PROBABILITIES}
+        print(f"{kind}: {len(own)} suspicions; by least probability, the cuts are {counts}")
 
 
 if __name__ == "__main__":

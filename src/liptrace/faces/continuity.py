@@ -25,13 +25,14 @@ from liptrace.faces.people import embedding_of
 # many times its usual movement.
 LEAST_JUMP, JUMP_FACTOR = 0.06, 3.0
 MEMORY = 0.8
-# Two embeddings of one head, a moment apart, seldom fall below this cosine.
-LEAST_COSINE = 0.3
-# No head strays further from its path, in eye distances: by noise, and by accelerating. The network
-# has seen too little beyond this to be trusted there.
+# The network has seen too few other people and far leaps to be trusted with them, so two limits
+# come first. The least cosine between two embeddings of a clear face falls with the time between
+# them, to a floor that two people seldom reach.
+COSINE, COSINE_PER_S, LEAST_COSINE, CLEAR_CONFIDENCE = 0.6, 2.0, 0.3, 0.8
+# How far a head may be from its path, in eye distances: by noise, and by accelerating.
 STRAY, STRAY_PER_S2 = 0.35, 30.0
-# A false cut costs more than a missed jump cut. Chosen on the dev clips.
-CUT_PROBABILITY = 0.9
+# A false cut costs more than a missed one, and frames that lie far apart raise many suspicions.
+INTERVALS_S, CUT_PROBABILITIES = (0.05, 0.15), (0.9, 0.99)
 SURROUNDINGS_EYE_DISTANCES, SURROUNDINGS_PX, CELLS = 3.0, 24, 6
 
 
@@ -68,12 +69,17 @@ def is_continued(earlier: Frame, before: Sighting, now: Sighting, motion: Motion
     """The three are consecutive frames, and `motion` is the head's until `before`."""
     cosine = float(np.dot(*(embedding_of(frame, fit.pose) for frame, fit in (before, now))))
     # A picture of another shape is fitted anew, so everything in it jumps.
-    if cosine <= LEAST_COSINE or now.frame.is_reshaped_from(before.frame):
+    if now.frame.is_reshaped_from(before.frame):
         return cosine > LEAST_COSINE
     elapsed_s = now.frame.time_s - before.frame.time_s
-    if motion.stray(before.fit.pose, now.fit.pose, elapsed_s) > STRAY + STRAY_PER_S2 * elapsed_s**2:
-        return False
-    return cut_probability(cut_features(earlier, before, now, motion, cosine)) < CUT_PROBABILITY
+    is_clear = min(before.fit.confidence, now.fit.confidence) > CLEAR_CONFIDENCE
+    stray = motion.stray(before.fit.pose, now.fit.pose, elapsed_s)
+    return bool(
+        cosine > max(is_clear * (COSINE - COSINE_PER_S * elapsed_s), LEAST_COSINE)
+        and stray <= STRAY + STRAY_PER_S2 * elapsed_s**2
+        and cut_probability(cut_features(earlier, before, now, motion, cosine))
+        < np.interp(elapsed_s, INTERVALS_S, CUT_PROBABILITIES)
+    )
 
 
 def cut_features(

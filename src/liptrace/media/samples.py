@@ -23,7 +23,8 @@ def as_floats(sound: av.AudioFrame) -> Floats:
     kind = sound.format
     # Most codecs give this, and PyAV's own conversion of it takes as long as the decoding.
     if kind.name == "fltp":
-        return np.array([np.frombuffer(plane, np.float32, sound.samples) for plane in sound.planes])
+        planes = (memoryview(plane) for plane in sound.planes)
+        return np.array([np.frombuffer(plane, np.float32, sound.samples) for plane in planes])
     values: Array = sound.to_ndarray()
     return at_full_scale(values.reshape(sound.samples, -1).T if kind.is_packed else values)
 
