@@ -93,9 +93,11 @@ def _scores_by_frame(tracks: list[Track], reading: Reading | None) -> dict[int, 
     scores: dict[int, Floats] = {t.id: np.full(len(t), np.nan, np.float32) for t in tracks}
     if reading is None:
         return scores
-    expected = reading.match.sync.curve or OffsetCurve.constant(0)
+    curve = reading.match.sync.curve
+    expected = curve or OffsetCurve.constant(0)
     for own in tracks_by_person(tracks).values():
-        scored = score_cells((reading.embeddings[t.id] for t in own), reading.sound, expected)
+        lips = (reading.embeddings[track.id] for track in own)
+        scored = score_cells(lips, reading.sound, expected, is_measured=bool(curve))
         scored = scored[scored.speech_s >= CELL_S / 2]
         by_cell = dict(zip(scored.cells.tolist(), scored.scores.tolist(), strict=True))
         for track in own:
