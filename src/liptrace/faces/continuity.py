@@ -65,17 +65,24 @@ def _movement(old: Pose, new: Pose) -> float:
     return (abs(new.centre - old.centre) + abs(new.across - old.across)) / abs(old.across)
 
 
-def is_continued(earlier: Frame, before: Sighting, now: Sighting, motion: Motion) -> bool:
-    """The three are consecutive frames, and `motion` is the head's until `before`."""
+def is_continued(
+    earlier: Frame, before: Sighting, now: Sighting, motion: Motion, *, only_moved: bool
+) -> bool:
+    """The three are consecutive frames, and `motion` is the head's until `before`.
+
+    `only_moved` says that neither the picture nor the face has suddenly changed its look.
+    """
     cosine = float(np.dot(*(embedding_of(frame, fit.pose) for frame, fit in (before, now))))
     # A picture of another shape is fitted anew, so everything in it jumps.
     if now.frame.is_reshaped_from(before.frame):
         return cosine > LEAST_COSINE
     elapsed_s = now.frame.time_s - before.frame.time_s
     is_clear = min(before.fit.confidence, now.fit.confidence) > CLEAR_CONFIDENCE
+    # A quick nod blurs a face, and lowers the cosine too.
+    least_cosine = COSINE - COSINE_PER_S * elapsed_s if is_clear and not only_moved else 0
     stray = motion.stray(before.fit.pose, now.fit.pose, elapsed_s)
     return bool(
-        cosine > max(is_clear * (COSINE - COSINE_PER_S * elapsed_s), LEAST_COSINE)
+        cosine > max(least_cosine, LEAST_COSINE)
         and stray <= STRAY + STRAY_PER_S2 * elapsed_s**2
         and cut_probability(cut_features(earlier, before, now, motion, cosine))
         < np.interp(elapsed_s, INTERVALS_S, CUT_PROBABILITIES)

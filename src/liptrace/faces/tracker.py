@@ -204,20 +204,29 @@ class Tracker(Generic[Reader]):
     ) -> bool:
         if not (fit := self._model.follow(frame, face.fit)):
             return False
-        is_jump = self._sees_heads and face.motion.is_jump(face.fit.pose, fit.pose)
-        if face.changes_suddenly(last, frame, fit) or is_suspect or is_jump:
+        if face.changes_suddenly(last, frame, fit) or is_suspect:
             return self._rejoins(face, last, frame, fit)
+        if self._sees_heads and face.motion.is_jump(face.fit.pose, fit.pose):
+            return self._rejoins(face, last, frame, fit, only_moved=True)
         face.move_to(fit, frame.time_s - last.time_s)
         return True
 
-    def _rejoins(self, face: _GrowingTrack[Reader], last: Frame, frame: Frame, fit: Fit) -> bool:
+    def _rejoins(
+        self,
+        face: _GrowingTrack[Reader],
+        last: Frame,
+        frame: Frame,
+        fit: Fit,
+        *,
+        only_moved: bool = False,
+    ) -> bool:
         """Takes the fit if it is plainly the same face, a moment later."""
         old = face.fit
         # A face that was only carried along may have turned since its yaw was measured.
         if old.is_matched and (placed := self._model.follow(last, Fit(old.points, 0, old.pose))):
             old = replace(old, yaw_deg=placed.yaw_deg)
-        before, now = Sighting(last, old), Sighting(frame, fit)
-        if not self._sees_heads or not is_continued(self._last_frames[0], before, now, face.motion):
+        seen = self._last_frames[0], Sighting(last, old), Sighting(frame, fit)
+        if not self._sees_heads or not is_continued(*seen, face.motion, only_moved=only_moved):
             return False
         face.move_to(fit, frame.time_s - last.time_s)
         if frame.is_reshaped_from(last):
