@@ -1,5 +1,6 @@
 """Times several jobs on one input, by turns, and sets each against the first."""
 
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -51,8 +52,9 @@ def output_folder(run: Run) -> Path:
 
 
 def wanted_forms(run: Run, label: str) -> list[str]:
-    words = run.only.lower().split()
-    return [form for form in FORMS if all(word in f"{label} {form}".lower() for word in words)]
+    """The forms of a row that have all the words of --only."""
+    wanted, own = (set(re.findall(r"\w+", text.lower())) for text in (run.only, label))
+    return [form for form in FORMS if wanted <= own | {form}]
 
 
 @dataclass(frozen=True)
