@@ -20,7 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.features.mfcc import mel_spectrogram
-from liptrace.sync.activity import CELL_S, HEARD, UNHEARD
+from liptrace.sync.activity import CELL_S, HANDICAP_FEATURES, HEARD, UNHEARD
 from liptrace.sync.evidence import peak_of
 from liptrace.sync.levels import Level, stretch_hops
 from liptrace.sync.matching import Signals, search_offsets
@@ -56,6 +56,7 @@ COSTS = (
 # A smaller gain in the search's loss is one programme's luck.
 LEAST_GAIN = 0.004
 SEQUENCE_CELLS = 100
+HIDDEN_UNITS = 8
 
 Searched: TypeAlias = tuple[Programme, Account, list[Level]]
 
@@ -240,16 +241,19 @@ def fit_states(found: list[Searched], model: SyncModel) -> SyncModel:
     pieces.sort(key=lambda piece: -len(piece[1]))
     x, y = (torch.nn.utils.rnn.pack_sequence([torch.tensor(p[i]) for p in pieces]) for i in (0, 1))
     sizes, features, labels = x.batch_sizes.tolist(), x.data.float(), y.data
-    weights = torch.zeros(3, features.shape[1], requires_grad=True)
+    inputs, generator = features[:, :-HANDICAP_FEATURES], torch.Generator().manual_seed(0)
+    hidden = (torch.randn(HIDDEN_UNITS, inputs.shape[1], generator=generator) / 4).requires_grad_()
+    weights = torch.zeros(3, features.shape[1] + HIDDEN_UNITS, requires_grad=True)
     transitions = (4 * torch.eye(3) - 4).requires_grad_()
     optimiser = torch.optim.LBFGS(
-        [weights, transitions], max_iter=200, history_size=40, line_search_fn="strong_wolfe"
+        [hidden, weights, transitions], max_iter=200, history_size=40, line_search_fn="strong_wolfe"
     )
 
     def loss() -> torch.Tensor:
         optimiser.zero_grad()
-        log_odds = features @ weights.T
-        total = weights.square().sum() - log_odds.gather(1, labels[:, None]).sum()
+        log_odds = torch.hstack([features, (inputs @ hidden.T).tanh()]) @ weights.T
+        total = weights.square().sum() + hidden.square().sum()
+        total = total - log_odds.gather(1, labels[:, None]).sum()
         (forward, *later), (before, *after) = log_odds.split(sizes), labels.split(sizes)
         for rows, now in zip(later, after, strict=True):
             total = (
@@ -264,7 +268,12 @@ def fit_states(found: list[Searched], model: SyncModel) -> SyncModel:
 
     optimiser.step(loss)
     print(f"states: loss {loss().item():.3f} for each of {len(pieces)} pieces")
-    return replace(model, state_weights=weights.tolist(), state_transitions=transitions.tolist())
+    return replace(
+        model,
+        hidden_weights=hidden.tolist(),
+        state_weights=weights.tolist(),
+        state_transitions=transitions.tolist(),
+    )
 
 
 def fit_mismatches(found: list[Searched], model: SyncModel) -> SyncModel:

@@ -16,9 +16,9 @@ from testkit.programmes import RATE_HZ, fitted
 from training.sync_sources import CLEAR_CONDITIONS, FRAME_RATE_HZ, FRAME_SAMPLES, Source
 
 KINDS = {
-    "clip": 0.32,
+    "clip": 0.26,
     "patched": 0.07,
-    "wrong": 0.23,
+    "wrong": 0.29,
     "edit": 0.1,
     "faulty": 0.11,
     "call": 0.08,
@@ -52,7 +52,7 @@ class Programme:
 
     @property
     def has_fault(self) -> bool:
-        return self.kind in ("wrong", "faulty", "patched") or not self.has_one_offset
+        return self.kind in ("wrong", "faulty", "patched", "doubled") or not self.has_one_offset
 
 
 @dataclass(eq=False)

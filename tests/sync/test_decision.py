@@ -12,6 +12,7 @@ from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.track import Track
 from liptrace.sync.activity import FaceSignals, state_probabilities
 from liptrace.sync.anchors import locate
+from liptrace.sync.coverage import covering
 from liptrace.sync.doubling import Copy
 from liptrace.sync.embedding import SoundEmbedding
 from liptrace.sync.evidence import peak_of
@@ -20,7 +21,6 @@ from liptrace.sync.model import fitted_model
 from liptrace.sync.result import SyncResult
 from liptrace.sync.signals import HopSeries
 from liptrace.sync.spans import Span
-from liptrace.sync.timeline import covering
 
 MODEL = fitted_model()
 NO_COPY = Copy(0.3, np.zeros(1), np.zeros((1, 2)))
@@ -212,8 +212,7 @@ def test_the_spans_cover_the_picture(turns, seed):
 
 @given(st.integers(1, 6), st.integers(0, 99))
 def test_state_probabilities_equal_a_sum_over_all_paths(count, seed):
-    features = np.random.default_rng(seed).normal(size=(count, len(MODEL.state_weights[0])))
-    log_odds, expected = features @ np.transpose(MODEL.state_weights), np.zeros((count, 3))
+    log_odds, expected = np.random.default_rng(seed).normal(0, 3, (count, 3)), np.zeros((count, 3))
     for path in product(range(3), repeat=count):
         moves = sum(MODEL.state_transitions[a][b] for a, b in pairwise(path))
         expected[range(count), path] += np.exp(log_odds[range(count), path].sum() + moves)

@@ -46,9 +46,11 @@ def sync(
             " with 4 if a file cannot be verified.",
         ),
     ] = None,
-    report: Annotated[
-        str | None,
-        Option("--report", metavar="FILE", help="Write one report: .html, .csv, or JUnit .xml."),
+    reports: Annotated[
+        list[str] | None,
+        Option(
+            "--report", metavar="FILE", help="A report: .html, .csv or JUnit .xml; may be repeated."
+        ),
     ] = None,
     timeline: Timeline = None,
     audio: Annotated[
@@ -79,16 +81,17 @@ def sync(
     from liptrace.checking.settings import CheckSettings
 
     limits = None if tolerance is None else Limits.of(tolerance)
-    recorders, is_page = tuple(dict.fromkeys(audio or ())), str(report).lower().endswith(".html")
+    recorders, reports = tuple(dict.fromkeys(audio or ())), list(dict.fromkeys(reports or ()))
+    is_page = any(report.lower().endswith(".html") for report in reports)
     settings = CheckSettings(
         limits, recorders, audio_track, all_tracks, max_offset_s, method, quick, is_page
     )
-    if quick and (report or timeline):
+    if quick and (reports or timeline):
         raise UsageError("a report or a timeline covers the whole file, so it cannot be --quick")
-    if report and timeline and os.path.realpath(report) == os.path.realpath(timeline):
-        raise UsageError(f"{report} cannot be both the report and the timeline")
+    if timeline and os.path.realpath(timeline) in map(os.path.realpath, reports):
+        raise UsageError(f"{timeline} cannot be both the report and the timeline")
     batch = Batch(videos, settings, Pool(workers, scheduler, None, timeout_s))
-    if report is not None:
+    for report in reports:
         report_output(report, batch.inputs, force)
     if timeline is not None:
         timeline_output(timeline, batch.inputs, force, len(batch.paths), len(recorders))
@@ -104,7 +107,7 @@ def sync(
 
     def finish() -> None:
         delivery = Delivery(tuple(files), limits, batch.inputs)
-        if report is not None:
+        for report in reports:
             delivery.save(report, force=force)
             _say_written(report, [], as_json)
         if timeline is not None:

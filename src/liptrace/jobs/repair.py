@@ -42,11 +42,11 @@ class Repair:
     output : str or None
         The copy, or None where the recording was in sync and nothing was written.
     before, after : SyncResult or None
-        The measure of the recording, unless the offset was given; and that of the copy.
+        The sync of the recording, unless the offset was given; and that of the copy.
     applied : OffsetCurve or None
-        The offset that was taken out.
+        The offset that was taken out, like a `SyncResult`'s ``curve``.
     written : Retimed or None
-        How each audio track was written, and in ``left_out`` what the copy lacks.
+        Its ``tracks`` say how each audio track was written, and ``left_out`` what the copy lacks.
 
     Examples
     --------
@@ -62,6 +62,7 @@ class Repair:
     written: Retimed | None = None
 
     def to_json(self) -> dict[str, Any]:
+        """Give what ``liptrace repair --json`` prints."""
         known = self.before or SyncResult(None, self.applied, method="given", path=self.path)
         moved = self.written.moved if self.written else ()
         return known.to_json() | {

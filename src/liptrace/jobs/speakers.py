@@ -42,7 +42,7 @@ def find_speakers(
     Returns
     -------
     Speakers
-        Every face with its spans of speech, in seconds on the picture's time.
+        Every face with its spans of speech, in seconds, as the picture shows them.
 
     Raises
     ------

@@ -118,6 +118,7 @@ class Recording:
             result,
             path=self.path,
             audio_track=self.audio_track,
+            is_fallback_track=bool(self.track_note),
             frame_rate_hz=1 / self.scan.period_s if self.scan.period_s else None,
             notes=tuple(notes),
         )

@@ -16,6 +16,7 @@ from liptrace.sync.activity import (
     UNHEARD,
     Cells,
     state_features,
+    state_log_odds,
     state_probabilities,
 )
 from liptrace.sync.embedding import read_lips
@@ -129,7 +130,7 @@ class SpeakingEstimator:
         softened = np.where(np.eye(3), 1, CHANGE_COST_SHARE) * model.state_transitions
         model = replace(model, state_transitions=softened.tolist())
         states = [
-            state_probabilities(features @ np.transpose(model.state_weights), model)
+            state_probabilities(state_log_odds(features, model), model)
             for features in state_features(measured)
         ]
         found = {}

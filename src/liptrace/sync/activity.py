@@ -24,9 +24,13 @@ CELL_S = CELL_HOPS / HOP_RATE_HZ
 # Scores at these distances from the lag tell what the same lips get from unrelated sound.
 CHANCE_LAGS = (-44, -33, -24, -17, -11, 11, 17, 24, 33, 44)
 RIVAL_CELLS = 7
+# The hidden layer does not get these last features, by which it could learn a clip by heart.
+HANDICAP_FEATURES = 8
 # Faces that are taller, or frame rates that are higher, are read no better.
 FULL_HEIGHT_PX = 100
 FULL_RATE_HZ = 25
+# A clear face's score per hop over chance. No more is expected of a face that does better.
+FULL_EXCESS = 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +70,10 @@ class FaceSignals:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """One face's measures, each (cells,). `excess` is its score over `chance_spread`'s mean."""
+    """One face's measures, each (cells,).
+
+    `excess` is its score less the mean of those at wrong lags, and `chance_spread` is their spread.
+    """
 
     face: FaceSignals
     lags: Floats
@@ -102,7 +109,7 @@ def _cell_means(values: Floats) -> Floats:
 
 
 def state_features(faces: Sequence[Cells]) -> list[Floats]:
-    """For each face, the (cells, k) features that the states' log odds are linear in."""
+    """For each face, the (cells, k) features that its states' log odds are a function of."""
     first = min(one.face.cells.start for one in faces)
     places = [np.array(one.face.cells) - first for one in faces]
     window = np.ones(RIVAL_CELLS) / RIVAL_CELLS
@@ -113,7 +120,8 @@ def state_features(faces: Sequence[Cells]) -> list[Floats]:
         is_talking = (one.talking > 0.5) & (one.speech > 0.5)
         talked.setdefault(one.face.track.person, []).extend(claim[is_talking].tolist())
     strengths = {
-        person: max(float(np.percentile(own or [0], 80)), 0.0) for person, own in talked.items()
+        person: float(np.clip(np.percentile(own or [0], 80) / FULL_EXCESS, 0, 1))
+        for person, own in talked.items()
     }
     # The two best claims to the sound in each cell: a face's rival is the best that is not its own.
     best = np.zeros((2, max(place[-1] for place in places) + 1))
@@ -136,16 +144,17 @@ def _features(cells: Cells, rival: Floats, strength: float) -> Floats:
     columns = [
         *(np.ones(len(speech)), speech, talking, talking * speech, still, still * speech),
         *(excess, excess * speech, spread, overlap, rival, rival * overlap),
-        *(
-            4 * strength * speech,
-            4 * strength * excess,
-            (4 * strength) ** 2 * speech,
-            4 * strength * talking * (1 - speech),
-        ),
+        *(strength * speech, strength * excess, strength * talking * (1 - speech)),
         *(handicap * talking * speech for handicap in cells.face.handicaps.T),
         *(handicap * talking for handicap in cells.face.handicaps.T),
     ]
     return np.column_stack(columns) * cells.seen[:, None]
+
+
+def state_log_odds(features: Floats, model: SyncModel) -> Floats:
+    """(cells, 3), from a network with one small hidden layer."""
+    hidden = np.tanh(features[:, :-HANDICAP_FEATURES] @ np.transpose(model.hidden_weights))
+    return np.hstack([features, hidden]) @ np.transpose(model.state_weights)
 
 
 def state_probabilities(log_odds: Floats, model: SyncModel) -> Floats:

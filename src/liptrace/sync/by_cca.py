@@ -25,7 +25,7 @@ PEAK_ROWS = 30
 LEAST_PROMINENCE = 1.5
 PARTS = 6
 # The fit is not anchored to recordings known to be in sync, and lips move before their sound.
-ZERO_DOUBT_MS = 20.0
+ZERO_SPREAD_MS = 20.0
 
 
 def offset_by_cca(faces: Iterable[Features], max_offset_s: float) -> SyncResult:
@@ -67,7 +67,7 @@ def _from_one_face(features: Features, max_offset_s: float) -> SyncResult:
             rest, sound, near, regularization=REGULARIZATION, circular=True
         )
         without_parts.append(peak_of(local) * ROW_MS)
-    deviation_ms = float(np.hypot(np.std(without_parts) * np.sqrt(PARTS - 1), ZERO_DOUBT_MS))
+    deviation_ms = float(np.hypot(np.std(without_parts) * np.sqrt(PARTS - 1), ZERO_SPREAD_MS))
     span_s = features.times[[0, -1]].tolist()
     constant = OffsetCurve((Segment(span_s[0], span_s[1], offset_ms),))
     confidence = float(1 - prominence**-4)

@@ -18,7 +18,7 @@ def why_not_correctable(result: SyncResult, *, is_separate: bool) -> str | None:
             f"voices that overlap at {clock_time(time_s)} need different shifts: {result.verdict()}"
         )
     if not (result.needs_shift or is_separate):
-        return f"no shift can fix it: {result.verdict()}"
+        return f"no shift can fix it ({result.verdict()})"
     if not result.is_confirmed:
         remedy = f"; --offset {result.offset_ms:.0f} applies it" * (result.kind == "constant")
         return f"{result.verdict()}, but that is only {result.least_confidence:.0%} sure{remedy}"

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.sync.model import SyncModel
-from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries
+from liptrace.sync.signals import CHUNK_HOPS, HopSeries
 
 BLOCK_HOPS = 25
 # About this many neighbouring hops carry the same evidence.

@@ -23,8 +23,9 @@ from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries
 PEAK_LAGS = 2 * RESOLUTION_LAGS
 # The scales on which a second offset's distance from the first, and the first's from zero, count.
 NEAR_LAGS, USUAL_LAGS = HOP_RATE_HZ, 40
-# A lower peak of one person's may be a listener's chance one.
-CLEAR_HEIGHT = 7.0
+# Someone whose own peak is this far from the others' is never pooled with them, so that no face's
+# reported offset is off by over half of it.
+MOST_POOLED_LAGS = 3.5
 
 
 @dataclass(eq=False)
@@ -73,12 +74,12 @@ def find_levels(account: Account, talking: Sequence[HopSeries] | None = None) ->
     for stretch in account.stretches:
         groups.setdefault((stretch.start, stretch.column), []).append(stretch)
     levels: list[Level] = []
-    found = (_pooled(account, own, near) for (_, near), own in groups.items())
+    found = (one for (_, near), own in groups.items() for one in _pooled(account, own, near))
     for level in sorted(found, key=lambda level: -level.height):
         distances = [abs(other.column - level.column) for other in levels]
         if min(distances, default=math.inf) < RESOLUTION_LAGS - 0.5:
             nearest = levels.pop(int(np.argmin(distances)))
-            levels.append(_pooled(account, nearest.stretches + level.stretches, nearest.column))
+            levels += _pooled(account, nearest.stretches + level.stretches, nearest.column)
         else:
             levels.append(level)
     levels.sort(key=lambda level: -level.height)
@@ -91,17 +92,31 @@ def find_levels(account: Account, talking: Sequence[HopSeries] | None = None) ->
     return levels
 
 
-def _pooled(account: Account, stretches: list[Stretch], near: float) -> Level:
-    """At the mean of the people's own peaks, since each person reads a little apart."""
+def _pooled(account: Account, stretches: list[Stretch], near: float) -> list[Level]:
+    """At the mean of the people's own peaks; and apart from it, anyone who is clearly far off."""
     model, by_person = account.evidence.model, defaultdict(list)
     for stretch in stretches:
         by_person[account.evidence.persons[stretch.face]].append(stretch)
-    people = (Level.of(own, near) for own in by_person.values())
-    level, clear = Level.of(stretches, near), [one for one in people if one.height > CLEAR_HEIGHT]
+    people = [Level.of(own, near) for own in by_person.values()]
+    # A lower peak may be a listener's chance one.
+    clear, apart = [one for one in people if one.height > model.step_cost / 2], []
+    while len(clear) > 1:
+        columns = np.array([one.column for one in clear])
+        weights = np.hypot([one.deviation_ms for one in clear], model.person_spread_ms) ** -2
+        others = (weights @ columns - weights * columns) / (weights.sum() - weights)
+        losses = [
+            one.curve[one.peak] - one.curve[round(at)]
+            for one, at in zip(clear, others, strict=True)
+        ]
+        distances = np.abs(columns - others) * np.greater(losses, model.step_cost)
+        if distances.max() < MOST_POOLED_LAGS:
+            break
+        apart.append(clear.pop(int(distances.argmax())))
+    rest = [stretch for one in people if one not in apart for stretch in one.stretches]
+    level = Level.of(rest, clear[0].column if len(clear) == 1 else near)
     if len(clear) > 1:
-        weights = [math.hypot(one.deviation_ms, model.person_spread_ms) ** -2 for one in clear]
-        level.column = float(np.average([one.column for one in clear], weights=weights))
-    return level
+        level.column = float(np.average(columns, weights=weights))
+    return [level, *apart]
 
 
 def stretch_hops(account: Account, stretch: Stretch) -> range:

@@ -11,6 +11,7 @@ from liptrace.core.track import Track
 from liptrace.features.mfcc import SILENT_LOG_ENERGY, MelSpectrogram
 from liptrace.sync.activity import FaceSignals
 from liptrace.sync.anchors import locate
+from liptrace.sync.coverage import covering
 from liptrace.sync.doubling import Copy, likeliest_copy
 from liptrace.sync.embedding import SoundEmbedding, embed_sound, read_lips
 from liptrace.sync.evidence import Evidence
@@ -21,7 +22,7 @@ from liptrace.sync.search import BAND_LAGS, PAST_RANGE_LAGS, Account, best_accou
 from liptrace.sync.signals import HOP_RATE_HZ, HopSeries, hops_within, lip_speed, lips_move
 from liptrace.sync.spans import FaceOffset
 from liptrace.sync.speakers import Speaker, Speakers, median_box
-from liptrace.sync.timeline import SyncTimeline, covering
+from liptrace.sync.timeline import SyncTimeline
 from liptrace.sync.verdict import offset_in_words
 
 SHORTEST_S = 0.9

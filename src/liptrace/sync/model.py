@@ -40,6 +40,7 @@ class SyncModel:
     zero_ms: float
     zero_spread_ms: float
     copy_weights: list[float]
+    hidden_weights: list[list[float]]
     state_weights: list[list[float]]
     state_transitions: list[list[float]]
     mismatch_weights: list[float]

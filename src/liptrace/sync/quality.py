@@ -21,8 +21,7 @@ from liptrace.sync.embedding import SoundEmbedding
 from liptrace.sync.evidence import values_at
 from liptrace.sync.matching import Match, Signals, decide
 from liptrace.sync.model import LAG_MS, fitted_model
-from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries, hops_within
-from liptrace.sync.timeline import bridged
+from liptrace.sync.signals import CHUNK_HOPS, HOP_RATE_HZ, HopSeries, bridged, hops_within
 
 # A silence up to this long, such as the closure of a p, is part of the speech.
 LONGEST_PAUSE_S = 0.3

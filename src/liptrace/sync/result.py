@@ -37,14 +37,15 @@ ReasonCode: TypeAlias = Literal[
 
 @dataclass(frozen=True, eq=False)
 class SyncResult:
-    """How a recording's sound lies against its lips. A positive offset means that it is early.
+    """The offset and the timeline of one recording. A positive offset means early audio.
 
     Attributes
     ----------
     reason, reason_code : str or None
         Why the offset is undetermined, in words and for programs.
     curve : OffsetCurve or None
-        The offset over time, following whoever is heard.
+        The offset over time, following whoever is heard. Its ``offset_ms_at(times_s)`` gives the
+        offset at an array of times.
     half_interval_ms : float
         Half of the 95% interval of `offset_ms`.
     confidence : float
@@ -67,8 +68,12 @@ class SyncResult:
     is_separate : bool
         Whether the sound is a separate recording. Its offset is between the two files' clocks, and
         is negative if the recorder started before the camera.
+    path : str
+        The file that was measured.
     audio_track : int or None
         The track that was used.
+    is_fallback_track : bool
+        Whether it was used because the default track held no answer.
     notes : tuple of str
         What else a user should know, such as damage that was worked around.
 
@@ -96,9 +101,11 @@ class SyncResult:
     frame_rate_hz: float | None = None
     notes: tuple[str, ...] = ()
     is_separate: bool = False
+    is_fallback_track: bool = False
 
     @property
     def status(self) -> Literal["measured", "undetermined"]:
+        """Whether an offset was measured. If not, `reason` says why."""
         return "measured" if self.curve else "undetermined"
 
     @property
@@ -118,11 +125,12 @@ class SyncResult:
 
     @property
     def drift_ms_per_s(self) -> float | None:
+        """How fast the offset grows, or None if it cannot be told."""
         return self.curve.drift_ms_per_s if self.curve else None
 
     @property
     def kind(self) -> Literal["constant", "drift", "steps"] | None:
-        """It is constant when all that is matched has one offset."""
+        """Whether all that is matched has one offset, or it changes steadily, or it jumps."""
         if not self.curve:
             return None
         if len(self.segments) > 1 or (len(self.offsets_ms) > 1 and not self.drift_ms_per_s):
@@ -131,6 +139,7 @@ class SyncResult:
 
     @property
     def mismatched(self) -> list[Span]:
+        """The spans in which someone is seen to talk and is not heard."""
         return [span for span in self.spans if span.state == "mismatched"]
 
     @property
@@ -193,7 +202,7 @@ class SyncResult:
         return advice_on(self)
 
     def to_json(self) -> dict[str, Any]:
-        """Give the result as ``liptrace sync --json`` prints it, before any judgement."""
+        """Give the result as ``liptrace sync --json`` prints it without a tolerance."""
         share = self.verified_share
         return {
             "path": self.path,
@@ -239,7 +248,7 @@ class SyncResult:
 
     @property
     def offsets_ms(self) -> set[float]:
-        """The curve's extremes, and those of faces that are heard while another leads."""
+        """Every distinct offset: those of the matched spans, and the extremes of a drift."""
         others = (span.offset_ms for span in self.spans if span.offset_ms is not None)
         return {*(self.curve.extremes_ms() if self.curve else ()), *others}
 

@@ -8,7 +8,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from liptrace.core.arrays import Array, Floats, Rows
+from liptrace.core.arrays import Array, Floats, Rows, runs_of
 from liptrace.core.clock import FEATURE_RATE_HZ
 from liptrace.core.frame import Frame
 from liptrace.core.geometry import as_complex, crop_matrix
@@ -180,6 +180,14 @@ def in_chunks(count: int, compute: Callable[[int, int], Floats]) -> Floats:
         result[start : start + CHUNK_HOPS] = rows
     assert result is not None
     return result
+
+
+def bridged(mask: Array, longest_gap: float) -> Array:
+    """The mask with the short gaps inside it filled."""
+    filled = mask.copy()
+    for start, stop in runs_of(~mask):
+        filled[start:stop] = start > 0 and stop < len(mask) and stop - start <= longest_gap
+    return filled
 
 
 def hops_within(times: Floats) -> range:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 State: TypeAlias = Literal["matched", "mismatched", "unverified", "quiet"]
+# A pause up to this long belongs to the turn around it.
+LONGEST_PAUSE_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,8 @@ class Span:
     Attributes
     ----------
     start_s, end_s : float
-        Seconds on the picture's time. Spans of different faces may overlap.
+        Seconds on the file's clock, as the picture shows them.
+        Spans of different faces may overlap.
     state : str
         ``"matched"``: the face is heard, at `offset_ms`. ``"mismatched"``: the face is clearly seen
         to talk, and the sound is another's or is missing. ``"unverified"``: there is speech, but no
@@ -37,10 +40,12 @@ class Span:
 
     @property
     def is_matched(self) -> bool:
+        """Whether the state is ``"matched"``."""
         return self.state == "matched"
 
     @property
     def duration_s(self) -> float:
+        """The span's length in seconds."""
         return self.end_s - self.start_s
 
 
@@ -77,9 +82,11 @@ class FaceOffset:
 
     @property
     def interval_ms(self) -> tuple[float, float] | None:
+        """The 95% interval of `offset_ms`."""
         return interval_around(self.offset_ms, self.half_interval_ms)
 
     def to_json(self) -> dict[str, Any]:
+        """Give the face as ``liptrace sync --json`` lists it."""
         return {
             "id": self.id,
             "person": self.person,

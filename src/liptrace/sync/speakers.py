@@ -20,8 +20,7 @@ from liptrace.media.info import MediaInfo
 from liptrace.media.overlay import VIDEO_SUFFIXES
 from liptrace.sync.activity import CELL_HOPS, HEARD, Activity
 from liptrace.sync.evidence import values_at
-from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
-from liptrace.sync.timeline import bridged
+from liptrace.sync.signals import HOP_RATE_HZ, HopSeries, bridged
 
 LONGEST_PAUSE_S = 0.4
 SHORTEST_SPAN_S = 0.2
@@ -39,7 +38,7 @@ class Speaker:
     score : float
         Its probable share of the speech that is heard while it is on screen.
     speaking : list of tuple of float
-        The start and end of each stretch of its speech, in seconds on the picture's time.
+        The start and end of each stretch of its speech, in seconds, as the picture shows them.
     probability : ndarray
         (n,) probability that it is speaking, in each frame of its track.
 
@@ -80,10 +79,12 @@ class Speaker:
 
     @property
     def id(self) -> int:
+        """The id of its track."""
         return self.track.id
 
     @property
     def person(self) -> int:
+        """The same number for all tracks of one person in the recording."""
         return self.track.person
 
     @property
@@ -93,9 +94,11 @@ class Speaker:
 
     @property
     def speaking_s(self) -> float:
+        """For how many seconds it speaks in all."""
         return sum(end_s - start_s for start_s, end_s in self.speaking)
 
     def to_json(self) -> dict[str, Any]:
+        """Give the face as ``liptrace speakers --json`` lists it."""
         return {
             "id": self.id,
             "person": self.person,
@@ -140,6 +143,7 @@ class Speakers:
 
     @property
     def status(self) -> Literal["measured", "undetermined"]:
+        """Whether it could be told who speaks. If not, `reason` says why."""
         return "undetermined" if self.reason else "measured"
 
     @property

@@ -1,7 +1,6 @@
-"""From what each face does to the spans that cover the picture, and the offset curve along them."""
+"""From what each face does to its turns, and the offset curve along them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from liptrace.sync.activity import (
     FaceSignals,
     mismatch_features,
     state_features,
+    state_log_odds,
     state_probabilities,
 )
 from liptrace.sync.embedding import SoundEmbedding
@@ -27,13 +27,9 @@ from liptrace.sync.evidence import hop_scores, values_at
 from liptrace.sync.levels import Level, stretch_hops
 from liptrace.sync.model import LAG_MS, LEAST_CONFIDENCE, logistic
 from liptrace.sync.search import Account
-from liptrace.sync.signals import HOP_RATE_HZ, HopSeries
-from liptrace.sync.spans import Span
+from liptrace.sync.signals import HOP_RATE_HZ, bridged
+from liptrace.sync.spans import LONGEST_PAUSE_S, Span, State
 
-# A pause up to this long belongs to the turn around it.
-LONGEST_PAUSE_S = 2.0
-# A gap between spans that is no longer than this goes to its neighbour.
-SHORTEST_GAP_S = 2.5 * CELL_S
 STEP_SLACK_HOPS = 3 * HOP_RATE_HZ // 2
 
 
@@ -73,7 +69,7 @@ class SyncTimeline:
         self._sound, self._account, self._zero_ms = sound, account, zero_ms
         measured, indices, elsewhere = self._measure(faces, levels[1:])
         self.features, model = state_features(measured), account.evidence.model
-        log_odds = [features @ np.transpose(model.state_weights) for features in self.features]
+        log_odds = [state_log_odds(features, model) for features in self.features]
         staying = np.diag(model.state_transitions)
         self.activities = [
             Activity(cells, own, other, odds + staying, state_probabilities(odds, model))
@@ -168,9 +164,9 @@ class SyncTimeline:
         times = turn.cells.face.track.times
         start_s = max(turn.start * CELL_S, float(times[0]))
         end_s = min(turn.stop * CELL_S, float(times[-1]) + CELL_S / 2, span_s[1])
-        offset_ms = turn.level and self.offset_ms(turn.level, (start_s + end_s) / 2)
-        state = "matched" if turn.level else "mismatched"
-        return Span(start_s, end_s, state, turn.cells.face.track.id, offset_ms)  # type: ignore[arg-type]
+        offset_ms = self.offset_ms(turn.level, (start_s + end_s) / 2) if turn.level else None
+        state: State = "matched" if turn.level else "mismatched"
+        return Span(start_s, end_s, state, turn.cells.face.track.id, offset_ms)
 
     def curve(self, span_s: tuple[float, float]) -> OffsetCurve:
         """The offset of whoever is heard. Where two are at once, the earlier one's holds."""
@@ -224,64 +220,4 @@ def _turns(cells: Cells, is_in_state: Array, activity: Floats, level: Level | No
         Turn(first + start + int(active[0]), first + start + int(active[-1]) + 1, cells, level)
         for start, stop in runs_of(is_turn & is_in_state)
         if len(active := np.flatnonzero(is_active[start:stop])) > 1
-    ]
-
-
-def bridged(mask: Array, longest_gap: float) -> Array:
-    """The mask with the short gaps inside it filled."""
-    filled = mask.copy()
-    for start, stop in runs_of(~mask):
-        filled[start:stop] = start > 0 and stop < len(mask) and stop - start <= longest_gap
-    return filled
-
-
-def covering(
-    spans: Sequence[Span],
-    speech: HopSeries | None,
-    curve: OffsetCurve | None,
-    span_s: tuple[float, float],
-) -> tuple[tuple[Span, ...], float | None]:
-    """The faces' spans with the rest of the picture filled in, and the share of speech matched."""
-    times = np.arange(span_s[0], max(span_s[1], span_s[0] + 1e-3), 1 / HOP_RATE_HZ)
-    heard_s = curve.sound_times_s(times) if curve else times
-    is_speech = (
-        values_at(speech, heard_s * HOP_RATE_HZ) > 0.5 if speech else np.zeros(len(times), bool)
-    )
-    filled: list[Span] = []
-    reached_s, latest = span_s[0], None
-    for span in [
-        *sorted(spans, key=lambda span: span.start_s),
-        Span(span_s[1], span_s[1], "quiet"),
-    ]:
-        if span.start_s - reached_s > SHORTEST_GAP_S or not spans:
-            gap = slice(*np.searchsorted(times, [reached_s, span.start_s]))
-            filled += _gap_spans(is_speech[gap], reached_s, span.start_s)
-        elif latest is None:
-            span = replace(span, start_s=reached_s)
-        elif span.start_s > reached_s:
-            filled[latest] = replace(filled[latest], end_s=span.start_s)
-        if span.face is not None:
-            if span.end_s >= reached_s:
-                reached_s, latest = span.end_s, len(filled)
-            filled.append(span)
-    is_matched = np.zeros(len(times), bool)
-    for span in filled:
-        is_matched[slice(*np.searchsorted(times, [span.start_s, span.end_s]))] |= span.is_matched
-    rounded = (replace(s, start_s=round(s.start_s, 3), end_s=round(s.end_s, 3)) for s in filled)
-    return tuple(rounded), float(is_matched[is_speech].mean()) if is_speech.any() else None
-
-
-def _gap_spans(is_speech: Array, start_s: float, end_s: float) -> list[Span]:
-    shortest = SHORTEST_GAP_S * HOP_RATE_HZ
-    # The padding lets a short silence at either end join the speech beside it.
-    is_talk = bridged(is_speech, LONGEST_PAUSE_S * HOP_RATE_HZ)
-    for start, stop in runs_of(is_talk):
-        is_talk[start:stop] = stop - start > shortest / 2
-    if is_talk.any():
-        is_talk = bridged(np.pad(is_talk, 1, constant_values=True), shortest)[1:-1]
-    changes = (np.flatnonzero(np.diff(is_talk)) + 1).tolist()
-    edges_s = [start_s, *(start_s + change / HOP_RATE_HZ for change in changes), end_s]
-    return [
-        Span(*ends_s, "unverified" if is_talk[first:][:1].any() else "quiet")
-        for first, ends_s in zip([0, *changes], pairwise(edges_s), strict=True)
     ]

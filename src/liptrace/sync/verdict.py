@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 8
 # Mismatched spans this close together are named as one.
 LONGEST_JOINED_GAP_S = 1.0
+UNMATCHED = "where it does not match, the sound is another's, is missing, or is briefly far off"
 
 
 def offset_in_words(offset_ms: float) -> str:
@@ -65,6 +66,8 @@ def verdict_parts(result: "SyncResult", curve: OffsetCurve) -> list[str]:
         parts += [f"{checked} was checked"] * bool(checked)
     if result.copy_delay_ms:
         parts.append(f"a copy of the sound follows {result.copy_delay_ms:.0f} ms later")
+    if result.is_fallback_track:
+        parts.append(f"this is audio track {result.audio_track}, not the default one")
     if result.method == "sound":
         parts.append("aligned to the camera's sound only, since no lips could be read")
     return parts
@@ -72,7 +75,7 @@ def verdict_parts(result: "SyncResult", curve: OffsetCurve) -> list[str]:
 
 def advice_on(result: "SyncResult") -> str | None:
     if (offset_ms := result.offset_ms) is None or not result.needs_shift:
-        return "no shift fixes sound that does not match the lips" if result.mismatched else None
+        return UNMATCHED if result.mismatched else None
     frames = round(abs(offset_ms) / 1000 * (result.frame_rate_hz or 0))
     amount = count(frames, "frame") if frames else _amount(abs(offset_ms))
     if result.kind != "constant" and conflicting_overlap_s(result.spans):
@@ -86,7 +89,7 @@ def advice_on(result: "SyncResult") -> str | None:
     if result.is_separate:
         return fix
     if result.mismatched:
-        return f"{fix}; no shift fixes what does not match the lips"
+        return f"{fix}; {UNMATCHED}"
     return f"{fix}; viewers would {'' if result.is_noticeable else 'not '}notice"
 
 
