@@ -92,9 +92,7 @@ class Studio:
         self.has_one_offset = True
         self.frame_step = rng.choice([1, 2, 3, 5], p=[0.88, 0.07, 0.02, 0.03])
         self.poor_share = rng.choice([0, 0.3, 1], p=[0.65, 0.2, 0.15])
-        # The share of each person's match that is kept. Now and then, all are hard to read.
-        most_kept = rng.choice([5, 0.55], p=[0.95, 0.05])
-        self.kept = {s.person: min(rng.uniform(0.35, most_kept), 1) for s in sources}
+        self.kept = {s.person: min(rng.uniform(0.45, 5), 1) for s in sources}
         self.own_ms = {s.person: rng.normal(0, model.person_spread_ms) for s in sources}
 
     def make(self, kind: str) -> Programme:
