@@ -24,6 +24,7 @@ SHORTEST_FRAMES = 50
 WARPS_MS = (40, 80, 160)
 SMOOTHING_FRAMES = (1, 2, 4)
 OTHER_VOICES = 2
+GENERATORS = ("Wav2Lip", "MakeItTalk", "AD-NeRF", "DFA-NeRF")
 STRIPS = "diff2lip/static/website_videos"
 PANELS = ("The unmatched source", "Wav2Lip", "PC-AVS", "Diff2Lip")
 PANEL_PX = 224
@@ -36,8 +37,8 @@ def _adth_qa(run: Run) -> tuple[Path, np.ndarray, MethodComparison]:
         raise Missing("--split test")
     folder = run.sources_with("adthqa") / "adthqa"
     rows = loadmat(folder / "lip_summary.mat", squeeze_me=True)["lip_summary"]
-    methods = sorted(set(rows[:, :2].ravel()))
-    return folder, rows, compare_methods({name: folder / name.lower() for name in methods})
+    methods = {name: folder / name.lower().replace("-", "") for name in GENERATORS}
+    return folder, rows, compare_methods(methods)
 
 
 def votes(run: Run) -> Table:
