@@ -3,13 +3,13 @@
 import os
 import platform
 import re
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import gettempdir
 
 from filelock import FileLock
 
-import liptrace
 from benchmarks.run import ROOT, Row
 from liptrace.core.files import atomic_output
 from liptrace.core.weights import weights_digest
@@ -31,7 +31,9 @@ def made_by() -> str:
     details = Path("/proc/cpuinfo").read_text() if platform.system() == "Linux" else ""
     named = re.search(r"model name\s*: (.+)", details)
     processor = named[1] if named else platform.machine()
-    version = f"liptrace {liptrace.__version__}, weights {weights_digest()[:8]}"
+    # An editable install goes on reporting the version that it was installed at.
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    version = f"liptrace {project['version']}, weights {weights_digest()[:8]}"
     return f"{version}; {os.cpu_count()} cores of {processor}"
 
 
