@@ -76,10 +76,15 @@ def _upright(face: Example) -> Array:
     return np.rint(face.frame.crop(matrix, size)).astype(np.uint8)
 
 
+def _from_pose(faces: Faces) -> Array:
+    """Each face's labels, relative to its detected pose."""
+    return np.array([(f.shape - f.detected.centre) / f.detected.across for f in faces])
+
+
 def for_dlib(layout: PartLayout, faces: Faces, *, mirrors: bool) -> tuple[list[Array], list, Array]:
     """The pictures, the box that each face has in them, and the parts' points."""
     pictures = [_upright(face) for face in faces]
-    shapes = np.array([(f.shape - f.detected.centre) / f.detected.across for f in faces])
+    shapes = _from_pose(faces)
     if mirrors and (order := mirror_order(layout, fit_layers(layout, faces).mean)) is not None:
         pictures += [cv2.flip(picture, 1) for picture in pictures]
         shapes = np.vstack([shapes, -shapes[:, order].conj()])
@@ -111,10 +116,11 @@ def against_dlib(run: Run) -> Table:
             "oversampling_amount": DLIB_SAMPLES // (2 * len(trained)),
             "oversampling_translation_jitter": 0.05,
         }
+        mean = _from_pose(trained).mean(axis=0)
         fits = (
             [model.place(face.frame, face.detected)[0] for face in tested],
             *(_dlib_fits(run, layout, trained, tested, one) for one in ({}, few_labels)),
-            [f.detected.centre + f.detected.across * model.layers.mean for f in tested],
+            [f.detected.centre + f.detected.across * mean for f in tested],
         )
         each = (list(map(partial(_lip_error, layout), shapes, tested)) for shapes in fits)
         return [len(trained), len(tested), *(f"{np.median(one):.2f}" for one in each)]
