@@ -38,7 +38,7 @@ TURNS = (
     "Maybe we may meet before Monday, and map a way to move the pumps.",
     "By all means. Bob may bring my paper map, from the farm by the bay.",
     "Perfect. We will probably be back by five, if the weather is warm.",
-    "Remember to pack a few more apples and bananas for my papa.",
+    "Maybe buy a ripe papaya for Papa, or a Bombay pie for Pam.",
 )
 DUB = "Nothing you hear in this stretch is at all like the thing that she is saying."
 SOUND = Audio(options={"b": "32k"})
@@ -53,13 +53,18 @@ class Line:
 
     def by_loudness(self) -> "Line":
         """The same sound, with a sluggish mouth that only opens as it gets louder."""
-        level = gaussian_filter1d(self.sound.reshape(len(self.shapes), -1).std(1), 2.5)
+        level = loudness(self.sound, 2.5)
         gap = 0.35 * level / level.max()
         return replace(self, shapes=np.c_[gap, np.full(len(gap), REST[1])])
 
     def listening(self) -> "Line":
         """Silence of the same length, with the mouth at rest."""
         return Line(np.zeros_like(self.sound), np.tile(REST, (len(self.shapes), 1)))
+
+
+def loudness(sound: Floats, smoothing_frames: float) -> Floats:
+    """The sound's level in each frame."""
+    return gaussian_filter1d(sound.reshape(-1, SAMPLE_RATE_HZ // RATE_HZ).std(1), smoothing_frames)
 
 
 def speaker(voice: Voice, pitch_percent: int) -> Callable[[str], Line]:
@@ -74,7 +79,11 @@ def speaker(voice: Voice, pitch_percent: int) -> Callable[[str], Line]:
         times = np.arange(len(sound) * RATE_HZ // SAMPLE_RATE_HZ) / RATE_HZ
         timed = [Phoneme(symbol, start * stretch, end * stretch) for symbol, start, end in phonemes]
         sound = sound[: len(times) * SAMPLE_RATE_HZ // RATE_HZ]
-        return Line(sound, mouth_shapes(timed, times - PAUSE_S))
+        shapes = mouth_shapes(timed, times - PAUSE_S)
+        # Stressed syllables open the mouth further, a frame ahead of their sound.
+        level = np.roll(loudness(sound, 0.7), -1)
+        shapes[:, 0] *= 0.45 + 0.65 * np.minimum(level / np.percentile(level, 90), 1.1)
+        return Line(sound, shapes)
 
     return say
 
