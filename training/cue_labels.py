@@ -1,17 +1,20 @@
 """Decodes the open sound and labels its phones. The labels are model-labelled.
 
 python -m training.cue_labels SOURCES WORK [SET...] writes WORK/sound-sets/SET.npz.
-It needs pocketsphinx, piper-tts (for eSpeak's pronunciations) and transformers.
+It needs pocketsphinx, piper-tts (for eSpeak's pronunciations), transformers and the program flite.
 """
 
 import argparse
 import random
 import re
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from scipy.io import wavfile
 
 from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ
@@ -25,6 +28,8 @@ from training.sounds import synthetic_music
 from training.voices import Voice
 
 RECOGNISER = "facebook/wav2vec2-base-960h"
+FLITE_VOICES = ("slt", "rms", "awb", "kal16")
+FLITE_PHONES = {"PAU": "", "AX": "AH", "AXR": "ER"}
 MUSIC_S = 70
 KEPT_SILENCE_ROWS = 20
 # The nearest English phone to each IPA symbol, by the look of the lips where that differs.
@@ -138,8 +143,8 @@ def aligned(sound: Floats, text: str, aligner: Aligner, language: str) -> Labell
     return sound[start * HOP_SAMPLES : stop * HOP_SAMPLES], 1 << phones[start:stop]
 
 
-def random_phrases(sources: Path) -> Iterator[Source]:
-    """Words drawn by their frequency, for the Piper voices in SOURCES/piper to say."""
+def random_phrases(voices: Iterable[Path]) -> Iterator[Source]:
+    """Words drawn by their frequency, for synthetic voices to say."""
     from pocketsphinx import Decoder, get_model_path
 
     language_model = (decoder := Decoder(loglevel="FATAL")).get_lm()
@@ -147,7 +152,7 @@ def random_phrases(sources: Path) -> Iterator[Source]:
     words = re.findall(r"^[a-z']+(?= )", entries, re.MULTILINE)
     probabilities = np.array([decoder.logmath.exp(language_model.prob([word])) for word in words])
     weights, rng = probabilities**0.9, np.random.default_rng(0)
-    for voice in sorted(sources.glob("piper/*.onnx")):
+    for voice in voices:
         for phrase in rng.choice(words, (1000, 12), p=weights / weights.sum()):
             yield Source(voice, voice.stem, " ".join(phrase))
 
@@ -155,6 +160,18 @@ def random_phrases(sources: Path) -> Iterator[Source]:
 def synthesised(source: Source, aligner: Aligner) -> Labelled | None:
     sound, _ = _voice(source.path).say(source.text + ".", slowness=0.85)
     return aligned(sound, source.text, aligner, "en-us")
+
+
+def said_by_flite(source: Source) -> Labelled:
+    """Flite tells when each phone ends, so nothing is aligned."""
+    with tempfile.TemporaryDirectory() as folder:
+        wave = Path(folder, "phrase.wav")
+        command = ["flite", "-voice", source.speaker, "-psdur", "-t", source.text, "-o", wave]
+        said = re.findall(r"(\w+):(\S+)", subprocess.check_output(command, text=True).upper())
+        sound = whole_rows(wavfile.read(wave)[1] / np.float32(2**15))
+    phones = np.array([PHONES.index(FLITE_PHONES.get(phone, phone)) for phone, _ in said])
+    times = np.arange(len(sound) // HOP_SAMPLES) / FEATURE_RATE_HZ
+    return sound, 1 << phones[np.searchsorted([float(end_s) for _, end_s in said[:-1]], times)]
 
 
 def sung(source: Source) -> Labelled:
@@ -217,6 +234,7 @@ def main() -> None:
     arguments = parser.parse_args()
     root, aligner = arguments.sources, Aligner()
     speech = partial(spoken, aligner=aligner)
+    piper_voices = sorted(root.glob("piper/*.onnx"))
     recipes = {
         "music": (sound_sets.music(root), voiceless, 70),
         "notes": ((Source(Path(str(seed))) for seed in range(90)), synthesised_notes, 12),
@@ -228,7 +246,8 @@ def main() -> None:
         "commands": (sound_sets.commands(root), speech, 25),
         "wake_words": (sound_sets.wake_words(root), speech, 20),
         "english": (sound_sets.asterisk(root, "en"), speech, 20),
-        "synthetic": (random_phrases(root), partial(synthesised, aligner=aligner), 36),
+        "synthetic": (random_phrases(piper_voices), partial(synthesised, aligner=aligner), 36),
+        "flite": (random_phrases(map(Path, FLITE_VOICES)), said_by_flite, 200),
         "german": (sound_sets.rhasspy_voice(root, "kerstin"), partial(speech, language="de"), 25),
         "dutch": (sound_sets.rhasspy_voice(root, "nathalie"), partial(speech, language="nl"), 25),
         "spanish": (sound_sets.asterisk(root, "es"), partial(speech, language="es-419"), 10),

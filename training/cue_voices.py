@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -31,10 +32,11 @@ from training.acoustics import (
 from training.cue_sets import NO_VOICE, SoundSet
 from training.fitting import DEVICE
 
-# The share of the examples that each set of voices gives.
+# How often each set of voices is drawn, against the others.
 SHARES = {
     "librispeech": 0.42,
     "synthetic": 0.1,
+    "flite": 0.3,
     "an4": 0.06,
     "commands": 0.05,
     "wake_words": 0.03,
@@ -78,6 +80,11 @@ def with_glides(allowed: Array) -> Array:
         for start, stop in edges.reshape(-1, 2):
             labels[stop - round(GLIDE_SHARE * (stop - start)) : stop] = bits(glide)
     return labels
+
+
+def load_sets(folder: Path) -> dict[str, SoundSet]:
+    paths = [folder / f"{name}.npz" for name in (*SHARES, *BACKGROUNDS)]
+    return {path.stem: SoundSet.load(path) for path in paths if path.exists()}
 
 
 def recordings(sounds: SoundSet) -> list[Array]:
@@ -196,6 +203,15 @@ def hiss(count: int) -> Tensor:
     return waves / waves.std(1, keepdim=True)
 
 
+def shuffled(power: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Most examples are cut between phones and reordered, so that none is learnt by heart."""
+    count = len(labels)
+    is_cut = torch.rand_like(power[..., 0]) < uniform(count, -0.1, 0.35)
+    parts = (is_cut & (labels != labels.roll(1, 1))).cumsum(1)
+    order = normal(count, PIECE_ROWS + 1).gather(1, parts).argsort(dim=1, stable=True)
+    return power.gather(1, order[..., None].expand_as(power)), labels.gather(1, order)
+
+
 class Sampler:
     """Mixes each batch from a stock of spectrograms, which is ten times as fast as from waves."""
 
@@ -224,7 +240,8 @@ class Sampler:
 
     def sample(self, count: int) -> tuple[Tensor, Tensor]:
         """(count, ROWS, 40) log mel, and (count, ROWS / 2) labels."""
-        power, labels = self._spliced(count)
+        chosen = torch.randint(len(self._voices), (count,), device=DEVICE)
+        power, labels = shuffled(self._voices[chosen].float(), self._labels[chosen])
         has_voice = ~sometimes(count, VOICELESS_SHARE)
         power, background = power * has_voice[..., None], self._background(has_voice)
         coherence = (normal(*power.shape) * self._phase_spread).clamp(-0.9, 0.9)
@@ -234,14 +251,6 @@ class Sampler:
         is_kept = (away < 1) | sometimes(count, 0.85)
         log_mel = (power * is_kept[..., None] + 1e-12).log()
         return _through_channel(log_mel, torch.where(has_voice & is_kept, labels, NO_VOICE))
-
-    def _spliced(self, count: int) -> tuple[Tensor, Tensor]:
-        """Some examples switch between two recordings, so that no sentence is learnt by heart."""
-        chosen = torch.randint(len(self._voices), (count,), device=DEVICE)
-        power, labels = self._voices[chosen].float(), self._labels[chosen]
-        is_other = (smooth_curves(count, 12, PIECE_ROWS) > 0) & sometimes(count, 0.4)
-        power = torch.where(is_other[..., None], power.roll(1, 0), power)
-        return power, torch.where(is_other, labels.roll(1, 0), labels)
 
     def _background(self, has_voice: Tensor) -> Tensor:
         count = len(has_voice)

@@ -1,49 +1,52 @@
-"""Exports the phone network into the staged weights, and keeps its checkpoint.
+"""Exports trained phone networks as one ensemble, in 8 bits, and keeps their checkpoints.
 
-python -m training.finish_cues WORK
+python -m training.finish_cues SETS CHECKPOINT..., where SETS is the folder of labelled sets.
 """
 
-import sys
+import argparse
 from pathlib import Path
+from unittest.mock import patch
 
-import numpy as np
-import onnx
 import torch
-from onnx import helper, numpy_helper
+from torch import Tensor, nn
 
 from liptrace.features.mfcc import BAND_COUNT
-from training.cue_voices import BACKGROUNDS, ROWS, SHARES
+from training import quantise
+from training.cue_voices import ROWS, Sampler, load_sets
 from training.fitting import export
 from training.release import keep_checkpoint, load_weights, staged
 from training.train_cues import PhoneNet
 
-FEWEST_PACKED_WEIGHTS = 10_000
+CALIBRATION_PIECES = 48
+# The first layer is smaller. Rounding its weights would cost accuracy in noise and music.
+FEWEST_QUANTISED_WEIGHTS = 2000
 
 
-def pack_weights(path: Path) -> None:
-    """Stores large weights in 8 bits. They are widened as the file is loaded, and run as floats."""
-    model = onnx.load(path)
-    graph = model.graph
-    for weights in [w for w in graph.initializer if np.prod(w.dims) >= FEWEST_PACKED_WEIGHTS]:
-        name, values = weights.name, numpy_helper.to_array(weights)
-        scale = np.abs(values).max(axis=(1, 2, 3), keepdims=True) / 127 + np.float32(1e-12)
-        graph.initializer.remove(weights)
-        graph.initializer.append(numpy_helper.from_array(scale, f"{name}.scale"))
-        packed = (values / scale).round().astype(np.int8)
-        graph.initializer.append(numpy_helper.from_array(packed, f"{name}.packed"))
-        widen = helper.make_node("Cast", [f"{name}.packed"], [f"{name}.wide"], to=weights.data_type)
-        graph.node.insert(0, helper.make_node("Mul", [f"{name}.wide", f"{name}.scale"], [name]))
-        graph.node.insert(0, widen)
-    onnx.save(model, path)
+class Ensemble(nn.ModuleList):
+    """The probabilities of its members' mean logits, and the first member's hidden layer."""
+
+    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
+        levelled = self[0].levelled(log_mel)
+        logits, hidden = zip(*(member.layers(levelled) for member in self), strict=True)
+        return torch.stack(logits).mean(0).softmax(2), hidden[0]
 
 
 def main() -> None:
-    checkpoint = Path(sys.argv[1]) / "cues.pt"
-    net = PhoneNet()
-    net.load_state_dict(load_weights(checkpoint))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", type=Path)
+    parser.add_argument("checkpoints", type=Path, nargs="+")
+    arguments = parser.parse_args()
+    torch.manual_seed(0)
+    net = Ensemble(PhoneNet() for _ in arguments.checkpoints)
+    for member, checkpoint in zip(net, arguments.checkpoints, strict=True):
+        member.load_state_dict(load_weights(checkpoint))
     export(net, staged("cues.onnx"), torch.zeros(1, ROWS, BAND_COUNT), free_axes=(1,))
-    pack_weights(staged("cues.onnx"))
-    keep_checkpoint("cues", checkpoint, [*SHARES, *BACKGROUNDS])
+    sets = load_sets(arguments.sets)
+    log_mel, _ = Sampler(sets, CALIBRATION_PIECES).sample(CALIBRATION_PIECES)
+    with patch.object(quantise, "FEWEST_WEIGHTS", FEWEST_QUANTISED_WEIGHTS):
+        quantise.quantise("cues", [(piece,) for piece in log_mel.cpu().numpy()])
+    for number, checkpoint in enumerate(arguments.checkpoints, 1):
+        keep_checkpoint(f"cues_{number}", checkpoint, list(sets))
 
 
 if __name__ == "__main__":

@@ -14,8 +14,7 @@ from torch.nn import functional
 from liptrace.cues.phones import CLASSES, SHAPE_CLASSES, membership
 from liptrace.features.mfcc import BAND_COUNT
 from training.acoustics import on_device, ramp, uniform
-from training.cue_sets import SoundSet
-from training.cue_voices import BACKGROUNDS, SHARES, Sampler
+from training.cue_voices import Sampler, load_sets
 from training.fitting import DEVICE, conv, fit, parse_arguments
 from training.release import load_weights
 
@@ -24,8 +23,8 @@ CHANNELS = 192
 DILATIONS = (1, 1, 2, 1, 4, 1, 2, 8, 1, 16, 2, 1)
 # After four blocks, the network still knows how a phone was said.
 HIDDEN_DEPTH = 10
-VOICE_PIECES = 20_000
-DROPOUT = 0.15
+VOICE_PIECES = 26_000
+DROPOUT = 0.2
 LABEL_SMOOTHING = 0.02
 GROUPING_WEIGHTS = (0.5, 0.3, 0.8)
 PEAK_ROWS = 301
@@ -93,9 +92,10 @@ class PhoneNet(nn.Module):
         """The logits, and the layer that the lip network reads."""
         values = levelled.transpose(-1, -2).contiguous(memory_format=torch.channels_last)
         hidden = self.body[:HIDDEN_DEPTH](values)
-        return self.body[HIDDEN_DEPTH:](hidden).squeeze(2).transpose(-1, -2), hidden.squeeze(
-            2
-        ).transpose(-1, -2)
+        last, head = self.body[HIDDEN_DEPTH:-1](hidden).squeeze(2).transpose(1, 2), self.body[-1]
+        # As a matrix product, the last layer is spared by `quantise`.
+        logits = functional.linear(last, head.weight.flatten(1), head.bias)
+        return logits, hidden.squeeze(2).transpose(1, 2)
 
     def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
         logits, hidden = self.layers(self.levelled(log_mel))
@@ -139,9 +139,7 @@ def loss_of(net: PhoneNet, log_mel: Tensor, labels: Tensor) -> Tensor:
 
 def main() -> None:
     arguments = parse_arguments(__doc__, 8000, can_fine_tune=True)
-    paths = [arguments.data / f"{name}.npz" for name in (*SHARES, *BACKGROUNDS)]
-    sets = {path.stem: SoundSet.load(path) for path in paths if path.exists()}
-    sampler = Sampler(sets, VOICE_PIECES)
+    sampler = Sampler(load_sets(arguments.data), VOICE_PIECES)
     net = PhoneNet().to(DEVICE, memory_format=torch.channels_last)
     if arguments.init:
         net.load_state_dict(load_weights(arguments.init))

@@ -14,13 +14,23 @@ from liptrace.cues.phones import CLASSES, PHONES  # noqa: E402
 from liptrace.sync.signals import LIP_WIDTH, SHAPE_WIDTH  # noqa: E402
 from training import cue_lips, finish_cues, release, train_cues  # noqa: E402
 from training.cue_sets import SoundSet  # noqa: E402
-from training.cue_voices import BACKGROUNDS, bits, with_glides  # noqa: E402
+from training.cue_voices import BACKGROUNDS, bits, shuffled, with_glides  # noqa: E402
 
 
 def test_the_end_of_a_diphthong_gets_its_own_label():
     said = np.array([bits("AY")] * 6 + [bits("AY M"), bits("M")])
     wanted = ["AY"] * 4 + ["AY+"] * 2 + ["AY AY+ M", "M"]
     assert with_glides(said).tolist() == [bits(classes) for classes in wanted]
+
+
+def test_shuffling_keeps_each_phone_whole_and_with_its_sound():
+    torch.manual_seed(0)
+    labels = torch.arange(60).repeat_interleave(6).repeat(8, 1)
+    power, moved = shuffled(labels[..., None].float(), labels)
+    assert torch.equal(power[..., 0].long(), moved)
+    assert torch.equal(moved.sort().values, labels)
+    assert torch.equal(moved[:, ::6].repeat_interleave(6, 1), moved)
+    assert not torch.equal(moved, labels)
 
 
 @pytest.fixture
@@ -50,13 +60,17 @@ def test_both_networks_train_and_export(tmp_path, monkeypatch, staged):
     monkeypatch.setattr(train_cues, "BATCH", 2)
     monkeypatch.setattr(train_cues, "VOICE_PIECES", 16)
     monkeypatch.setattr("sys.argv", ["", str(tmp_path), str(tmp_path), "--steps", "1"])
-    for module in (train_cues, finish_cues, cue_lips):
-        module.main()
+    train_cues.main()
+    with monkeypatch.context() as patch:
+        patch.setattr(finish_cues, "CALIBRATION_PIECES", 16)
+        patch.setattr("sys.argv", ["", str(tmp_path), *[str(tmp_path / "cues.pt")] * 2])
+        finish_cues.main()
+    cue_lips.main()
 
     net, log_mel = train_cues.PhoneNet().eval(), torch.randn(1, 60, 40)
-    net.load_state_dict(release.load_weights(tmp_path / "checkpoints/cues.pt"))
+    net.load_state_dict(release.load_weights(tmp_path / "checkpoints/cues_2.pt"))
     probabilities, hidden = weights.network("cues")(log_mel.numpy())
     assert probabilities.shape == (1, 30, len(CLASSES))
-    assert probabilities == pytest.approx(net(log_mel)[0].detach().numpy(), abs=1e-3)
+    assert probabilities == pytest.approx(net(log_mel)[0].detach().numpy(), abs=5e-3)
     (voice,) = weights.network("cues_voice")(hidden)
     assert lip_contours(probabilities[0], voice[0]).shape == (30, 20, 2)

@@ -15,6 +15,8 @@ from liptrace.features.resample import interpolate
 from liptrace.sync.signals import HOP_RATE_HZ
 
 CURVE_NAMES = ("opening", "width", "rounding", "closure", "bite", "jaw", "contour")
+# The lips part before a p or b has ended, so a closure is further ahead of its sound.
+CLOSURE_LEAD_HOPS = 2
 LIP_SMOOTHING_S = 0.015
 ROUNDING_SMOOTHING_S = 0.025
 JAW_SMOOTHING_S = 0.05
@@ -76,7 +78,8 @@ def lip_curves(probabilities: Floats, contours: Floats, times: Floats) -> Curves
 
     def activation(shape: str, smoothing_s: float = LIP_SMOOTHING_S) -> Floats:
         probability = group_probabilities(probabilities, SHAPE_CLASSES[shape])[:, 0]
-        return np.interp(_smooth(_led(probability), smoothing_s), ACTIVATION_RANGE, (0, 1))
+        led = _led(probability, CLOSURE_LEAD_HOPS if shape == "A" else LEAD_HOPS)
+        return np.interp(_smooth(led, smoothing_s), ACTIVATION_RANGE, (0, 1))
 
     pause = pauses(probabilities)[:, None]
     long_pause = cv2.morphologyEx(pause, cv2.MORPH_OPEN, np.ones((SETTLED_PAUSE_HOPS, 1)))
@@ -130,8 +133,8 @@ def blend_shapes(curves: Mapping[str, Floats]) -> Curves:
     return {name: values.clip(0, 1) for name, values in shapes.items()}
 
 
-def _led(hops: Floats) -> Floats:
-    return hops.take(np.arange(len(hops)) + LEAD_HOPS, axis=0, mode="clip")
+def _led(hops: Floats, lead_hops: int = LEAD_HOPS) -> Floats:
+    return hops.take(np.arange(len(hops)) + lead_hops, axis=0, mode="clip")
 
 
 def _smooth(hops: Floats, sigma_s: float) -> Floats:

@@ -13,7 +13,7 @@ from liptrace.cues.phones import CLASSES
 from liptrace.features.mfcc import BAND_COUNT, POWER_FLOOR, MelAnalyser, MelSpectrogram
 from liptrace.sync.signals import HOP_RATE_HZ, ROWS_PER_HOP
 
-CHUNK_HOPS = 3000
+CHUNK_HOPS = 1500
 # How far the phone network reaches, and further than the lip network and the curves' filters.
 CONTEXT_HOPS = 156
 # The silence that is put around a recording, which may start or end in mid-word.
@@ -51,7 +51,7 @@ def describe_voice(_: Chunk, hidden: Floats) -> Floats:
 
 
 def recognise(sounds: Iterable[Sound], describe: Describer = describe_voice) -> Speech | None:
-    """None if there is no sound. Only about a minute of the spectrogram is held at a time."""
+    """None if there is no sound. Only about half a minute of the spectrogram is held at a time."""
     probabilities, descriptors = Rows((len(CLASSES),), np.float16), None
     for chunk in _chunks(sounds):
         hops, context, spectrogram = chunk
@@ -61,7 +61,8 @@ def recognise(sounds: Iterable[Sound], describe: Describer = describe_voice) -> 
         is_within = (rows >= 0) & (rows < len(log_mel))
         log_mel[rows[is_within]] = spectrogram.log_mel[is_within]
         own = slice(hops.start - context.start, hops.stop - context.start)
-        phones, hidden = (output[0, own] for output in network("cues")(log_mel[None]))
+        outputs = network("cues", reuses_buffers=True)(log_mel[None])
+        phones, hidden = (output[0, own] for output in outputs)
         probabilities.append(phones)
         described = describe(chunk, hidden)
         if descriptors is None:

@@ -16,9 +16,9 @@ LEAD_HOPS = 1
 REST = SHAPES.index("X")
 # The cues have the greatest expected worth. A hop that shows its own shape is worth 1. A brief
 # sound of the lips is worth this much more: viewers see it, and its neighbours would outlast it.
-EXTRA_WORTH = {"A": 5.0, "E": 0.6, "F": 3.5, "G": 5.0}
+EXTRA_WORTH = {"A": 5.0, "E": 1.5, "F": 4.0, "G": 3.5}
 BRIEF_HOPS = 11
-REST_WORTH = 2.4
+REST_WORTH = 2.8
 CHANGE_COST = 0.8
 
 
