@@ -190,7 +190,7 @@ class Activity:
     states: Floats
 
     def mismatch_measures(self, rivals: Floats) -> Floats:
-        """(cells, 7) for `mismatch_features`. `rivals` counts the other faces that talk."""
+        """(cells, 9) for `mismatch_features`. `rivals` counts the other faces that talk."""
         cells, talking = self.cells, self.cells.talking * self.cells.seen
         against = self.log_odds[:, [UNHEARD]] - self.log_odds[:, [HEARD, SILENT]]
         contested, hops = rivals.clip(max=1) * cells.speech, cells.face.hops
@@ -198,19 +198,19 @@ class Activity:
         lips = cells.face.embedding.between(hops[0], hops[-1] + 1)[:, :-1]
         shapes = lips.reshape(len(talking), CELL_HOPS, -1).mean(axis=1)
         change = np.linalg.norm(np.diff(shapes, axis=0, prepend=shapes[:1]), axis=1)
-        voiced = talking * cells.speech
-        return np.column_stack(
-            [talking, against, voiced, self.elsewhere, contested, np.log(change + 0.05)]
-        )
+        sums = [talking, against, talking * cells.speech, cells.excess, cells.chance_spread**2]
+        return np.column_stack([*sums, self.elsewhere, contested, np.log(change + 0.05)])
 
 
 def mismatch_features(measures: Floats) -> list[float]:
     """What decides whether a stretch of unheard talking is clear enough to be called a fault."""
-    talking, against_heard, against_silent, voiced, *_ = measures.sum(axis=0).tolist()
-    evidence = compressed(against_heard), compressed(against_silent)
+    talking, against_heard, against_silent, voiced, excess, variance = measures[:, :6].sum(axis=0)
     return [
         np.log((talking + 1) * CELL_S),
-        *evidence,
+        compressed(against_heard),
+        compressed(against_silent),
         voiced / (talking + 1e-3),
-        *measures[:, 4:].mean(axis=0),
+        # Lips that match less well than elsewhere, but still better than chance, are no fault.
+        max(excess / np.sqrt(variance + 1e-6), 0),
+        *measures[:, 6:].mean(axis=0),
     ]
