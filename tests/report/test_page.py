@@ -85,3 +85,16 @@ def test_the_report_stands_alone_and_keeps_a_name_as_text(page, tmp_path):
     shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     assert "<h1>0:03 to 0:05 does not match the lips</h1>" in shown
     assert (shown.count("<img "), shown.count("<video ")) == (page.count("<img "), 4)
+
+
+def test_kept_mouths_give_the_same_clip_without_decoding(talk, tmp_path, monkeypatch):
+    path = write_clip(tmp_path / "short.mp4", talk.between(0, 4))
+    liptrace.analyze(path).save(tmp_path / "decoded")
+    monkeypatch.delattr("liptrace.report.comparisons.pictures_between")
+    monkeypatch.setattr("liptrace.report.comparisons.LEAST_KEPT_MERIT", 9)
+    liptrace.analyze(path, tmp_path / "kept")
+    decoded, kept = (
+        re.findall(CLIP, (tmp_path / name / "report.html").read_text(encoding="utf-8"))
+        for name in ("decoded", "kept")
+    )
+    assert kept == decoded != []

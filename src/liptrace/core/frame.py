@@ -19,7 +19,8 @@ class Frame:
     `luma` is (rows, columns) of uint8 or uint16. `size` is the displayed (width, height).
     `to_stored` is the 3x3 map from displayed to luma (x, y, 1). `levels` are the stored values
     of black and white. `chroma` holds Cb and Cr at any resolution; a grey picture has none.
-    `is_key` marks a key frame, at which decoding can start.
+    `is_key` marks a key frame, at which decoding can start. `colour_space` is H.273's number
+    for the matrix from RGB.
     """
 
     time_s: float
@@ -29,6 +30,7 @@ class Frame:
     levels: tuple[float, float] = (0.0, 255.0)
     chroma: tuple[Array, ...] = ()
     is_key: bool = False
+    colour_space: int = 0
 
     @classmethod
     def from_grey(cls, grey: Array, time_s: float = 0.0) -> "Frame":

@@ -91,7 +91,8 @@ class Track:
     @property
     def boxes(self) -> Floats:
         """(n, 4): x0, y0, x1, y1 around each frame's points."""
-        return np.hstack([np.fmin.reduce(self.landmarks, 1), np.fmax.reduce(self.landmarks, 1)])
+        axes = self.landmarks[..., 0], self.landmarks[..., 1]
+        return np.column_stack([end.reduce(one, 1) for end in (np.fmin, np.fmax) for one in axes])
 
     @property
     def is_mouth_hidden(self) -> bool:

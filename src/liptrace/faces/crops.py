@@ -36,10 +36,15 @@ class Pose(NamedTuple):
     across: complex
 
 
-def _orientation(points: Array) -> tuple[Any, Any]:
-    """`across` and the yaw in degrees, of (..., 68) points as x + iy."""
-    # Where the mean face's own axes point in the picture, by least squares.
-    axes = _TO_AXES @ points[..., : LIPS.start].T
+def _axes(landmarks: Floats) -> Array:
+    """(3, ...) of x + iy: where the mean face's own axes point in the picture, by least squares."""
+    # In the landmarks' own precision, or a long track would be copied.
+    to_axes = _TO_AXES.real.astype(np.result_type(landmarks, np.float32))
+    return as_complex(to_axes @ landmarks[..., : LIPS.start, :]).T.astype(complex)
+
+
+def _orientation(axes: Array) -> tuple[Any, Any]:
+    """`across` and the yaw in degrees."""
     # For one face, Python's own numbers are several times quicker than NumPy's.
     right, down, forward = axes.tolist() if axes.ndim == 1 else axes
     # However a head is turned, the squared lengths of its three axes in the picture sum to two.
@@ -54,7 +59,7 @@ def _orientation(points: Array) -> tuple[Any, Any]:
 
 def pose_and_yaw(points: Array) -> tuple[Pose, float]:
     """The pose of (68,) points as x + iy, and the degrees that the head is turned to the right."""
-    across, yaw_deg = _orientation(points)
+    across, yaw_deg = _orientation(_TO_AXES @ points[: LIPS.start])
     return Pose(complex(points.sum()) / len(points), complex(across)), float(yaw_deg)
 
 
@@ -65,12 +70,12 @@ def pose_of(points: Floats) -> Pose:
 
 def yaw_deg_of(landmarks: Floats) -> Any:
     """How far the head is turned to the right, for (68, 2) points or each of (n, 68, 2)."""
-    return _orientation(as_complex(landmarks))[1]
+    return _orientation(_axes(landmarks))[1]
 
 
 def face_sizes_px(landmarks: Floats) -> Any:
     """The eye distance as if seen from the front, for (68, 2) points or each of (n, 68, 2)."""
-    return abs(_orientation(as_complex(landmarks))[0])
+    return abs(_orientation(_axes(landmarks))[0])
 
 
 def head_crop_matrix(pose: Pose) -> Floats:

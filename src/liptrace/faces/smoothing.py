@@ -26,9 +26,15 @@ def smooth(track: Track) -> Track:
     is_lip[[index for role in LIP_ROLES for index in scheme.roles.get(role, ())]] = True
     width_px = _lip_width_px(track, is_lip)
     landmarks = np.empty_like(track.landmarks)
-    for part, noise in ((is_lip, LIP_NOISE), (~is_lip, OTHER_NOISE)):
-        if part.any():
-            landmarks[:, part] = _steady(track.times, track.landmarks[:, part], noise * width_px)
+    reach = max(round(2 * WINDOW_S / usual_period_s(track.times)), 1)
+    for start in range(0, len(track), CHUNK_FRAMES):
+        chunk = slice(start, start + CHUNK_FRAMES)
+        around = slice(max(start - reach, 0), chunk.stop + reach)
+        for part, noise in ((is_lip, LIP_NOISE), (~is_lip, OTHER_NOISE)):
+            if part.any():
+                points = track.landmarks[around, part]
+                steadied = _steady(track.times[around], points, reach, noise * width_px)
+                landmarks[chunk, part] = steadied[start - around.start :][:CHUNK_FRAMES]
     return replace(track, landmarks=landmarks)
 
 
@@ -41,22 +47,17 @@ def _lip_width_px(track: Track, is_lip: Array) -> float:
     return float(np.nanmedian((np.fmax.reduce(points, 1) - np.fmin.reduce(points, 1)).max(1)))
 
 
-def _steady(times: Floats, points: Floats, noise_px: float) -> Floats:
+def _steady(times: Floats, points: Floats, reach: int, noise_px: float) -> Floats:
     """Each frame is its neighbours' mean where it differs from that by noise, and itself beyond."""
-    reach = max(round(2 * WINDOW_S / usual_period_s(times)), 1)
-    is_known = np.isfinite(points.sum(axis=(1, 2)))
-    steadied = np.empty_like(points)
-    for start in range(0, len(times), CHUNK_FRAMES):
-        rows = np.arange(start, min(start + CHUNK_FRAMES, len(times)))
-        wanted = rows[:, None] + np.arange(-reach, reach + 1)
-        near = wanted.clip(0, len(times) - 1)
-        weights = np.exp(-0.5 * ((times[near] - times[rows, None]) / WINDOW_S) ** 2)
-        weights *= is_known[near] & (near == wanted)
-        # A neighbour with no partner on the other side would pull the mean off its time.
-        weights = np.minimum(weights, weights[:, ::-1]) + 1e-30
-        weights /= weights.sum(axis=1, keepdims=True)
-        mean = np.einsum("nk,nkpc->npc", weights.astype(points.dtype), np.nan_to_num(points[near]))
-        movement = points[rows] - mean
-        excess = (movement**2).sum(axis=2).mean(axis=1) / noise_px**2
-        steadied[rows] = mean + movement * np.clip((excess - 1) / 3, 0, 1)[:, None, None]
-    return steadied
+    wanted = np.arange(len(times))[:, None] + np.arange(-reach, reach + 1)
+    near = wanted.clip(0, len(times) - 1)
+    weights = np.exp(-0.5 * ((times[near] - times[:, None]) / WINDOW_S) ** 2)
+    weights *= np.isfinite(points.sum(axis=(1, 2)))[near] & (near == wanted)
+    # A neighbour with no partner on the other side would pull the mean off its time.
+    weights = np.minimum(weights, weights[:, ::-1]) + 1e-30
+    weights /= weights.sum(axis=1, keepdims=True)
+    known = np.nan_to_num(points).reshape(len(times), -1)
+    mean = (weights[:, None].astype(points.dtype) @ known[near]).reshape(points.shape)
+    movement = points - mean
+    excess = (movement**2).mean(axis=(1, 2)) * 2 / noise_px**2
+    return mean + movement * np.clip((excess - 1) / 3, 0, 1)[:, None, None]

@@ -22,6 +22,7 @@ from liptrace.pipeline.extraction import features_of
 from liptrace.pipeline.recording import check_max_offset, scan_file
 from liptrace.report.comparisons import Comparison, comparisons
 from liptrace.report.findings import Findings, SyncFindings
+from liptrace.report.kept_mouths import KeptMouths
 from liptrace.report.page import render_page
 from liptrace.sync.result import SyncResult
 from liptrace.sync.speakers import Speakers
@@ -163,12 +164,15 @@ def analyze(
     check_max_offset(max_offset_s)
     choice, settings = ModelChoice.of(model, box), FeatureSettings()
     files = None if output is None else _output_files(output, [path, audio, choice.path], force)
+    choice.require_lips()
+    mouths = KeptMouths(choice.scheme)
     recording, match = scan_file(
         path,
         choice=choice,
         audio=audio,
         audio_track=audio_track,
         features=settings,
+        on_faces=mouths.push if files else None,
         on_progress=on_progress,
     ).answer(max_offset_s)
     if match.sync.curve is None:
@@ -176,8 +180,8 @@ def analyze(
         recording = replace(recording, separate=None)
     found = SyncFindings(recording.info, recording.key_times, match.sync, match.speakers, audio)
     with single_threaded(), ThreadPoolExecutor(1) as pool:
-        # Decoding and encoding the report's clips takes longer than all else that is left.
-        compared = pool.submit(comparisons, found) if files else None
+        # Making the report's clips takes longer than all else that is left.
+        compared = pool.submit(comparisons, found, mouths) if files else None
         features = features_of(recording, match, settings, face, align=False)
         recording = replace(recording, scan=recording.scan.tracks_only())
         findings = Findings.of(found, recording, features)

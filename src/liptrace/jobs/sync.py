@@ -12,14 +12,12 @@ from liptrace.core.calls import Progress, entry_point
 from liptrace.core.defaults import DEFAULT_MAX_OFFSET_S
 from liptrace.core.errors import AnyPath, UsageError
 from liptrace.features.settings import FeatureSettings
-from liptrace.pipeline.extraction import features_shown
 from liptrace.pipeline.recording import Recording, check_max_offset, scan_file
 from liptrace.pipeline.scanner import Scan
-from liptrace.sync.by_cca import LIP_GROUPS, offset_by_cca
 from liptrace.sync.matching import why_no_lips, why_unmatchable
 from liptrace.sync.result import SyncResult
 
-CCA_FEATURES = FeatureSettings(("mfcc", *LIP_GROUPS))
+CCA_FEATURES = FeatureSettings(("mfcc", "shape", "intensity"))
 MOST_CCA_FACES = 4
 FIRST_LOOK_S = 20.0
 LOOK_GROWTH = 6
@@ -103,6 +101,9 @@ def measure_sync(
 
 
 def _by_cca(recording: Recording, max_offset_s: float) -> SyncResult:
+    from liptrace.pipeline.extraction import features_shown
+    from liptrace.sync.by_cca import offset_by_cca
+
     scan = recording.scan
     result = why_unmatchable(scan.span_s, recording.sound) or why_no_lips(scan.tracks)
     if result is None:

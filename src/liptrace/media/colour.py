@@ -10,7 +10,7 @@ import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from liptrace.core.arrays import Array, Floats
-from liptrace.core.frame import MOST_SAMPLES_PER_SIDE, stretch
+from liptrace.core.frame import MOST_SAMPLES_PER_SIDE, Frame, stretch
 from liptrace.media.display import plane_view
 
 # The weights of red and blue in luma, by H.273's number for the matrix.
@@ -57,6 +57,15 @@ class ColourPicture:
         planes = tuple(plane_view(plane, 1) for plane in picture.planes)
         size = picture.width, picture.height
         return cls(planes, (0, 0, *size), size, to_stored, picture.colorspace, is_full)
+
+    @classmethod
+    def viewing(cls, frame: Frame) -> "ColourPicture | None":
+        """A frame's own planes, if they are 8-bit 4:2:0."""
+        (rows, columns), planes = frame.luma.shape, (frame.luma, *frame.chroma)
+        if frame.luma.dtype != np.uint8 or planes[-1].shape != (-(-rows // 2), -(-columns // 2)):
+            return None
+        size, is_full = (columns, rows), frame.levels[0] == 0
+        return cls(planes, (0, 0, *size), size, frame.to_stored, frame.colour_space, is_full)
 
     @property
     def size_bytes(self) -> int:

@@ -93,7 +93,8 @@ class Display:
         planes = [plane_view(plane, sample_bytes) for plane in picture.planes[:3]]
         chroma = tuple(planes[1:]) if len(planes) == 3 else ()
         size, is_key = self._video.size, decoded.pixels.key_frame
-        return Frame(time_s, planes[0], size, self._to_stored, self._levels, chroma, is_key)
+        look = self._levels, chroma, is_key, picture.colorspace
+        return Frame(time_s, planes[0], size, self._to_stored, *look)
 
     def rgb(self, decoded: Picture) -> Array:
         """(rows, columns, 3) of uint8, which the caller may paint on. Bars are black."""

@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -13,6 +13,7 @@ from liptrace.core.clock import Sound
 from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.frame import Frame
 from liptrace.core.threads import single_threaded
+from liptrace.faces.model import Fit
 from liptrace.features.mfcc import MelAnalyser, MelSpectrogram
 from liptrace.features.settings import FeatureSettings
 from liptrace.media.decode import Decoder
@@ -141,11 +142,12 @@ def scan_file(
     features: FeatureSettings | None = None,
     smoothing: bool = True,
     until_s: float = math.inf,
+    on_faces: Callable[[Frame, list[Fit]], None] | None = None,
     on_progress: Progress | None = None,
 ) -> Recording:
     """Decodes a file once, into the scanner. `with_sound` adds all that sync needs.
 
-    `info` spares probing the file again.
+    `info` spares probing the file again. `on_faces` is shown each frame with its faces.
     """
     if with_sound:
         choice.require_lips()
@@ -169,7 +171,9 @@ def scan_file(
                 continue
             if is_partial := item.time_s > until_s and scanner.frame_count > 0:
                 break
-            scanner.push_frame(item)
+            fits = scanner.push_frame(item)
+            if on_faces:
+                on_faces(item, fits)
             if item.is_key:
                 key_times.append(item.time_s)
             if on_progress:

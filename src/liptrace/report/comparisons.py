@@ -19,6 +19,7 @@ from liptrace.media.probe import probe
 from liptrace.media.splice import splice
 from liptrace.report.findings import SyncFindings
 from liptrace.report.html import data_uri, picture_uri
+from liptrace.report.kept_mouths import KeptMouths
 from liptrace.report.portrait import best_near_key_frame
 from liptrace.report.timeline import (
     Label,
@@ -39,6 +40,8 @@ MOST_RATE_HZ = 60
 CROP_IN_MOUTHS, CROP_IN_BOXES = 2.2, 0.6
 # The crop follows the head, but not the lips.
 STEADY_S = 0.3
+# Frames that need no decoding are shown if the lips move at least this share as much in them.
+LEAST_KEPT_MERIT = 0.5
 
 
 class Comparison(NamedTuple):
@@ -61,25 +64,30 @@ def label_for(findings: SyncFindings) -> Label:
     return findings.info.timecode_at if findings.info.timecode else fine_time
 
 
-def comparisons(findings: SyncFindings) -> list[Comparison]:
+def comparisons(findings: SyncFindings, kept: KeptMouths | None = None) -> list[Comparison]:
     """One for each of the longest bad spans, an unverified shot, and the verdict on the rest."""
     sync, label = findings.sync, label_for(findings)
     bad = longest(bad_spans(sync), MOST_BAD_SPANS)
     good = [s for s in sync.spans if s.is_matched and s not in bad]
-    spans = *bad, *filter(None, [unverified_shot(sync)]), *longest(good, 1)
+    # Any span of a clip's length shows a good verdict, so one that is at hand will do.
+    at_hand = [s for s in good if kept and s.start_s + CLIP_S <= min(s.end_s, kept.end_s)]
+    spans = *bad, *filter(None, [unverified_shot(sync)]), *longest(at_hand or good, 1)
     titles = {span: describe(span, sync, None, label) for span in spans}
     if not titles and (face := max(sync.faces, key=lambda f: np.ptp(f.shown_s), default=None)):
         titles[Span(*face.shown_s, "unverified", face.id)] = "the lips could not tell the sync"
-    found = (_compare(findings, span, title) for span, title in titles.items())
+    found = (_compare(findings, span, title, kept) for span, title in titles.items())
     return [comparison for comparison in found if comparison]
 
 
-def _compare(findings: SyncFindings, span: Span, title: str) -> Comparison | None:
+def _compare(
+    findings: SyncFindings, span: Span, title: str, kept: KeptMouths | None
+) -> Comparison | None:
     track, rate_hz = findings.speakers.faces[span.face or 0].track, _rate_hz(findings.info)
-    soundtracks, rows = _soundtracks(findings, span), _liveliest_rows(findings, track, span)
+    rows = _liveliest_rows(findings, track, span, kept.end_s if kept else -math.inf)
+    soundtracks = _soundtracks(findings, span)
     if not soundtracks or rows.stop - rows.start < 2:
         return None
-    if not (frames := _mouth_frames(findings.info, track, rows)):
+    if not (frames := _mouth_frames(findings.info, track, rows, kept)):
         return None
     start_s = float(track.times[rows.start])
     sounds = _sounds(list(soundtracks.values()), start_s, start_s + len(frames) / rate_hz)
@@ -130,7 +138,7 @@ def _soundtracks(findings: SyncFindings, span: Span) -> dict[str, _Soundtrack]:
     return soundtracks
 
 
-def _liveliest_rows(findings: SyncFindings, track: Track, span: Span) -> slice:
+def _liveliest_rows(findings: SyncFindings, track: Track, span: Span, kept_until_s: float) -> slice:
     """The frames of the span in which the lips move most; with drift, where the error is large."""
     margin_s = max(SHORTEST_CLIP_S - span.duration_s, 0) / 2
     first, stop = np.searchsorted(track.times, [span.start_s - margin_s, span.end_s + margin_s])
@@ -144,10 +152,15 @@ def _liveliest_rows(findings: SyncFindings, track: Track, span: Span) -> slice:
     fitting = max(int(np.searchsorted(ends, len(times))), 1)
     merits = (moved[ends - 1] - moved)[:fitting]
     best = best_near_key_frame(times[:fitting], merits, findings.key_times)
+    at_hand = merits * (times[ends[:fitting] - 1] <= kept_until_s)
+    if at_hand.max() > LEAST_KEPT_MERIT * merits[best]:
+        best = int(at_hand.argmax())
     return slice(int(first + best), int(first + ends[best]))
 
 
-def _mouth_frames(info: MediaInfo, track: Track, rows: slice) -> list[Array]:
+def _mouth_frames(
+    info: MediaInfo, track: Track, rows: slice, kept: KeptMouths | None
+) -> list[Array]:
     """The mouth in RGB, at an even rate whatever the file's."""
     times, lips = track.times[rows], as_complex(track.points("outer_upper_lip")[rows])
     centres, widths = (lips[:, 0] + lips[:, -1]) / 2, np.abs(lips[:, -1] - lips[:, 0])
@@ -162,13 +175,18 @@ def _mouth_frames(info: MediaInfo, track: Track, rows: slice) -> list[Array]:
     seen_s, centres = times[is_seen], centres[is_seen]
     ends_s = np.append(times[1:], times[-1] + 1 / rate_hz)
     counts = np.rint((ends_s - times[0]) * rate_hz).astype(int).tolist()
-    frames: list[Array] = []
-    for time_s, picture in pictures_between(info, times[0] - 1e-3, times[-1] + 1e-3):
+    weights = np.exp(-np.abs(times[:, None] - seen_s) / STEADY_S) + 1e-30
+    steady = (weights @ centres / weights.sum(axis=1)).tolist()
+    matrices = [crop_matrix(centre, across, (side_px,) * 2) for centre in steady]
+    shown = zip(times.tolist(), matrices, strict=True)
+    parts = [(s, part) for s, matrix in shown if kept and (part := kept.find(s, matrix, side_px))]
+    is_kept, frames = len(parts) == len(times), list[Array]()
+    for time_s, picture in (
+        parts if is_kept else pictures_between(info, times[0] - 1e-3, times[-1] + 1e-3)
+    ):
         row = int(times.searchsorted(time_s - 1e-3))
         if (repeats := counts[row] - len(frames)) > 0:
-            weights = np.exp(-np.abs(seen_s - time_s) / STEADY_S)
-            matrix = crop_matrix(weights @ centres / weights.sum(), across, (side_px,) * 2)
-            frames += [picture.crop(matrix, side_px, antialias=True)] * repeats
+            frames += [picture.crop(matrices[row], side_px, antialias=True)] * repeats
     return frames
 
 

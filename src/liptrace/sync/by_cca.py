@@ -15,7 +15,6 @@ from liptrace.sync.matching import NO_PEAK, undetermined
 from liptrace.sync.result import SyncResult
 from liptrace.sync.signals import less_running_mean
 
-LIP_GROUPS = ("shape", "intensity")
 REGULARIZATION = 0.1
 SHORTEST_S = 10.0
 LOOKOUT_S = 4.0
@@ -35,7 +34,7 @@ def offset_by_cca(faces: Iterable[Features], max_offset_s: float) -> SyncResult:
 
 
 def _from_one_face(features: Features, max_offset_s: float) -> SyncResult:
-    columns = np.hstack([features[group] for group in LIP_GROUPS])
+    columns = np.hstack([features["shape"], features["intensity"]])
     lips, sound = _changes(columns[:, np.isfinite(columns).any(axis=0)]), _changes(features["mfcc"])
     rows = np.flatnonzero(np.isfinite(lips[:, 0]) & np.isfinite(sound[:, 0]))
     if len(rows) < SHORTEST_S * FEATURE_RATE_HZ:

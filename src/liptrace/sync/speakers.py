@@ -14,7 +14,6 @@ from liptrace.core.calls import Progress, entry_point
 from liptrace.core.errors import AnyPath
 from liptrace.core.files import OutputFile, Writer
 from liptrace.core.track import Track
-from liptrace.formats.drawing import speaker_painter, write_painted
 from liptrace.formats.speaker_files import write_ava_csv, write_rttm
 from liptrace.media.info import MediaInfo
 from liptrace.media.overlay import VIDEO_SUFFIXES
@@ -211,13 +210,16 @@ def _write_rttm(speakers: Speakers, path: Path) -> None:
 
 
 def _write_video(speakers: Speakers, path: Path, on_progress: Progress | None) -> None:
+    from liptrace.formats.drawing import speaker_painter, write_painted
+
     assert speakers.info
     painter = speaker_painter([(face.track, face.probability) for face in speakers.faces])
     write_painted(speakers.info, path, painter, on_progress)
 
 
 def median_box(track: Track) -> list[int]:
-    return np.nanmedian(track.boxes, axis=0).round().astype(int).tolist()
+    boxes = track.boxes
+    return np.median(boxes[np.isfinite(boxes[:, 0])], axis=0).round().astype(int).tolist()
 
 
 def face_to_show(speakers: Sequence[Speaker], frame_count: int) -> Array:
