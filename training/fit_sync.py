@@ -139,8 +139,8 @@ def misses_ms(programme: Programme, account: Account, level: Level) -> tuple[Flo
     return np.reshape(rows, (-1, 2)).T  # type: ignore[return-value]
 
 
-def fit_logistic(features: list, labels: list | Array) -> list[float]:
-    fitted = LogisticRegression(C=10, max_iter=2000).fit(features, labels)
+def fit_logistic(features: list, labels: list | Array, freedom: float = 10) -> list[float]:
+    fitted = LogisticRegression(C=freedom, max_iter=2000).fit(features, labels)
     return [fitted.intercept_.item(), *fitted.coef_[0].tolist()]
 
 
@@ -210,9 +210,8 @@ def timelines(
     """Each programme's timeline, with each face's true state and clearness in each cell."""
     for programme, account, levels in found:
         account.evidence.model = model
-        timeline = SyncTimeline(
-            programme.signals.faces, programme.signals.sound, account, levels, model.zero_ms
-        )
+        signals = programme.signals
+        timeline = SyncTimeline(signals.faces, signals.sound, account, levels, signals.span_s)
         states, is_clear = [], []
         for activity in timeline.activities:
             face = activity.cells.face
@@ -292,16 +291,18 @@ def fit_mismatches(found: list[Searched], model: SyncModel) -> SyncModel:
             others = (t for t in programme.takes if t.track != track and t.state == HEARD)
             is_true = (states[index][turn.own_cells] == UNHEARD).mean() > 0.5
             is_true &= not any(take.start_s <= middle_s < take.end_s for take in others)
-            if clear[index].all():
+            # Lips at an offset that was missed are neither a fault's example nor a false alarm.
+            if clear[index].all() and (programme.has_fault or not is_true):
                 features.append(own)
-                labels.append(is_true and programme.has_fault)
+                labels.append(is_true)
                 owners.append(-1 if programme.has_fault else owner)
-    weights = fit_logistic(features, labels)
+    # False alarms are few, and would swing freer weights from one seed to the next.
+    weights = fit_logistic(features, labels, freedom=0.5)
     worst = np.full(len(found) + 1, -np.inf)
     np.maximum.at(worst, owners, weights[0] + np.dot(features, weights[1:]))
     allowed = round(FALSE_ALARM_SHARE * sum(not programme.has_fault for programme, _, _ in found))
     weights[0] -= max(np.sort(worst[:-1])[-1 - allowed], 0)
-    clear_weights = fit_logistic(handicaps, is_clear)
+    clear_weights = fit_logistic(handicaps, is_clear, freedom=1)
     return replace(model, mismatch_weights=weights, clear_face_weights=clear_weights)
 
 

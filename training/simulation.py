@@ -118,12 +118,8 @@ class Studio:
         return Programme(kind, signals, self.takes, self.has_one_offset, delay_s)
 
     def _perhaps_weakened(self, face: FaceSignals) -> FaceSignals:
-        """Our few sources cannot show all who are hard to read, or who mumble for a while."""
-        values = face.embedding.values
-        kept = np.full((len(values), 1), self.kept[self.faces[face.track.id].source.person])
-        if self.rng.random() < 0.1:
-            start, count = self.rng.integers(len(values)), self.rng.integers(75, 200)
-            kept[start : start + count] = self.rng.uniform(0.35, 0.7)
+        """Our few sources cannot show all who are hard to read, so some are made so."""
+        kept, values = self.kept[self.faces[face.track.id].source.person], face.embedding.values
         usual = values.mean(axis=0)
         mixed = usual + kept * (values - usual) + (1 - kept**2) ** 0.5 * (values[::-1] - usual)
         mixed = (mixed * values[:, -1:]).astype(np.float32)

@@ -178,19 +178,15 @@ def _messages(odds: Floats, transitions: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Activity:
-    """One face, in each cell: the index of its level, and its states' log odds and probabilities.
-
-    `elsewhere` is the probability that the shot has an offset of its own, too unsure to report.
-    """
+    """One face, in each cell: its level's index, and its states' log odds and probabilities."""
 
     cells: Cells
     levels: Array
-    elsewhere: Floats
     log_odds: Floats
     states: Floats
 
     def mismatch_measures(self, rivals: Floats) -> Floats:
-        """(cells, 9) for `mismatch_features`. `rivals` counts the other faces that talk."""
+        """(cells, 8) for `mismatch_features`. `rivals` counts the other faces that talk."""
         cells, talking = self.cells, self.cells.talking * self.cells.seen
         against = self.log_odds[:, [UNHEARD]] - self.log_odds[:, [HEARD, SILENT]]
         contested, hops = rivals.clip(max=1) * cells.speech, cells.face.hops
@@ -199,18 +195,21 @@ class Activity:
         shapes = lips.reshape(len(talking), CELL_HOPS, -1).mean(axis=1)
         change = np.linalg.norm(np.diff(shapes, axis=0, prepend=shapes[:1]), axis=1)
         sums = [talking, against, talking * cells.speech, cells.excess, cells.chance_spread**2]
-        return np.column_stack([*sums, self.elsewhere, contested, np.log(change + 0.05)])
+        return np.column_stack([*sums, contested, np.log(change + 0.05)])
 
 
-def mismatch_features(measures: Floats) -> list[float]:
+def mismatch_features(measures: Floats, *, is_offset_known: bool) -> list[float]:
     """What decides whether a stretch of unheard talking is clear enough to be called a fault."""
     talking, against_heard, against_silent, voiced, excess, variance = measures[:, :6].sum(axis=0)
+    contested, change = measures[:, 6:].mean(axis=0)
+    voiced_share, z_score = voiced / (talking + 1e-3), excess / np.sqrt(variance + 1e-6)
     return [
         np.log((talking + 1) * CELL_S),
         compressed(against_heard),
         compressed(against_silent),
-        voiced / (talking + 1e-3),
-        # Lips that match less well than elsewhere, but still better than chance, are no fault.
-        max(excess / np.sqrt(variance + 1e-6), 0),
-        *measures[:, 6:].mean(axis=0),
+        voiced_share,
+        # Lips that match less well than elsewhere, but clearly better than chance, are no fault.
+        max(z_score - 2, 0) * voiced_share * is_offset_known,
+        contested,
+        change,
     ]

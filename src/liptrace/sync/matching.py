@@ -155,7 +155,7 @@ def decide(
     account, levels = search_offsets(signals, model, max_offset_s, anywhere=anywhere)
     is_doubled = account.evidence.sound is not sound.embedding
     as_searched = replace(sound, embedding=account.evidence.sound)
-    timeline = SyncTimeline(signals.faces, as_searched, account, levels, model.zero_ms)
+    timeline = SyncTimeline(signals.faces, as_searched, account, levels, span_s)
     guess = _result(signals, timeline, model, is_trusted=True)
     guess = replace(guess, copy_delay_ms=1000 * signals.copy.delay_s if is_doubled else None)
     confidence = 0.0 if obstacle else levels[0].confidence
@@ -200,8 +200,8 @@ def _result(
 ) -> SyncResult:
     """Without trust in the offset, nothing is matched, but lips may still plainly mismatch."""
     span_s, matched = signals.span_s, timeline.matched if is_trusted else []
-    curve = timeline.curve(span_s)
-    own = [timeline.span(turn, span_s) for turn in (*matched, *timeline.mismatched(matched))]
+    curve = timeline.curve()
+    own = [timeline.span(turn) for turn in (*matched, *timeline.mismatched(matched))]
     spans, share = covering(own, signals.sound.speech, curve if is_trusted else None, span_s)
     faces = {track.id: _face(track) for track in signals.tracks}
     for turn, span in sorted(zip(matched, own, strict=False), key=lambda pair: pair[1].duration_s):

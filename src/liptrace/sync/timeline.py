@@ -30,6 +30,7 @@ from liptrace.sync.search import Account
 from liptrace.sync.signals import HOP_RATE_HZ, bridged
 from liptrace.sync.spans import LONGEST_PAUSE_S, Span, State
 
+MIDDLE_HOPS = slice(CELL_HOPS // 2, None, CELL_HOPS)
 STEP_SLACK_HOPS = 3 * HOP_RATE_HZ // 2
 
 
@@ -60,40 +61,33 @@ class SyncTimeline:
         sound: SoundEmbedding,
         account: Account,
         levels: list[Level],
-        zero_ms: float,
+        span_s: tuple[float, float],
     ) -> None:
         self.levels = [
             levels[0],
             *(one for one in levels[1:] if one.confidence >= LEAST_CONFIDENCE),
         ]
-        self._sound, self._account, self._zero_ms = sound, account, zero_ms
-        measured, indices, elsewhere = self._measure(faces, levels[1:])
+        self._sound, self._account, self._span_s = sound, account, span_s
+        measured, indices = self._measure(faces)
         self.features, model = state_features(measured), account.evidence.model
         log_odds = [state_log_odds(features, model) for features in self.features]
         staying = np.diag(model.state_transitions)
         self.activities = [
-            Activity(cells, own, other, odds + staying, state_probabilities(odds, model))
-            for cells, own, other, odds in zip(measured, indices, elsewhere, log_odds, strict=True)
+            Activity(cells, own, odds + staying, state_probabilities(odds, model))
+            for cells, own, odds in zip(measured, indices, log_odds, strict=True)
         ]
         self.matched = sorted(self._matched_turns(), key=lambda turn: turn[:2])
 
-    def _measure(
-        self, faces: Sequence[FaceSignals], others: list[Level]
-    ) -> tuple[list[Cells], list[Array], list[Floats]]:
+    def _measure(self, faces: Sequence[FaceSignals]) -> tuple[list[Cells], list[Array]]:
         account, model = self._account, self._account.evidence.model
         index_of = {s[:2]: i for i, level in enumerate(self.levels) for s in level.stretches}
-        unproven = {
-            s[:2]: one.confidence for one in others if one not in self.levels for s in one.stretches
-        }
         shared = {
             s.start: index_of.get(s[:2], 0)
             for s in account.stretches
             if s.column == s.shared_column
         }
         hops = [face.hops for face in faces]
-        indices, lags, elsewhere = (
-            [np.zeros(len(own), kind) for own in hops] for kind in (int, float, float)
-        )
+        indices, lags = ([np.zeros(len(own), kind) for own in hops] for kind in (int, float))
         spread = np.hypot(model.person_spread_ms, model.shot_spread_ms) / LAG_MS
         for stretch in sorted(account.stretches, key=lambda stretch: stretch.start):
             index = index_of.get(stretch[:2], shared.get(stretch.start, 0))
@@ -104,11 +98,9 @@ class SyncTimeline:
             start = stretch_hops(account, stretch).start
             rest = slice(0 if start == lips.first else start - own[0], None)
             indices[stretch.face][rest] = index
-            elsewhere[stretch.face][rest] = unproven.get(stretch[:2], 0)
             lags[stretch.face][rest] = account.lowest + column + account.slope * own[rest]
         measured = [Cells.measure(f, self._sound, own) for f, own in zip(faces, lags, strict=True)]
-        middles = slice(CELL_HOPS // 2, None, CELL_HOPS)
-        return measured, [own[middles] for own in indices], [own[middles] for own in elsewhere]
+        return measured, [own[MIDDLE_HOPS] for own in indices]
 
     def _matched_turns(self) -> Iterator[Turn]:
         for one in self.activities:
@@ -132,6 +124,10 @@ class SyncTimeline:
         found: list[tuple[Turn, Floats]] = []
         for one, place in zip(self.activities, places, strict=True):
             is_unheard = (one.states[:, UNHEARD] > 0.5) & is_free[place]
+            if matched:
+                # An offset moves the first or the last words out of the file.
+                heard_s = (one.cells.face.hops - one.cells.lags)[MIDDLE_HOPS] / HOP_RATE_HZ
+                is_unheard &= (heard_s >= self._span_s[0]) & (heard_s <= self._span_s[1])
             measures = one.mismatch_measures(talkers[place] - 1 + one.states[:, SILENT])
             turns = _turns(one.cells, is_unheard, one.cells.talking, None)
             found += [(turn, measures[turn.own_cells]) for turn in turns]
@@ -144,7 +140,8 @@ class SyncTimeline:
                 runs.append([])
             runs[-1].append((turn, measures))
         for run in runs:
-            yield [turn for turn, _ in run], mismatch_features(np.vstack([rows for _, rows in run]))
+            rows = np.vstack([measures for _, measures in run])
+            yield [turn for turn, _ in run], mismatch_features(rows, is_offset_known=bool(matched))
 
     def mismatched(self, matched: Sequence[Turn]) -> list[Turn]:
         """The unheard talking that is clear enough to be called a fault."""
@@ -158,20 +155,21 @@ class SyncTimeline:
         ]
 
     def offset_ms(self, level: Level, time_s: float) -> float:
-        return round(float(self._lags(level, time_s * HOP_RATE_HZ)) * LAG_MS - self._zero_ms, 1)
+        lag_ms = float(self._lags(level, time_s * HOP_RATE_HZ)) * LAG_MS
+        return round(lag_ms - self._account.evidence.model.zero_ms, 1)
 
-    def span(self, turn: Turn, span_s: tuple[float, float]) -> Span:
+    def span(self, turn: Turn) -> Span:
         times = turn.cells.face.track.times
         start_s = max(turn.start * CELL_S, float(times[0]))
-        end_s = min(turn.stop * CELL_S, float(times[-1]) + CELL_S / 2, span_s[1])
+        end_s = min(turn.stop * CELL_S, float(times[-1]) + CELL_S / 2, self._span_s[1])
         offset_ms = self.offset_ms(turn.level, (start_s + end_s) / 2) if turn.level else None
         state: State = "matched" if turn.level else "mismatched"
         return Span(start_s, end_s, state, turn.cells.face.track.id, offset_ms)
 
-    def curve(self, span_s: tuple[float, float]) -> OffsetCurve:
+    def curve(self) -> OffsetCurve:
         """The offset of whoever is heard. Where two are at once, the earlier one's holds."""
         steps: list[tuple[float, Level]] = []
-        before = None
+        before, span_s = None, self._span_s
         for turn in self.matched:
             assert turn.level
             if before is None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 8
 # Mismatched spans this close together are named as one.
 LONGEST_JOINED_GAP_S = 1.0
-UNMATCHED = "where it does not match, the sound is another's, is missing, or is briefly far off"
+UNMATCHED = "listen to the part that does not match, since repair cannot fix it"
 
 
 def offset_in_words(offset_ms: float) -> str:
