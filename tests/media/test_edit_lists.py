@@ -136,6 +136,8 @@ def test_slow_motion_is_refused(numbered, tmp_path):
     change_box(source, "trak/edts/elst", lambda old: old[:-4] + (1 << 15).to_bytes(4))
     with pytest.raises(InputError, match="speed"):
         retimed(source, 100)
+    with pytest.raises(InputError, match="speed"):
+        liptrace.track_faces(source)
 
 
 def test_rotation_is_found_when_the_only_key_frame_is_hidden(clip, tmp_path):

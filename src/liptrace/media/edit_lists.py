@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 from av.container import InputContainer
 
+from liptrace.core.errors import InputError
 from liptrace.media.boxes import Box, read_movie, tracks_of
 from liptrace.media.packets import Packet, revealed, shift_packet
 from liptrace.media.source import open_input
 
 EMPTY = -1
 NORMAL_SPEED = 1 << 16
+CHANGES_SPEED = "has an edit list that changes its speed; export it as a plain video"
 
 
 class Edit(NamedTuple):
@@ -131,6 +133,12 @@ class CutTrack:
 def find_cut_tracks(path: Path, container: InputContainer) -> dict[int, CutTrack]:
     """The streams of an MP4 or MOV file that have a cut in the middle, by index."""
     edits = read_edits(read_movie(path))
+    # Some players apply a speed and others ignore it, so the file has no one clock.
+    shown = (
+        e for s in container.streams if s.type in ("video", "audio") for e in edits.get(s.id, ())
+    )
+    if any(edit.speed not in (0, NORMAL_SPEED) and not edit.is_pause for edit in shown):
+        raise InputError(path, CHANGES_SPEED)
     if not (streams := [s for s in container.streams if len(edits.get(s.id, ())) > 1]):
         return {}
     with open_input(path, as_stored=True) as stored:

@@ -12,7 +12,7 @@ from av.stream import AttachmentStream, Disposition, Stream
 from liptrace.core.errors import InputError
 from liptrace.media.boxes import Box, read_movie, sample_entry, tracks_of
 from liptrace.media.containers import CONTAINERS
-from liptrace.media.edit_lists import NORMAL_SPEED, Edit, read_edits
+from liptrace.media.edit_lists import CHANGES_SPEED, NORMAL_SPEED, Edit, read_edits
 from liptrace.media.info import MediaInfo
 from liptrace.media.output import Output, copied_packets
 from liptrace.media.packets import Packet, is_cover_art, readable_packets, shift_packet, tick_s
@@ -119,8 +119,7 @@ class Passthrough:
     def _supply_video(self, stream: Stream, copy: Stream) -> None:
         edits = [edit for edit in read_edits(self._movie).get(stream.id, []) if not edit.is_pause]
         if any(edit.speed != NORMAL_SPEED for edit in edits):
-            cause = "has an edit list that changes the picture's speed; export it as a plain video"
-            raise InputError(self._info.path, cause)
+            raise InputError(self._info.path, CHANGES_SPEED)
         is_cut = stream.index in self._timeline.cut_tracks
         is_trimmed = is_cut or self._extents[stream.index].is_trimmed
         if edits and is_trimmed and self._is_same_family:
