@@ -83,6 +83,7 @@ def test_chunks_leave_no_seam(talk, tmp_path, monkeypatch, method):
 
     cues, curves = results()
     monkeypatch.setattr("liptrace.cues.inference.CHUNK_HOPS", 70)
+    monkeypatch.setattr("liptrace.cues.inference.MOST_EXPECTED_S", 1)
     assert results() == (cues, pytest.approx(curves, abs=2e-3))
 
 

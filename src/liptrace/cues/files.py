@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from liptrace.core.arrays import Floats
+from liptrace.core.arrays import Array, Floats
 from liptrace.core.errors import AnyPath, OutputError, UsageError
 from liptrace.core.files import Inputs, OutputFile, Writer, check_suffix
 from liptrace.cues.rhubarb import cue_text
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from liptrace.cues.result import LipEstimate
 
 PREVIEW = "preview"
-WEIGHT_DECIMALS = 4
+STEPS_PER_UNIT = 10_000
 # Long recordings are written this many frames at a time.
-BLOCK_FRAMES = 30_000
+BLOCK_FRAMES = 6000
 # Gives a file's text in pieces.
 Printer: TypeAlias = "Callable[[LipEstimate], Iterable[str]]"
 
@@ -44,29 +44,33 @@ def _blocks(values: Floats) -> list[Floats]:
     return np.split(values, range(BLOCK_FRAMES, len(values), BLOCK_FRAMES))
 
 
-def _morph_targets(lips: "LipEstimate", weights: Mapping[str, Floats]) -> Iterator[str]:
+def _morph_targets(
+    lips: "LipEstimate", weights_at: Callable[[Floats], Mapping[str, Floats]]
+) -> Iterator[str]:
     """One JSON object, with a curve on each line."""
 
-    def listed(opening: str, values: Floats) -> Iterator[str]:
-        for index, block in enumerate(_blocks(values)):
-            numbers = json.dumps(block.astype(float).round(WEIGHT_DECIMALS).tolist())[1:-1]
+    def in_steps(values: Floats, dtype: type) -> Array:
+        return np.rint(values.astype(float) * STEPS_PER_UNIT).astype(dtype)
+
+    def listed(opening: str, blocks: Iterable[Array]) -> Iterator[str]:
+        for index, block in enumerate(blocks):
+            numbers = json.dumps((block / STEPS_PER_UNIT).tolist())[1:-1]
             yield f", {numbers}" if index else f"{opening}[{numbers}"
         yield "]"
 
+    # Every weight must be held until the last line is written, so they are held in 16 bits.
+    weights = [
+        {name: in_steps(values, np.int16) for name, values in weights_at(block).items()}
+        for block in _blocks(lips.times)
+    ]
     metadata = {"soundFile": str(lips.path.absolute()), "frameRate": lips.rate_hz}
-    yield from listed(f'{{\n  "metadata": {json.dumps(metadata)},\n  "times": ', lips.times)
+    times = (in_steps(block, np.int64) for block in _blocks(lips.times))
+    yield from listed(f'{{\n  "metadata": {json.dumps(metadata)},\n  "times": ', times)
     yield ',\n  "blendShapes": {'
-    for index, (name, values) in enumerate(weights.items()):
-        yield from listed(f'{"," if index else ""}\n    "{name}": ', values)
+    for index, name in enumerate(weights[0]):
+        opening = f'{"," if index else ""}\n    "{name}": '
+        yield from listed(opening, (block[name] for block in weights))
     yield "\n  }\n}\n"
-
-
-def _arkit(lips: "LipEstimate") -> Iterator[str]:
-    return _morph_targets(lips, lips.blend_shapes())
-
-
-def _oculus(lips: "LipEstimate") -> Iterator[str]:
-    return _morph_targets(lips, lips.visemes())
 
 
 def _write_csv(lips: "LipEstimate", path: Path) -> None:
@@ -103,8 +107,8 @@ FORMATS = {
     "json": Format((".json",), "cues", _cues_as("json")),
     "dat": Format((".dat",), text=_cues_as("dat")),
     "csv": Format((".csv",), write=_write_csv),
-    "arkit": Format((".json",), "blend_shapes", _arkit),
-    "oculus": Format((".json",), "visemes", _oculus),
+    "arkit": Format((".json",), "blend_shapes", lambda x: _morph_targets(x, x.blend_shapes)),
+    "oculus": Format((".json",), "visemes", lambda x: _morph_targets(x, x.visemes)),
     "textgrid": Format((".TextGrid",), text=_textgrid),
     PREVIEW: Format((".mp4", ".mov", ".mkv"), "mouths", write=_write_preview),
 }

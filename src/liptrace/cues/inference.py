@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liptrace.core.arrays import Array, Floats, Rows
+from liptrace.core.arrays import Array, Floats
 from liptrace.core.clock import FEATURE_RATE_HZ, SAMPLE_RATE_HZ, Sound
 from liptrace.core.weights import network
 from liptrace.cues.mouth import contours_of, typical_contour
-from liptrace.cues.phones import CLASSES
 from liptrace.features.mfcc import BAND_COUNT, POWER_FLOOR, MelAnalyser, MelSpectrogram
 from liptrace.sync.signals import HOP_RATE_HZ, ROWS_PER_HOP
 
@@ -18,6 +17,8 @@ CHUNK_HOPS = 1500
 CONTEXT_HOPS = 156
 # The silence that is put around a recording, which may start or end in mid-word.
 MARGIN_HOPS = 10
+# Room is reserved for no more than this, whatever a file claims.
+MOST_EXPECTED_S = 6 * 3600
 # Least squares understates movement by about this factor.
 MOVEMENT_GAIN = 1.3
 
@@ -50,9 +51,13 @@ def describe_voice(_: Chunk, hidden: Floats) -> Floats:
     return network("cues_voice")(hidden[None])[0][0].astype(np.float16)
 
 
-def recognise(sounds: Iterable[Sound], describe: Describer = describe_voice) -> Speech | None:
-    """None if there is no sound. Only about half a minute of the spectrogram is held at a time."""
-    probabilities, descriptors = Rows((len(CLASSES),), np.float16), None
+def recognise(sounds: Iterable[Sound], expected_s: float, describe: Describer) -> Speech | None:
+    """None if there is no sound. Only about half a minute of the spectrogram is held at a time.
+
+    The results get room for `expected_s` at once: arrays that grow leave holes in the heap.
+    """
+    room = round((min(expected_s, MOST_EXPECTED_S) + 1) * HOP_RATE_HZ)
+    probabilities = descriptors = None
     for chunk in _chunks(sounds):
         hops, context, spectrogram = chunk
         rows = np.rint(spectrogram.times * FEATURE_RATE_HZ).astype(int)
@@ -63,14 +68,22 @@ def recognise(sounds: Iterable[Sound], describe: Describer = describe_voice) -> 
         own = slice(hops.start - context.start, hops.stop - context.start)
         outputs = network("cues", reuses_buffers=True)(log_mel[None])
         phones, hidden = (output[0, own] for output in outputs)
-        probabilities.append(phones)
-        described = describe(chunk, hidden)
-        if descriptors is None:
-            descriptors = Rows(described.shape[1:], described.dtype.type)
-        descriptors.append(described)
-    if descriptors is None:
+        probabilities = _stored(probabilities, hops, phones.astype(np.float16), room)
+        descriptors = _stored(descriptors, hops, describe(chunk, hidden), room)
+    if probabilities is None or descriptors is None:
         return None
-    return Speech(probabilities.array(), descriptors.array(), spectrogram.end_s)
+    return Speech(probabilities[: hops.stop], descriptors[: hops.stop], spectrogram.end_s)
+
+
+def _stored(store: Array | None, hops: range, rows: Array, room: int) -> Array:
+    """`store`, or a longer one, with the rows at those hops."""
+    if store is None or len(store) < hops.stop:
+        longer = np.empty((max(room, 2 * hops.start, hops.stop), *rows.shape[1:]), rows.dtype)
+        if store is not None:
+            longer[: hops.start] = store[: hops.start]
+        store = longer
+    store[hops.start : hops.stop] = rows
+    return store
 
 
 def _chunks(sounds: Iterable[Sound]) -> Iterator[Chunk]:

@@ -129,7 +129,8 @@ def estimate_lips(
     info = probe(path)
     origin = Origin(info, info.require_audio(audio_track).number, inputs, script is not None)
     describe = partial(lip_classes, vq_model) if vq_model else describe_voice
-    if (speech := recognise(stream_sound(info, origin.audio_track, on_progress), describe)) is None:
+    sounds = stream_sound(info, origin.audio_track, on_progress)
+    if (speech := recognise(sounds, info.duration_s or 0, describe)) is None:
         raise InputError(path, "has no sound")
     # Cut to whole centiseconds, as Rhubarb does.
     centiseconds = math.floor(round(max(speech.end_s, 0) * CENTISECONDS_PER_S, 6))

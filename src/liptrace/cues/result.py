@@ -111,18 +111,28 @@ class LipEstimate:
         """The same as `curves`, at any (m,) times in seconds."""
         return self._articulation.curves(times)
 
-    def blend_shapes(self) -> dict[str, Floats]:
+    def blend_shapes(self, times: Floats | None = None) -> dict[str, Floats]:
         """Convert the curves to ARKit's blend shapes.
+
+        Parameters
+        ----------
+        times : ndarray, optional
+            (m,) seconds, in place of the estimate's own `times`.
 
         Returns
         -------
         dict of str to ndarray
             (m,) weights from 0 to 1 at `times`, under names such as ``jawOpen``.
         """
-        return self._articulation.blend_shapes(self.times)
+        return self._articulation.blend_shapes(self.times if times is None else times)
 
-    def visemes(self) -> dict[str, Floats]:
+    def visemes(self, times: Floats | None = None) -> dict[str, Floats]:
         """Give the weights of the 15 Oculus visemes.
+
+        Parameters
+        ----------
+        times : ndarray, optional
+            (m,) seconds, in place of the estimate's own `times`.
 
         Returns
         -------
@@ -134,7 +144,7 @@ class LipEstimate:
         >>> len(liptrace.estimate_lips(demo_clip).visemes())
         15
         """
-        return self._articulation.visemes(self.times)
+        return self._articulation.visemes(self.times if times is None else times)
 
     @entry_point
     def save(self, path: AnyPath, *, export_format: str | None = None, force: bool = False) -> None:

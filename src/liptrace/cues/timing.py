@@ -41,7 +41,8 @@ def choose_cues(probabilities: Floats, duration_s: float) -> list[Cue]:
     scores[:, :REST] += 1
     scores[:, :REST] *= voice
     scores[:, [REST]] = REST_WORTH * (1 - voice)
-    scores[:-LEAD_HOPS] = scores[LEAD_HOPS:]
+    for one in scores.T:  # All at once, they would be copied first.
+        one[:-LEAD_HOPS] = one[LEAD_HOPS:]
     # A last hop that the sound does not fill would leave a cue too short.
     whole_hops = round(duration_s * CENTISECONDS_PER_S) * HOP_RATE_HZ // CENTISECONDS_PER_S
     runs = best_runs(scores[:whole_hops]) or [(0, REST)]
