@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import liptrace
 from liptrace.core.errors import InputError, OutputError
 from liptrace.media import passthrough
 from liptrace.media.boxes import Box, sample_entry, tracks_of
