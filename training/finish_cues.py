@@ -5,15 +5,14 @@ python -m training.finish_cues SETS CHECKPOINT..., where SETS is the folder of l
 
 import argparse
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
 
 from liptrace.features.mfcc import BAND_COUNT
-from training import quantise
 from training.cue_voices import ROWS, Sampler, load_sets
 from training.fitting import export
+from training.quantise import quantise
 from training.release import keep_checkpoint, load_weights, staged
 from training.train_cues import PhoneNet
 
@@ -43,8 +42,8 @@ def main() -> None:
     export(net, staged("cues.onnx"), torch.zeros(1, ROWS, BAND_COUNT), free_axes=(1,))
     sets = load_sets(arguments.sets)
     log_mel, _ = Sampler(sets, CALIBRATION_PIECES).sample(CALIBRATION_PIECES)
-    with patch.object(quantise, "FEWEST_WEIGHTS", FEWEST_QUANTISED_WEIGHTS):
-        quantise.quantise("cues", [(piece,) for piece in log_mel.cpu().numpy()])
+    pieces = [(piece,) for piece in log_mel.cpu().numpy()]
+    quantise("cues", pieces, fewest_weights=FEWEST_QUANTISED_WEIGHTS)
     for number, checkpoint in enumerate(arguments.checkpoints, 1):
         keep_checkpoint(f"cues_{number}", checkpoint, list(sets))
 

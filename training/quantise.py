@@ -30,10 +30,17 @@ class _Samples(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def quantise(name: str, samples: Iterable[Sequence[Floats]], *, clips: bool = False) -> None:
+def quantise(
+    name: str,
+    samples: Iterable[Sequence[Floats]],
+    *,
+    clips: bool = False,
+    fewest_weights: int = FEWEST_WEIGHTS,
+) -> None:
     """`samples` are typical inputs. The first and the last layers stay as they are.
 
     `clips` gives up the rarest activations for finer steps, which lessen the jitter.
+    Convolutions with no more than `fewest_weights` are not rounded.
     """
     methods = quantization.CalibrationMethod
     path = staged(f"{name}.onnx")
@@ -43,7 +50,7 @@ def quantise(name: str, samples: Iterable[Sequence[Floats]], *, clips: bool = Fa
     for node in graph.node:
         weight_count = max((sizes.get(one, 0) for one in node.input), default=0)
         if (
-            (node.op_type == "Conv" and weight_count > FEWEST_WEIGHTS)
+            (node.op_type == "Conv" and weight_count > fewest_weights)
             or (node.op_type in ("Gemm", "MatMul") and weight_count > FEWEST_DENSE_WEIGHTS)
             or (node.op_type in ("Add", "Relu", "Flatten") and made.intersection(node.input))
         ):
