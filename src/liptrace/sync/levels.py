@@ -68,8 +68,13 @@ class Level:
         return 1.96 * math.hypot(model.interval_scale * self.deviation_ms, model.zero_spread_ms)
 
 
-def find_levels(account: Account, talking: Sequence[HopSeries] | None = None) -> list[Level]:
-    """The best supported first. `talking` has each face's probability of talking."""
+def find_levels(
+    account: Account, talking: Sequence[HopSeries] | None = None, *, anywhere: bool = False
+) -> list[Level]:
+    """The best supported first. `talking` has each face's probability of talking.
+
+    `anywhere` says that the two have clocks of their own, so that a small offset is no likelier.
+    """
     groups: dict[tuple[int, int], list[Stretch]] = {}
     for stretch in account.stretches:
         groups.setdefault((stretch.start, stretch.column), []).append(stretch)
@@ -84,10 +89,12 @@ def find_levels(account: Account, talking: Sequence[HopSeries] | None = None) ->
             levels.append(level)
     levels.sort(key=lambda level: -level.height)
     intercept, *weights = account.evidence.model.confidence_weights
-    # The fit is for the usual range. Beyond it, an offset is ever less likely beforehand.
-    intercept -= math.log(max(abs(account.lowest + levels[0].column) / BAND_LAGS, 1)) / 2
+    # The fit is for the usual range. The further the search goes, the higher its best false peak.
+    size = 0 if anywhere else abs(account.lowest + levels[0].column)
+    searched = len(account.evidence.sound.values) / 2 if anywhere else size
+    intercept -= math.log(max(searched / BAND_LAGS, 1)) / 2
     for level in levels:
-        level.features = _confidence_features(account, level, levels[0], talking)
+        level.features = _confidence_features(account, level, levels[0], size, talking)
         level.confidence = float(logistic(level.features, [intercept, *weights]))
     return levels
 
@@ -130,7 +137,11 @@ def stretch_hops(account: Account, stretch: Stretch) -> range:
 
 
 def _confidence_features(
-    account: Account, level: Level, best: Level, talking: Sequence[HopSeries] | None
+    account: Account,
+    level: Level,
+    best: Level,
+    best_lags: float,
+    talking: Sequence[HopSeries] | None,
 ) -> list[float]:
     shown = [(stretch.face, stretch_hops(account, stretch)) for stretch in level.stretches]
     hop_count = sum(
@@ -140,7 +151,7 @@ def _confidence_features(
     talking_s = float(hop_count) / HOP_RATE_HZ
     # A chance peak lies anywhere, but a true offset is usually near zero, or near the best one.
     is_best, distance = level is best, abs(level.column - best.column)
-    size = min(abs(account.lowest + level.column), BAND_LAGS) * is_best
+    size = min(best_lags, BAND_LAGS) * is_best
     reach = math.inf if is_best else max(NEAR_LAGS, distance + 2 * PEAK_LAGS)
     columns, top = np.arange(len(level.curve)), float(level.curve[level.peak])
     is_rival = (abs(columns - level.column) > PEAK_LAGS) & (abs(columns - best.column) <= reach)

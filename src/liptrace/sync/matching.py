@@ -192,7 +192,9 @@ def search_offsets(
         doubled = best_account(folded, centre, reach)
         if doubled.score + np.log(probability / max(1 - probability, 1e-3)) > account.score:
             account = doubled
-    return account, find_levels(account, [face.talking for face in signals.faces])
+    return account, find_levels(
+        account, [face.talking for face in signals.faces], anywhere=anywhere
+    )
 
 
 def _result(

@@ -77,7 +77,7 @@ def match_sounds(
     sound = embed_onsets(separate, as_reference=False)
     evidence = Evidence([embed_onsets(camera, as_reference=True)], sound, model)
     account = best_account(evidence, locate(evidence) if anywhere else 0, LOCATED_WITHIN_LAGS)
-    levels = find_levels(account)
+    levels = find_levels(account, anywhere=anywhere)
     if levels[0].confidence < LEAST_CONFIDENCE:
         return None
     clear = [level for level in levels if level.confidence >= LEAST_CONFIDENCE]
