@@ -130,3 +130,13 @@ def test_trimmed_footage_stays_trimmed(failing, name, frames, tmp_path):
     done = liptrace.repair_sync(failing / f"{name}.mp4", tmp_path / "fixed.mp4")
     assert (done.before.kind, done.before.offset_ms) == ("constant", pytest.approx(-300, abs=40))
     assert liptrace.analyze(done.output).summary["frames"] == frames
+
+
+@pytest.mark.parametrize("held", [3, 7])
+def test_repeated_frames_are_no_fault(talk, tmp_path, held):
+    clip = joined([talk] * 2)
+    rows = (np.arange(len(clip.frames)) // held * held + held // 2).clip(max=len(clip.frames) - 1)
+    path = write_clip(tmp_path / "x.mp4", replace(clip, frames=clip.frames[rows]))
+    result = liptrace.measure_sync(path)
+    assert (result.kind, result.mismatched) == ("constant", [])
+    assert abs(result.offset_ms) < 45

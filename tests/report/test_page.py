@@ -38,6 +38,7 @@ def page(findings):
         (made_up((0, 9, -7000), is_separate=True), "good"),
         (made_up((0, 9, -80)), "slight"),
         (made_up((0, 9, 5), copy_delay_ms=300), "slight"),
+        (made_up((0, 9, 5), is_fallback_track=True), "slight"),
         (made_up((0, 9, -7000), drift=20, is_separate=True), "slight"),
         (made_up((0, 9, 5), verified_share=0.2), "unknown"),
         (liptrace.SyncResult("no face"), "unknown"),

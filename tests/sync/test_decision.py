@@ -43,7 +43,7 @@ def planted(seconds, *offsets_ms_at, seed=0, matches=lambda t, face: t >= 0, sou
         corners = np.tile([[200.0 * index, 0], [200.0 * index + 120, 120]], (len(times) // 2, 1, 1))
         track = Track(index, times[::2], corners, np.ones(len(corners)))
         talking, speed = (HopSeries(0, np.full((len(times), 1), value)) for value in (0.9, 0.3))
-        faces.append(FaceSignals(track, HopSeries(0, lips), talking, speed))
+        faces.append(FaceSignals(track, HopSeries(0, lips), talking, speed, track.times))
     embedding = HopSeries(0, np.pad(0.35 * sound, ((0, 0), (0, 1)), constant_values=-0.17))
     speech, overlap = (HopSeries(0, np.full((len(sound), 1), value)) for value in (1.0, 0.0))
     heard = SoundEmbedding(embedding, speech, overlap)
@@ -218,3 +218,18 @@ def test_state_probabilities_equal_a_sum_over_all_paths(count, seed):
         expected[range(count), path] += np.exp(log_odds[range(count), path].sum() + moves)
     expected /= expected.sum(axis=1, keepdims=True)
     assert state_probabilities(log_odds, MODEL) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("late_s", [0.5, 1.2])
+def test_a_late_guest_is_spliced_in_the_pause_that_is_heard(late_s):
+    """The host answers 0.3 s after the guest's last word is heard, long after it is seen."""
+    answer_s = 6 + late_s + 0.3
+    signals = planted(
+        14,
+        lambda _: -1000 * late_s,
+        lambda _: 0,
+        matches=lambda t, face: t >= answer_s if face else t < 6,
+    )
+    signals.sound.speech.values[round((6 + late_s) * 50) : round(answer_s * 50)] = 0
+    guest, _ = decide(signals, MODEL, 2.0).sync.segments
+    assert 6 + late_s <= guest.end_s - guest.offset_ms / 1000 <= answer_s

@@ -84,7 +84,8 @@ class Recording:
         else:
             match = match_lips(scan.lips, scan.spectrogram, scan.span_s, max_offset_s)
         sync = self.labelled(match.sync)
-        speakers = replace(match.speakers, path=self.path, notes=sync.notes, info=self.info)
+        notes = (*sync.notes, *match.speakers.notes)
+        speakers = replace(match.speakers, path=self.path, notes=notes, info=self.info)
         return Match(sync, speakers, match.guess and self.labelled(match.guess))
 
     def with_track(self, audio_track: int, on_progress: Progress | None = None) -> "Recording":

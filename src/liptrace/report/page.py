@@ -51,7 +51,7 @@ def tone_of(sync: SyncResult, *, is_damaged: bool = False) -> str:
     if not sync.curve:
         return "unknown"
     is_steady = sync.kind == "constant" if sync.is_separate else sync.is_in_sync
-    if not is_steady or sync.copy_delay_ms or is_damaged:
+    if not is_steady or sync.copy_delay_ms or sync.is_fallback_track or is_damaged:
         return "slight"
     return "good" if (sync.verified_share or 0) >= 0.5 and not unverified_shot(sync) else "unknown"
 

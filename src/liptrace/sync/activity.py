@@ -35,12 +35,16 @@ FULL_EXCESS = 0.22
 
 @dataclass(frozen=True, eq=False)
 class FaceSignals:
-    """One track as the towers read it. `talking` is a probability, and `speed` the lips'."""
+    """One track as the towers read it. `talking` is a probability, and `speed` the lips'.
+
+    `fresh_times` are those of the frames that are no repeats.
+    """
 
     track: Track
     embedding: HopSeries
     talking: HopSeries
     speed: HopSeries
+    fresh_times: Floats
 
     @cached_property
     def cells(self) -> range:
@@ -63,7 +67,7 @@ class FaceSignals:
             np.log(FULL_HEIGHT_PX / size_px.clip(1)),
             1 - np.cos(np.radians(track.yaw_deg[rows])),
             1 - track.confidence[rows],
-            np.full(len(rows), np.log(max(usual_period_s(track.times) * FULL_RATE_HZ, 1))),
+            np.full(len(rows), np.log(max(usual_period_s(self.fresh_times) * FULL_RATE_HZ, 1))),
         ]
         return np.nan_to_num(np.column_stack(handicaps)).clip(0)
 

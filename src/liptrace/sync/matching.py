@@ -19,7 +19,14 @@ from liptrace.sync.levels import Level, find_levels
 from liptrace.sync.model import LAG_MS, LEAST_CONFIDENCE, SyncModel, fitted_model
 from liptrace.sync.result import ReasonCode, SyncResult
 from liptrace.sync.search import BAND_LAGS, PAST_RANGE_LAGS, Account, best_account
-from liptrace.sync.signals import HOP_RATE_HZ, HopSeries, hops_within, lip_speed, lips_move
+from liptrace.sync.signals import (
+    HOP_RATE_HZ,
+    HopSeries,
+    hops_within,
+    lip_speed,
+    lips_move,
+    without_repeats,
+)
 from liptrace.sync.spans import FaceOffset
 from liptrace.sync.speakers import Speaker, Speakers, median_box
 from liptrace.sync.timeline import SyncTimeline
@@ -53,8 +60,11 @@ class Match:
 
     @classmethod
     def of(cls, sync: SyncResult, faces: list[Speaker], guess: SyncResult | None = None) -> "Match":
-        unverified_s = sum(span.duration_s for span in sync.spans if span.state == "unverified")
-        speakers = Speakers(faces, unverified_s=unverified_s)
+        # An offset beyond the range is not reported, but it does tell who speaks.
+        spans = guess.spans if guess and sync.reason_code == "out_of_range" else sync.spans
+        unverified_s = sum(span.duration_s for span in spans if span.state == "unverified")
+        notes = (str(sync.reason),) * (sync.reason_code == "dubbed")
+        speakers = Speakers(faces, unverified_s=unverified_s, notes=notes)
         if sync.reason_code not in NOBODY_SPEAKS and not any(face.speaking for face in faces):
             reason = sync.reason or "no face is seen clearly enough to tell"
             code = sync.reason_code or "too_little_evidence"
@@ -80,11 +90,12 @@ class Signals:
         span_s: tuple[float, float],
     ) -> "Signals":
         faces = []
-        for track, descriptors in lips:
-            if lips_move(descriptors) and (hops := hops_within(track.times)):
-                read = read_lips(track.times, descriptors)
-                speed = HopSeries(hops.start, lip_speed(track.times, descriptors, hops)[:, None])
-                faces.append(FaceSignals(track, read.embedding, read.talking, speed))
+        for track, every_frame in lips:
+            times, descriptors = without_repeats(track.times, every_frame)
+            if lips_move(descriptors) and (hops := hops_within(times)):
+                read = read_lips(times, descriptors)
+                speed = HopSeries(hops.start, lip_speed(times, descriptors, hops)[:, None])
+                faces.append(FaceSignals(track, read.embedding, read.talking, speed, times))
         return cls([t for t, _ in lips], faces, embed_sound(sound), likeliest_copy(sound), span_s)
 
     def evidence(self, model: SyncModel, sound: HopSeries | None = None) -> Evidence:
@@ -203,7 +214,9 @@ def _result(
     """Without trust in the offset, nothing is matched, but lips may still plainly mismatch."""
     span_s, matched = signals.span_s, timeline.matched if is_trusted else []
     curve = timeline.curve()
-    own = [timeline.span(turn) for turn in (*matched, *timeline.mismatched(matched))]
+    # Lips that match well enough to give an offset, but nowhere clearly, are only weak.
+    mismatched = timeline.mismatched(matched) if matched or not is_trusted else []
+    own = [timeline.span(turn) for turn in (*matched, *mismatched)]
     spans, share = covering(own, signals.sound.speech, curve if is_trusted else None, span_s)
     faces = {track.id: _face(track) for track in signals.tracks}
     for turn, span in sorted(zip(matched, own, strict=False), key=lambda pair: pair[1].duration_s):

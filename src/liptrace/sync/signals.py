@@ -52,6 +52,12 @@ FRESH_S, STALE_UNIT_S = 0.025, 0.02
 UPPER_LIP, LOWER_LIP = 21, 27
 LIP_HEIGHTS = slice(1, SHAPE_WIDTH - len(JAW_ROLES), 2)
 STILL_RANGE = 0.3
+# A frame is a repeat if the first values of its look change by less than this share of those of a
+# frame nearby. That is believed only where most of all the change comes in jerks.
+REPEAT_COLUMNS, REPEAT_SHARE, NEAR_FRAMES = 24, 0.25, 15
+JERKY_FRAMES, LEAST_JERKY_SHARE = 75, 0.6
+# The codec's noise alone changes a repeat by less.
+LEAST_FRESH_CHANGE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +162,30 @@ def lips_move(descriptors: Floats) -> bool:
     """Whether the shape ever changes by more than the tracker's noise on a still picture."""
     heights = descriptors[np.isfinite(descriptors[:, 0]), LIP_HEIGHTS].astype(np.float32)
     return len(heights) > 1 and bool(np.ptp(heights, axis=0).max() > STILL_RANGE)
+
+
+def without_repeats(times: Floats, descriptors: Floats) -> tuple[Floats, Floats]:
+    """A poor call that is recorded at a full rate repeats its frames, which reads as no speech.
+
+    Each picture is kept once, at the middle of the time for which it is shown.
+    """
+    if len(descriptors) < 3:
+        return times, descriptors
+    looks = descriptors[:, SHAPE_WIDTH : SHAPE_WIDTH + REPEAT_COLUMNS].astype(np.float32)
+    changes = np.nan_to_num(np.abs(np.diff(looks, axis=0)).mean(axis=1, keepdims=True))
+    # Real lips never start or stop from one frame to the next, again and again.
+    is_jerk = REPEAT_SHARE * changes > cv2.erode(changes, np.ones((3, 1), np.uint8))
+    in_jerks, in_all = (cv2.blur(one, (1, JERKY_FRAMES)) for one in (changes * is_jerk, changes))
+    is_repeat = changes < REPEAT_SHARE * cv2.dilate(changes, np.ones((NEAR_FRAMES, 1), np.uint8))
+    is_repeat &= (in_jerks > LEAST_JERKY_SHARE * in_all) & np.isfinite(
+        looks[1:, :1] + looks[:-1, :1]
+    )
+    is_repeat &= ~is_jerk | (changes < LEAST_FRESH_CHANGE)
+    if not is_repeat.any():
+        return times, descriptors
+    firsts = np.flatnonzero(np.r_[True, ~is_repeat[:, 0]])
+    lasts = np.r_[firsts[1:], len(times)] - 1
+    return (times[firsts] + times[lasts]) / 2, descriptors[firsts]
 
 
 def lip_speed(times: Floats, descriptors: Floats, hops: range) -> Floats:

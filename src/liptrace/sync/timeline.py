@@ -31,6 +31,7 @@ from liptrace.sync.signals import HOP_RATE_HZ, bridged
 from liptrace.sync.spans import LONGEST_PAUSE_S, Span, State
 
 MIDDLE_HOPS = slice(CELL_HOPS // 2, None, CELL_HOPS)
+SPLICE_MARGIN_HOPS = 3
 STEP_SLACK_HOPS = 3 * HOP_RATE_HZ // 2
 
 
@@ -196,19 +197,24 @@ class SyncTimeline:
         return np.asarray(self._account.lowest + level.column + self._account.slope * hops)
 
     def _step_time_s(self, before: Turn, after: Turn) -> float:
-        """Where the first turn's lag stops being the better, and a splice costs least speech."""
-        edges = before.stop * CELL_HOPS, after.start * CELL_HOPS
+        """Where the first turn's lag stops being the better, and a splice costs least speech.
+
+        If the second turn's sound is the earlier, the picture after the step has none for a while.
+        Otherwise some sound between the two turns belongs to no picture, and is dropped.
+        """
+        jump = float(self._lags(after.level, 0) - self._lags(before.level, 0))
+        silent_hops = max(round(jump), 0)
+        edges = before.stop * CELL_HOPS, after.start * CELL_HOPS - silent_hops
         start = max(min(edges) - STEP_SLACK_HOPS, (before.start * CELL_HOPS + edges[0]) // 2)
         stop = min(max(edges) + STEP_SLACK_HOPS, (edges[1] + after.stop * CELL_HOPS) // 2)
         hops, sound = np.arange(min(start, stop - 1), stop), self._sound
-        old, new = self._lags(before.level, hops), self._lags(after.level, hops)
+        old, later = self._lags(before.level, hops), hops + silent_hops
         lead = hop_scores(before.cells.face.embedding, sound.embedding, hops, old)
-        lead -= hop_scores(after.cells.face.embedding, sound.embedding, hops, new)
-        between = [values_at(sound.speech, hops - old + s * (old - new)) for s in (0, 0.3, 0.7, 1)]
-        merit = np.cumsum(lead) - np.sum(between, axis=0)
-        return (
-            float(np.quantile(hops[merit >= merit.max() - 0.5], 0.5, method="lower")) / HOP_RATE_HZ
-        )
+        lead -= hop_scores(after.cells.face.embedding, sound.embedding, later, old + jump)
+        cuts = np.linspace(-SPLICE_MARGIN_HOPS, SPLICE_MARGIN_HOPS + max(-jump, 0), 8)
+        merit = np.cumsum(lead) - values_at(sound.speech, (hops - old)[:, None] + cuts).sum(axis=1)
+        best = np.quantile(hops[merit >= merit.max() - 0.5], 0.5, method="lower")
+        return float(best) / HOP_RATE_HZ
 
 
 def _turns(cells: Cells, is_in_state: Array, activity: Floats, level: Level | None) -> list[Turn]:

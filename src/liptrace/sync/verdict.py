@@ -75,7 +75,7 @@ def verdict_parts(result: "SyncResult", curve: OffsetCurve) -> list[str]:
 
 def advice_on(result: "SyncResult") -> str | None:
     if (offset_ms := result.offset_ms) is None or not result.needs_shift:
-        return UNMATCHED if result.mismatched else None
+        return UNMATCHED if result.mismatched and result.curve else None
     frames = round(abs(offset_ms) / 1000 * (result.frame_rate_hz or 0))
     amount = count(frames, "frame") if frames else _amount(abs(offset_ms))
     if result.kind != "constant" and conflicting_overlap_s(result.spans):
