@@ -132,7 +132,7 @@ def test_trimmed_footage_stays_trimmed(failing, name, frames, tmp_path):
     assert liptrace.analyze(done.output).summary["frames"] == frames
 
 
-@pytest.mark.parametrize("held", [3, 7])
+@pytest.mark.parametrize("held", [3, 5])
 def test_repeated_frames_are_no_fault(talk, tmp_path, held):
     clip = joined([talk] * 2)
     rows = (np.arange(len(clip.frames)) // held * held + held // 2).clip(max=len(clip.frames) - 1)

@@ -11,7 +11,7 @@ from liptrace.media.info import MediaInfo
 from liptrace.media.photo import photo_frame
 from liptrace.media.prefetch import PrefetchQueue
 
-QUEUE_BYTES = 32 << 20
+QUEUE_BYTES, SOUND_QUEUE_BYTES = 32 << 20, 4 << 20
 
 
 class Decoder:
@@ -39,7 +39,8 @@ class Decoder:
     def __enter__(self) -> Self:
         # Starting now lets the first frames decode while the caller loads its models.
         if not self._info.is_photo:
-            self._queue = PrefetchQueue(self._produce, QUEUE_BYTES)
+            most_bytes = QUEUE_BYTES if self._wants_video else SOUND_QUEUE_BYTES
+            self._queue = PrefetchQueue(self._produce, most_bytes)
         return self
 
     def __exit__(self, *_: object) -> None:

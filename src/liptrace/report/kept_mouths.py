@@ -12,6 +12,8 @@ from liptrace.faces.model import Fit
 from liptrace.media.colour import ColourPicture
 
 MOST_KEPT_S, MOST_KEPT_BYTES = 6.0, 48 << 20
+# Beside a longer recording, decoding a clip costs nothing, and the memory is of more use.
+LONGEST_RECORDING_S = 120
 # A clip's crop is smaller, but follows the head only slowly.
 SIDE_EYE_DISTANCES = 2.0
 
@@ -26,6 +28,8 @@ class KeptMouths:
         self.end_s = -np.inf
 
     def push(self, frame: Frame, fits: Sequence[Fit]) -> None:
+        if frame.time_s > LONGEST_RECORDING_S:
+            self._parts, self._spare_bytes, self.end_s = {}, -1, -np.inf
         if not fits or self._spare_bytes < 0 or frame.time_s > self._first_s + MOST_KEPT_S:
             return
         if picture := ColourPicture.viewing(frame):
