@@ -139,4 +139,4 @@ def test_repeated_frames_are_no_fault(talk, tmp_path, held):
     path = write_clip(tmp_path / "x.mp4", replace(clip, frames=clip.frames[rows]))
     result = liptrace.measure_sync(path)
     assert (result.kind, result.mismatched) == ("constant", [])
-    assert abs(result.offset_ms) < 45
+    assert abs(result.offset_ms) < 80

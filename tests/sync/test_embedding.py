@@ -5,7 +5,7 @@ from liptrace.features.mfcc import mel_spectrogram
 from liptrace.jobs.analyze import DEMO_CLIP, DEMO_OFFSET_MS
 from liptrace.pipeline.recording import scan_file
 from liptrace.sync.embedding import embed_sound, read_lips
-from liptrace.sync.signals import HOP_RATE_HZ, LIP_WIDTH, hops_within, lip_input
+from liptrace.sync.signals import HOP_RATE_HZ, LIP_WIDTH, hops_within, lip_input, without_repeats
 
 
 @pytest.fixture(scope="module")
@@ -74,3 +74,11 @@ def test_chunks_leave_no_seams(talk, monkeypatch):
     for chunked, expected in zip(embed(), whole, strict=True):
         np.testing.assert_allclose(chunked, expected, atol=1e-4)
     assert not any(values[402:458].any() for values in whole[-2:])
+
+
+def test_only_held_pictures_count_as_repeats(demo):
+    times, descriptors, _ = demo
+    assert len(without_repeats(times, descriptors)[0]) == len(times)
+    kept_s, _ = without_repeats(times, descriptors[np.arange(len(times)) // 4 * 4])
+    assert np.median(np.diff(kept_s)) == pytest.approx(0.16)
+    assert np.median((kept_s - times[0]) % 0.16) == pytest.approx(0.06)

@@ -24,6 +24,7 @@ CELL_S = CELL_HOPS / HOP_RATE_HZ
 # Scores at these distances from the lag tell what the same lips get from unrelated sound.
 CHANCE_LAGS = (-44, -33, -24, -17, -11, 11, 17, 24, 33, 44)
 RIVAL_CELLS = 7
+LEAST_TALKING = 0.01
 # The hidden layer does not get these last features, by which it could learn a clip by heart.
 HANDICAP_FEATURES = 8
 # Faces that are taller, or frame rates that are higher, are read no better.
@@ -106,6 +107,11 @@ class Cells:
             *(_cell_means(values_at(one, hops - lags)) for one in (sound.speech, sound.overlap)),
             *(_cell_means(values_at(one, hops)) for one in (face.talking, face.speed)),
         )
+
+    @property
+    def may_talk(self) -> Array:
+        """Lips that are hidden, or plainly at rest, vouch for no sound."""
+        return (self.seen > 0.5) & (self.talking > LEAST_TALKING)
 
 
 def _cell_means(values: Floats) -> Floats:

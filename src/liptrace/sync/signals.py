@@ -58,6 +58,7 @@ REPEAT_COLUMNS, REPEAT_SHARE, NEAR_FRAMES = 24, 0.25, 15
 JERKY_FRAMES, LEAST_JERKY_SHARE = 75, 0.6
 # The codec's noise alone changes a repeat by less.
 LEAST_FRESH_CHANGE = 0.1
+LONGEST_HOLD_S = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,14 +174,17 @@ def without_repeats(times: Floats, descriptors: Floats) -> tuple[Floats, Floats]
         return times, descriptors
     looks = descriptors[:, SHAPE_WIDTH : SHAPE_WIDTH + REPEAT_COLUMNS].astype(np.float32)
     changes = np.nan_to_num(np.abs(np.diff(looks, axis=0)).mean(axis=1, keepdims=True))
-    # Real lips never start or stop from one frame to the next, again and again.
-    is_jerk = REPEAT_SHARE * changes > cv2.erode(changes, np.ones((3, 1), np.uint8))
+    # Lips, even generated ones, seldom rest, move for a single frame, and rest again.
+    is_jerk = REPEAT_SHARE * changes > cv2.dilate(changes, np.array([[1], [0], [1]], np.uint8))
     in_jerks, in_all = (cv2.blur(one, (1, JERKY_FRAMES)) for one in (changes * is_jerk, changes))
     is_repeat = changes < REPEAT_SHARE * cv2.dilate(changes, np.ones((NEAR_FRAMES, 1), np.uint8))
     is_repeat &= (in_jerks > LEAST_JERKY_SHARE * in_all) & np.isfinite(
         looks[1:, :1] + looks[:-1, :1]
     )
     is_repeat &= ~is_jerk | (changes < LEAST_FRESH_CHANGE)
+    # A longer stretch is a frozen picture, and must be read as one.
+    for start, stop in runs_of(is_repeat[:, 0]):
+        is_repeat[start:stop] = times[stop] - times[start] < LONGEST_HOLD_S
     if not is_repeat.any():
         return times, descriptors
     firsts = np.flatnonzero(np.r_[True, ~is_repeat[:, 0]])

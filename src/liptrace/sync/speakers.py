@@ -62,8 +62,8 @@ class Speaker:
         """`trust` is the confidence in the offset that the activity was found at."""
         face, cells = activity.cells.face, activity.cells
         hops, track = face.hops, face.track
-        is_heard = trust * np.repeat(activity.states[:, HEARD], CELL_HOPS)
-        # Hidden lips prove nothing.
+        is_heard = trust * np.repeat(activity.states[:, HEARD] * cells.may_talk, CELL_HOPS)
+        # Speech over hidden lips counts neither for the face's score nor against it.
         voiced = values_at(speech, hops - cells.lags) * np.repeat(cells.seen > 0.5, CELL_HOPS)
         is_voiced = bridged(voiced > 0.5, LONGEST_PAUSE_S * HOP_RATE_HZ)
         probability = is_heard * np.where(is_voiced, 1, voiced)

@@ -218,7 +218,7 @@ class SyncTimeline:
 
 
 def _turns(cells: Cells, is_in_state: Array, activity: Floats, level: Level | None) -> list[Turn]:
-    is_active = is_in_state & (activity > 0.5) & (cells.seen > 0.5)
+    is_active = is_in_state & (activity > 0.5) & cells.may_talk
     first, is_turn = cells.face.cells.start, bridged(is_active, LONGEST_PAUSE_S / CELL_S)
     return [
         Turn(first + start + int(active[0]), first + start + int(active[-1]) + 1, cells, level)
