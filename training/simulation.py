@@ -16,9 +16,9 @@ from testkit.programmes import RATE_HZ, fitted
 from training.sync_sources import CLEAR_CONDITIONS, FRAME_RATE_HZ, FRAME_SAMPLES, Source
 
 KINDS = {
-    "clip": 0.25,
-    "patched": 0.1,
-    "wrong": 0.27,
+    "clip": 0.26,
+    "patched": 0.07,
+    "wrong": 0.29,
     "edit": 0.1,
     "faulty": 0.11,
     "call": 0.08,
@@ -85,8 +85,8 @@ class Studio:
         self.takes: list[Take] = []
         self.voices: list[tuple[float, Floats]] = []
         self.frame = 0
-        # The frames whose sound is another's or is muted, or in which the face is frozen.
-        self.spoilt, self.is_muted, self.is_frozen = range(0), False, False
+        # The frames whose sound is another's, or is muted.
+        self.spoilt, self.is_muted = range(0), False
         self.offset_ms = rng.uniform(-1, 1) * rng.choice([600, 1950], p=[0.8, 0.2])
         self.drift = 0.0
         self.has_one_offset = True
@@ -156,12 +156,11 @@ class Studio:
             self._shot(rng.uniform(0.8, 10), fault, source)
 
     def _patched_shot(self) -> None:
-        """One whole clip, with a few seconds of another's sound, of none, or of a frozen face."""
+        """One whole clip, a few seconds of whose sound are replaced or lost."""
         rng, source = self.rng, max((self._source() for _ in range(3)), key=lambda s: s.frame_count)
         count = min(rng.integers(25, 125), source.frame_count // 2)
         start = rng.integers(source.frame_count - count)
         self.spoilt, self.is_muted = range(start, start + count), rng.random() < 0.25
-        self.is_frozen = rng.random() < 0.35
         self._shot(source.frame_count / FRAME_RATE_HZ, "", source)
 
     def _shot(self, seconds: float, fault: str, source: Source | None = None) -> None:
@@ -190,13 +189,9 @@ class Studio:
         cuts = np.subtract([self.spoilt.start, self.spoilt.stop], self.frame).clip(0)
         for part in filter(len, np.split(rows, cuts)):
             is_spoilt = self.frame in self.spoilt
-            if is_spoilt and self.is_frozen:
-                self._voice(source, part, late_ms)
-                self._take(face, np.full(len(part), part[0]), SILENT)
-            else:
-                if is_spoilt and not self.is_muted:
-                    self._dub(len(part))
-                self._talk(face, part, None if is_spoilt else late_ms)
+            if is_spoilt and not self.is_muted:
+                self._dub(len(part))
+            self._talk(face, part, None if is_spoilt else late_ms)
             self.frame += len(part)
 
     def _call(self, seconds: float, *, is_at_once: bool) -> None:
