@@ -233,3 +233,17 @@ def test_a_late_guest_is_spliced_in_the_pause_that_is_heard(late_s):
     signals.sound.speech.values[round((6 + late_s) * 50) : round(answer_s * 50)] = 0
     guest, _ = decide(signals, MODEL, 2.0).sync.segments
     assert 6 + late_s <= guest.end_s - guest.offset_ms / 1000 <= answer_s
+
+
+def test_a_late_face_that_mostly_mouths_is_never_passed_over():
+    result = measure(
+        40, lambda _: 0, lambda _: -240, matches=lambda t, face: (abs(t - 11) < 2) == face
+    )
+    assert [face.offset_ms for face in result.faces] == pytest.approx([0, -240], abs=20)
+    assert result.passes(80) is False
+
+
+def test_people_who_share_a_side_are_named_by_their_pixels():
+    offsets = (lambda _, ms=ms: ms for ms in (0, 0, 0, -300))
+    result = measure(32, *offsets, matches=lambda t, face: t // 4 % 4 == face)
+    assert "the person at x=600, y=0 is 3" in result.verdict()

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from liptrace.pipeline.scanner import Scan
 from liptrace.sync.matching import match_lips
-from liptrace.sync.result import CONFIRMED_CONFIDENCE, SyncResult
+from liptrace.sync.model import CONFIRMED_CONFIDENCE
+from liptrace.sync.result import SyncResult
 
 WINDOW_S = 12.0
 # The verdicts in a row that raise the alarm for an offset that is not sure enough to act on, and

@@ -108,6 +108,13 @@ class Cells:
             *(_cell_means(values_at(one, hops)) for one in (face.talking, face.speed)),
         )
 
+    def best_run(self, is_allowed: Array) -> slice:
+        """The consecutive cells that hold the most evidence of a match."""
+        gains = np.where(is_allowed, self.excess - FULL_EXCESS / 3 * self.speech, -1)
+        sums = np.r_[0, np.cumsum(gains)]
+        stop = int((sums - np.minimum.accumulate(sums)).argmax())
+        return slice(int(sums[: stop + 1].argmin()), stop)
+
     @property
     def may_talk(self) -> Array:
         """Lips that are hidden, or plainly at rest, vouch for no sound."""

@@ -13,8 +13,8 @@ from liptrace.sync.signals import HOP_RATE_HZ
 LAG_MS = 1000 / HOP_RATE_HZ
 # Offsets closer than this count as one, and an answer this close to the truth counts as right.
 RESOLUTION_LAGS = 3
-# An offset is reported from this probability on.
-LEAST_CONFIDENCE = 0.8
+# An offset is reported from the first probability on, and acted on from the second.
+LEAST_CONFIDENCE, CONFIRMED_CONFIDENCE = 0.8, 0.95
 
 
 @dataclass(frozen=True)

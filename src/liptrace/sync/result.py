@@ -11,13 +11,13 @@ from liptrace.core.calls import entry_point
 from liptrace.core.errors import AnyPath
 from liptrace.core.files import OutputFile, Writer
 from liptrace.core.offsets import OffsetCurve, Segment
+from liptrace.sync.model import CONFIRMED_CONFIDENCE
 from liptrace.sync.spans import FaceOffset, Span, interval_around
 from liptrace.sync.verdict import advice_on, verdict_on
 
 # ITU-R BT.1359: where viewers begin to notice.
 NOTICED_EARLY_MS = 45
 NOTICED_LATE_MS = 125
-CONFIRMED_CONFIDENCE = 0.95
 
 ReasonCode: TypeAlias = Literal[
     "too_short",

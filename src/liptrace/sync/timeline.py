@@ -25,7 +25,7 @@ from liptrace.sync.activity import (
 from liptrace.sync.embedding import SoundEmbedding
 from liptrace.sync.evidence import hop_scores, values_at
 from liptrace.sync.levels import Level, stretch_hops
-from liptrace.sync.model import LAG_MS, LEAST_CONFIDENCE, logistic
+from liptrace.sync.model import CONFIRMED_CONFIDENCE, LAG_MS, LEAST_CONFIDENCE, logistic
 from liptrace.sync.search import Account
 from liptrace.sync.signals import HOP_RATE_HZ, bridged
 from liptrace.sync.spans import LONGEST_PAUSE_S, Span, State
@@ -77,6 +77,7 @@ class SyncTimeline:
             Activity(cells, own, odds + staying, state_probabilities(odds, model))
             for cells, own, odds in zip(measured, indices, log_odds, strict=True)
         ]
+        self._hear_sure_stretches()
         self.matched = sorted(self._matched_turns(), key=lambda turn: turn[:2])
 
     def _measure(self, faces: Sequence[FaceSignals]) -> tuple[list[Cells], list[Array]]:
@@ -102,6 +103,17 @@ class SyncTimeline:
             lags[stretch.face][rest] = account.lowest + column + account.slope * own[rest]
         measured = [Cells.measure(f, self._sound, own) for f, own in zip(faces, lags, strict=True)]
         return measured, [own[MIDDLE_HOPS] for own in indices]
+
+    def _hear_sure_stretches(self) -> None:
+        """A face that clearly supports a sure offset is heard somewhere, however much it mouths."""
+        least_support = self._account.evidence.model.step_cost / 2
+        for index, level in enumerate(self.levels):
+            for stretch in level.stretches if level.confidence >= CONFIRMED_CONFIDENCE else ():
+                one = self.activities[stretch.face]
+                is_own = one.levels == index
+                is_heard = (one.states[is_own, HEARD] > 0.5).any()
+                if not is_heard and stretch.curve[level.peak] > least_support:
+                    one.states[one.cells.best_run(is_own)] = np.eye(3)[HEARD]
 
     def _matched_turns(self) -> Iterator[Turn]:
         for one in self.activities:

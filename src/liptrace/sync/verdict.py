@@ -163,8 +163,9 @@ def _by_person(result: "SyncResult") -> str | None:
             offsets.setdefault(result.faces[span.face].person, set()).add(span.offset_ms)
     speakers = {f.person: f for f in reversed(result.faces) if f.offset_ms is not None}
     places = {person: _place(face, result.faces) for person, face in sorted(speakers.items())}
-    is_by_person = all(len(own) == 1 for own in offsets.values())
-    is_by_person &= len(set(places.values()) - {None}) == len(places)
+    is_by_person = all(len(own) == 1 for own in offsets.values()) and None not in places.values()
+    if None not in places.values() and len(set(places.values())) < len(places):
+        places = {person: "at x={}, y={}".format(*face.box) for person, face in speakers.items()}
     if not is_by_person and (len(result.segments) > 1 or result.drift_ms_per_s):
         return None
     parts = [
