@@ -6,7 +6,6 @@ import inspect
 import io
 import logging
 import os
-import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -20,6 +19,7 @@ import liptrace
 from liptrace.cli.options import Command
 from liptrace.cli.running import Exit, complain, discard
 from liptrace.cli.sources import with_sources_opened
+from liptrace.cli.stopping import stopping_on_signals
 from liptrace.core.errors import LiptraceError, UsageError
 
 # Each lists its `COMMANDS`, and the help shows them in this order.
@@ -95,15 +95,12 @@ def _before_any_command(
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+@stopping_on_signals()
 def main() -> None:
     # Spares a last sweep over every library's objects, which is a tenth of a short run.
     atexit.register(gc.freeze)
     # Nor need they be swept again and again while they are imported.
     gc.set_threshold(*gc.get_threshold()[:2], 100)
-    # Leaving by an exception lets every half-written file be removed.
-    for name in ("SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # The caller has closed it.
             setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 import liptrace
+from liptrace.cli.stopping import stopping_on_signals
 from liptrace.core.errors import LiptraceError, UsageError
 from liptrace.core.text import printable
 
@@ -153,6 +154,7 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
+@stopping_on_signals()
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.exit(run(sys.argv[1:]))
