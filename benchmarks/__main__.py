@@ -48,6 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("sections", nargs="*", metavar="SECTION", help="such as sync, or one table: sync.speakers")
     add("--split", choices=("dev", "test"), default="dev", help="dev, the default, only prints")
     add("--peer-python", type=Path, help="the Python of the environment that has the peers")
+    add("--rhubarb", type=Path, metavar="PROGRAM", help="the path of Rhubarb Lip Sync's program")
     add("--sources", type=Path, help="the further public data that the page lists")
     add("--cache", type=Path, help="a folder that keeps built media and dlib's fits between runs")
     add("--only", default="", metavar="WORDS", help="time only the rows that have all these words")
@@ -62,10 +63,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Peers run in another folder. Resolving a link to a Python would leave its environment.
         paths = given.data, given.peer_python, given.sources, given.cache or Path(temporary)
         data, peer_python, sources, cache = (path and path.absolute() for path in paths)
+        rhubarb = given.rhubarb and given.rhubarb.absolute()
+        settings = data, given.split, peer_python, sources, cache, given.only
         for name in chosen or names:
             with TemporaryDirectory() as scratch:
-                run = Run(data, given.split, peer_python, sources, cache, given.only, Path(scratch))
-                if not measure(name, run):
+                if not measure(name, Run(*settings, Path(scratch), rhubarb)):
                     failed.append(name)
     if failed:
         sys.exit(f"Not measured, and left as they were: {' '.join(failed)}")

@@ -1,7 +1,9 @@
 """Mouth cues and lip curves from sound alone."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +15,7 @@ import liptrace
 from benchmarks.lips import correlation
 from benchmarks.media import write_script, write_wav
 from benchmarks.run import FIGURES, Row, Run, Table, share
+from benchmarks.timing import whole_process
 from benchmarks.trials import LRS3
 from liptrace import Cue, LipEstimate, estimate_lips
 from liptrace.core.arrays import Array, Floats
@@ -61,9 +64,9 @@ def _held_out(run: Run, kind: str) -> list[Path]:
     return [source.path for source in sources]
 
 
-def _in_noise(run: Run, sound: Floats, noise: Floats) -> LipEstimate:
+def _in_noise(run: Run, sound: Floats, noise: Floats) -> Path:
     mixed = sound + noise * sound.std() / noise.std() * 10 ** (-NOISE_DB / 20)
-    return estimate_lips(write_wav(run.scratch / "noisy.wav", mixed))
+    return write_wav(run.scratch / "noisy.wav", mixed)
 
 
 def _noises(rng: np.random.Generator, sound: Floats, sounds: list[Floats]) -> dict[str, Floats]:
@@ -95,8 +98,8 @@ def shape_scores(paths: Sequence[Path], cues_of_each: Iterable[Sequence[Cue]]) -
     return {name: np.array([2 * a * b / (a + b or 1), a, b]) for name, (a, b) in shares.items()}
 
 
-def _scores_row(label: str, paths: Sequence[Path], estimates: Iterable[LipEstimate]) -> Row:
-    scores = shape_scores(paths, (lips.cues for lips in estimates)).values()
+def _scores_row(label: str, paths: Sequence[Path], cues_of_each: Iterable[Sequence[Cue]]) -> Row:
+    scores = shape_scores(paths, cues_of_each).values()
     return label, *("{:.3f} ({:.2f}, {:.2f})".format(*each) for each in scores)
 
 
@@ -107,17 +110,43 @@ def _with_scripts(run: Run, shift: int) -> list[LipEstimate]:
     return [estimate_lips(path, script=write_script(script, text)) for path, text in pairs]
 
 
+def _our_cues(path: Path) -> Sequence[Cue]:
+    return estimate_lips(path).cues
+
+
+def _rhubarb_cues(run: Run, wav: Path, *options: object) -> Sequence[Cue]:
+    saved = run.scratch / "rhubarb.json"
+    whole_process(run.rhubarb_program(), "--threads", 1, "-f", "json", "-o", saved, *options, wav)
+    found = json.loads(saved.read_bytes())["mouthCues"]
+    return [Cue(cue["start"], cue["end"], cue["value"]) for cue in found]
+
+
 def shapes(run: Run) -> Table:
     paths = run.files(TIMIT)
     yield "F1 (shown, right)", *SHAPE_HEADINGS
-    yield _scores_row("The sound alone", paths, map(estimate_lips, paths))
-    yield _scores_row("With the script", paths, _with_scripts(run, 0))
-    yield _scores_row("With another sentence's script", paths, _with_scripts(run, WRONG_SCRIPT))
+    yield _scores_row("The sound alone", paths, map(_our_cues, paths))
+    for label, shift in (("With the script", 0), ("With another sentence's script", WRONG_SCRIPT)):
+        yield _scores_row(label, paths, (lips.cues for lips in _with_scripts(run, shift)))
 
 
-def noisy_shapes(run: Run) -> Table:
+def rhubarb_shapes(run: Run) -> Table:
+    def cues_of(path: Path, recogniser: str, has_script: bool) -> Sequence[Cue]:
+        wav = write_wav(run.scratch / "sentence.wav", read_sound(path))
+        script = ("-d", write_script(run.scratch / "script.txt", path)) if has_script else ()
+        return _rhubarb_cues(run, wav, "-r", recogniser, *script)
+
+    paths = run.files(TIMIT)
+    yield "Rhubarb's F1 (shown, right)", *SHAPE_HEADINGS
+    for name, recogniser in (("Default", "pocketSphinx"), ("Phonetic", "phonetic")):
+        for label, has_script in (("the sound alone", False), ("with the script", True)):
+            found = (cues_of(path, recogniser, has_script) for path in paths)
+            yield _scores_row(f"{name} recogniser, {label}", paths, found)
+
+
+def _noisy_rows(run: Run, cues_of: Callable[[Path], Sequence[Cue]]) -> Table:
+    """Every call mixes the same noises into the same sentences."""
     paths, rng = run.files(TIMIT), np.random.default_rng(0)
-    sounds, estimates = [read_sound(path) for path in paths], defaultdict(list)
+    sounds, cues = [read_sound(path) for path in paths], defaultdict(list)
     recorded = {
         "music": cycle(read_sound(path, 60) for path in _held_out(run, "music")),
         "recorded noise": cycle(map(read_sound, rng.permutation(_held_out(run, "noises")))),
@@ -129,9 +158,18 @@ def noisy_shapes(run: Run) -> Table:
             backgrounds[name] = np.resize(np.roll(whole, rng.integers(len(whole))), len(sound))
         for name, noise in backgrounds.items():
             # A stretch of a recorded noise can be wholly silent.
-            estimates[name].append(_in_noise(run, sound, noise + 1e-9 * sound))
+            cues[name].append(cues_of(_in_noise(run, sound, noise + 1e-9 * sound)))
+    yield from (_scores_row(f"With {name}", paths, each) for name, each in cues.items())
+
+
+def noisy_shapes(run: Run) -> Table:
     yield f"F1 (shown, right), at {NOISE_DB} dB", *SHAPE_HEADINGS
-    yield from (_scores_row(f"With {name}", paths, each) for name, each in estimates.items())
+    yield from _noisy_rows(run, _our_cues)
+
+
+def rhubarb_noisy_shapes(run: Run) -> Table:
+    yield f"Rhubarb's F1 (shown, right), at {NOISE_DB} dB", *SHAPE_HEADINGS
+    yield from _noisy_rows(run, partial(_rhubarb_cues, run))
 
 
 def words(run: Run) -> Table:
@@ -205,7 +243,8 @@ def opening(run: Run) -> Table:
         cepstra, tracked = features["mfcc"], features["lips"][:, 0]
         estimates = {"The default method": estimate_lips(path)}
         for name, noise in _noises(rng, sound, sounds).items():
-            estimates[f"The same, with {name} at {NOISE_DB} dB"] = _in_noise(run, sound, noise)
+            noisy = _in_noise(run, sound, noise)
+            estimates[f"The same, with {name} at {NOISE_DB} dB"] = estimate_lips(noisy)
         estimates["`--method vq`"] = estimate_lips(path, method="vq")
         found = {n: np.interp(features.times, e.times, e["opening"]) for n, e in estimates.items()}
         height = paper.predict(cepstra)[:, DISTANCE_NAMES.index("height_centre")]

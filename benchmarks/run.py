@@ -30,6 +30,7 @@ class Run:
     cache: Path
     only: str
     scratch: Path = field(compare=False)
+    rhubarb: Path | None = None
 
     def files(self, *patterns: str) -> list[Path]:
         """The data's files, in order. In a pattern, {split} stands for dev or test."""
@@ -43,6 +44,11 @@ class Run:
         if not self.sources or not all((self.sources / name).exists() for name in names):
             raise Missing(f"--sources, with {' and '.join(names)}")
         return self.sources
+
+    def rhubarb_program(self) -> Path:
+        if not self.rhubarb:
+            raise Missing("--rhubarb")
+        return self.rhubarb
 
     def time_peer(self, task: str, *arguments: object) -> tuple[Any, Cost]:
         """Calls a function of `benchmarks.peers`. Gives its answer, and its process's cost."""

@@ -12,10 +12,10 @@ import numpy as np
 import liptrace
 from benchmarks import media, shape_model
 from benchmarks.peers.face_mesh import decoded
-from benchmarks.race import FORMS, HEADINGS, ROUNDS, Job, PeerJob, Race, output_folder
+from benchmarks.race import FORMS, HEADINGS, ROUNDS, Costs, Job, PeerJob, Race, output_folder
 from benchmarks.run import Run, Table
 from benchmarks.study import planted_pair, refitted_over_shifts
-from benchmarks.timing import LIPTRACE, timed
+from benchmarks.timing import LIPTRACE, timed, whole_process
 from liptrace.correlate.canonical import rho_norm_over_shifts
 from liptrace.media.clips import ENCODER_OPTIONS
 from testkit.recordings import read_clip
@@ -28,11 +28,18 @@ PORTRAIT, LARGE = "1080x1920, 10 s", "4K, 10 s"
 LATE_MS = -200
 LONG_CALL_S = 120
 PUSHED_FRAMES = 300
-SPEECH_S, SHORT_LINES = 600, 200
+SPEECH_S, RHUBARB_SPEECH_S, SHORT_LINES = 600, 60, 200
 CORPUS_SENTENCES, CORPUS_720P_COPIES = 36, 4
 DELIVERED_FILES, SCORED_CLIPS = 200, 1000
 STUDIED_SENTENCES = (8, 60)
-RHUBARB = (sys.executable, "-c", "from liptrace.cli.rhubarb import main; main()")
+LIPTRACE_RHUBARB = (sys.executable, "-c", "from liptrace.cli.rhubarb import main; main()")
+
+
+class PeerCommand(PeerJob):
+    """A peer that is a program of its own. `task` is its path."""
+
+    def measure(self, run: Run, _: Sequence[str]) -> Costs:
+        return {"command": whole_process(self.task, *self.arguments)}
 
 
 def _watch(path: Path) -> None:
@@ -179,17 +186,25 @@ def frames(run: Run) -> Table:
 
 def cues(run: Run) -> Table:
     yield HEADINGS
-    out, sentences = output_folder(run), run.files(media.SENTENCES)
+    saved, rhubarb = (out := output_folder(run)) / "cues.tsv", run.rhubarb_program()
+    sentences = run.files(media.SENTENCES)
     liptrace.estimate_lips(sentences[0])
     for title, seconds in (("3 s of speech", 3), (f"{SPEECH_S / 60:g} minutes", SPEECH_S)):
-        path, saved = media.speech(run, seconds), out / "cues.tsv"
+        path = media.speech(run, seconds)
         call = partial(liptrace.estimate_lips, path, output=saved)
         jobs = {
             "PocketSphinx": PeerJob("phones.time_files", [[path]]),
             "`cues`": Job(call, ["cues", path, "-o", saved]),
-            "`liptrace-rhubarb`": Job(None, ["--machineReadable", "-o", saved, path], RHUBARB),
         }
         yield from Race.of(run, title, jobs).rows()
+    for seconds in (3, RHUBARB_SPEECH_S):
+        arguments = "--machineReadable", "-o", saved, media.speech(run, seconds)
+        jobs = {
+            "Rhubarb": PeerCommand(str(rhubarb), arguments),
+            "Rhubarb, `-r phonetic`": Job(None, arguments, (rhubarb, "-r", "phonetic")),
+            "`liptrace-rhubarb`": Job(None, arguments, LIPTRACE_RHUBARB),
+        }
+        yield from Race.of(run, f"{seconds} s, as a plug-in asks", jobs).rows()
     sounds = [media.write_wav(run.scratch / f"{p.stem}.wav", read_sound(p)) for p in sentences]
     folder = media.folder_of(run, "lines", sounds, SHORT_LINES)
     for number, path in enumerate(sorted(folder.iterdir())):
