@@ -123,6 +123,18 @@ def test_a_separate_recording_is_found_and_laid_under_the_picture(camera, talk, 
     assert np.isfinite(mfcc["mfcc"]).all()
 
 
+def test_a_recorder_that_stops_early_leaves_a_mismatch(talk, tmp_path):
+    frames = np.concatenate([talk.frames, talk.frames[::-1]])
+    longer = replace(talk, frames=frames, times=np.arange(len(frames)) / 25)
+    video = write_clip(tmp_path / "camera.mp4", longer, audio=None)
+    sound = np.pad(talk.sound, (20 * RATE_HZ, 0))
+    recorder = write_clip(tmp_path / "recorder.wav", replace(talk, sound=sound))
+    result = liptrace.measure_sync(video, audio=recorder)
+    assert result.offset_ms == pytest.approx(-20_000, abs=60)
+    (span,) = result.mismatched
+    assert (span.start_s, span.end_s) == pytest.approx((8.6, 17.3), abs=1.5)
+
+
 def test_an_interruption_leaves_nothing_behind(talk, tmp_path):
     video = write_clip(tmp_path / "base.mp4", talk)
     path = with_sound(tmp_path / "long.mp4", video, np.tile(talk.sound, 15))

@@ -60,6 +60,13 @@ def test_a_face_that_could_not_be_checked_keeps_the_headline_grey():
     assert tone_of(replace(result, faces=(*result.faces, unheard))) == "unknown"
 
 
+def test_speech_over_a_frozen_face_keeps_the_headline_grey():
+    result = made_up((0, 9, 5), (14, 20, 5))
+    face = replace(result.faces[0], shown_s=(0, 20))
+    spans = (*result.spans, liptrace.Span(9, 14, "unverified"))
+    assert tone_of(replace(result, faces=(face, *result.faces[1:]), spans=spans)) == "unknown"
+
+
 def test_the_clips_play_the_sound_as_recorded_and_as_corrected(page, talk, tmp_path):
     clips = re.findall(CLIP, page)
     assert [name for name, _ in clips] == ["as recorded", "as corrected"] * 2

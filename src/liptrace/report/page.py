@@ -60,7 +60,10 @@ def _headline(sync: SyncResult) -> list[str]:
     """The verdict's gravest part, and then the rest of it."""
     mismatch = mismatch_in_words(sync)
     if not sync.curve:
-        return [mismatch or "Sync cannot be told"]
+        is_far = sync.reason_code == "out_of_range"
+        return [
+            mismatch or ("The offset is beyond the search" if is_far else "Sync cannot be told")
+        ]
     first, *rest = verdict_parts(sync, sync.curve)
     return [mismatch, f"elsewhere, {first}", *rest] if mismatch else [first, *rest]
 

@@ -1,6 +1,7 @@
 """The timeline as a page shows it: bars for the spans, and the ones that are wrong."""
 
 from collections.abc import Callable, Iterable
+from itertools import product
 from typing import NamedTuple, TypeAlias
 
 from liptrace.sync.result import SyncResult
@@ -18,7 +19,9 @@ MEANINGS = {
     "quiet": "no speech",
     "shown": "on screen",
 }
-SHORTEST_SHOT_S = 1.0
+# Unchecked speech over a face casts doubt from these lengths on: if that face is never matched, and
+# if it is. Even a good match has brief gaps.
+SHORTEST_SHOT_S, SHORTEST_LAPSE_S = 1.0, 3.0
 MOST_TICKS = 6
 TICK_STEPS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 43200)
 
@@ -113,16 +116,13 @@ def bad_spans(sync: SyncResult, sides_ms: Sides = None) -> list[Span]:
 
 
 def unverified_shot(sync: SyncResult) -> Span | None:
-    """The longest stretch of unverified speech over a face that is never matched, with its id."""
-    unheard = [face for face in sync.faces if face.offset_ms is None]
-    shots = (
-        Span(max(s.start_s, f.shown_s[0]), min(s.end_s, f.shown_s[1]), "unverified", f.id)
-        for s in sync.spans
-        if s.state == "unverified"
-        for f in unheard
-    )
-    shot = max(shots, key=lambda span: span.duration_s, default=None)
-    return shot if shot and shot.duration_s >= SHORTEST_SHOT_S else None
+    """The longest stretch of unverified speech over a face, with its id, unless all are brief."""
+    shots = []
+    for span, face in product((s for s in sync.spans if s.state == "unverified"), sync.faces):
+        start_s, end_s = max(span.start_s, face.shown_s[0]), min(span.end_s, face.shown_s[1])
+        if end_s - start_s >= (SHORTEST_SHOT_S if face.offset_ms is None else SHORTEST_LAPSE_S):
+            shots.append(Span(start_s, end_s, "unverified", face.id))
+    return max(shots, key=lambda span: span.duration_s, default=None)
 
 
 def longest(spans: Iterable[Span], most: int) -> list[Span]:

@@ -166,7 +166,9 @@ def decide(
     account, levels = search_offsets(signals, model, max_offset_s, anywhere=anywhere)
     is_doubled = account.evidence.sound is not sound.embedding
     as_searched = replace(sound, embedding=account.evidence.sound)
-    timeline = SyncTimeline(signals.faces, as_searched, account, levels, span_s)
+    timeline = SyncTimeline(
+        signals.faces, as_searched, account, levels, span_s, is_separate=anywhere
+    )
     guess = _result(signals, timeline, model, is_trusted=True)
     guess = replace(guess, copy_delay_ms=1000 * signals.copy.delay_s if is_doubled else None)
     confidence = 0.0 if obstacle else levels[0].confidence

@@ -54,7 +54,10 @@ class Turn(NamedTuple):
 
 
 class SyncTimeline:
-    """`levels` are those that can be trusted, or else the best guess alone."""
+    """`levels` are those that can be trusted, or else the best guess alone.
+
+    The sound `is_separate` if it has a clock of its own.
+    """
 
     def __init__(
         self,
@@ -63,12 +66,15 @@ class SyncTimeline:
         account: Account,
         levels: list[Level],
         span_s: tuple[float, float],
+        *,
+        is_separate: bool = False,
     ) -> None:
         self.levels = [
             levels[0],
             *(one for one in levels[1:] if one.confidence >= LEAST_CONFIDENCE),
         ]
         self._sound, self._account, self._span_s = sound, account, span_s
+        self._is_separate = is_separate
         measured, indices = self._measure(faces)
         self.features, model = state_features(measured), account.evidence.model
         log_odds = [state_log_odds(features, model) for features in self.features]
@@ -137,7 +143,7 @@ class SyncTimeline:
         found: list[tuple[Turn, Floats]] = []
         for one, place in zip(self.activities, places, strict=True):
             is_unheard = (one.states[:, UNHEARD] > 0.5) & is_free[place]
-            if matched:
+            if matched and not self._is_separate:
                 # An offset moves the first or the last words out of the file.
                 heard_s = (one.cells.face.hops - one.cells.lags)[MIDDLE_HOPS] / HOP_RATE_HZ
                 is_unheard &= (heard_s >= self._span_s[0]) & (heard_s <= self._span_s[1])

@@ -59,6 +59,8 @@ def verdict_parts(result: "SyncResult", curve: OffsetCurve) -> list[str]:
     if result.is_separate:
         parts = _recorder(result, curve)
         parts += [f"the lips confirm it in {checked}"] * bool(result.verified_share)
+    elif result.kind == "constant" and result.verified_share == 0:
+        parts = [_constant(result, curve), "no stretch of the speech is matched clearly"]
     elif result.kind == "constant":
         parts = [_constant(result, curve) + (checked and f" in {checked}")]
     else:
