@@ -2,9 +2,11 @@
 
 import json
 import re
+import wave
 
 import pytest
 
+from liptrace import estimate_lips
 from liptrace.cli import rhubarb
 from testkit.recordings import write_clip
 
@@ -39,13 +41,66 @@ def test_every_line_of_standard_error_is_an_event(call):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["none.wav"], ["hi.wav", "-f", "doc"], [], ["hi.wav", "--datFrameRate", "1"]]
+    "arguments",
+    [
+        ["none.wav"],
+        ["hi.wav", "-f", "doc"],
+        [],
+        ["hi.wav", "-f", "dat", "--datFrameRate", "1"],
+        ["hi.wav", "--extendedShapes", "Z"],
+    ],
 )
 def test_a_failure_is_the_last_event(call, arguments):
     status, out, err = call("--machineReadable", *arguments)
     last = json.loads(err.splitlines()[-1])
     assert (status, out, last["type"], last["log"]["level"]) == (1, "", "failure", "Fatal")
     assert last["reason"]
+
+
+@pytest.mark.parametrize("options", [["--datFrameRate", "12"], ["--extendedShapes", "abcDEFGHX"]])
+def test_what_rhubarb_accepts_and_ignores_changes_nothing(call, options):
+    assert call(*options, "hi.wav") == (0, call("hi.wav")[1], "")
+
+
+def test_quiet_overrides_json_and_follows_the_console_level(call):
+    assert call("-q", "--machineReadable", "hi.wav")[::2] == (0, "")
+    assert call("-q", "--machineReadable", "none.wav")[2].startswith("[Fatal] none.wav")
+    assert call("-q", "--consoleLevel", "info", "hi.wav")[2].startswith("[Info] Application start")
+
+
+def keep_samples(count):
+    with wave.open("hi.wav") as whole, wave.open("part.wav", "wb") as part:
+        part.setparams(whole.getparams())
+        part.writeframes(whole.readframes(count(whole.getnframes())))
+    return "part.wav"
+
+
+def test_a_line_that_is_cut_off_ends_at_rest(call):
+    path = keep_samples(lambda count: count // 2)
+    assert (last := estimate_lips(path).cues[-1]).shape != "X"
+    cues = json.loads(call("-f", "json", path)[1])["mouthCues"]
+    assert ([cue["value"] for cue in cues[-2:]], cues[-1]["end"]) == ([last.shape, "X"], last.end_s)
+
+
+def test_a_wav_without_samples_gives_rhubarbs_one_rest(call):
+    path = keep_samples(lambda _: 0)
+    assert call(path) == (0, "0.00\tX\n", "")
+    assert call("-f", "dat", "--extendedShapes", "", path) == (0, "MohoSwitch1\n1 A\n", "")
+    cues = json.loads(call("-f", "json", path)[1])["mouthCues"]
+    assert cues == [{"start": 0, "end": 0, "value": "X"}]
+
+
+def test_a_wav_whose_header_was_never_finished_is_not_empty(call, tmp_path):
+    whole = (tmp_path / keep_samples(lambda count: count)).read_bytes()
+    (tmp_path / "unfinished.wav").write_bytes(whole[:40] + bytes(4) + whole[44:])
+    assert call("unfinished.wav") == call("part.wav")
+
+
+@pytest.mark.parametrize("byte_count", [0, 44])
+def test_a_wav_that_lost_its_samples_fails(call, tmp_path, byte_count):
+    whole = (tmp_path / keep_samples(lambda count: count)).read_bytes()
+    (tmp_path / "cut.wav").write_bytes(whole[:byte_count])
+    assert call("cut.wav")[:2] == (1, "")
 
 
 def test_the_output_and_the_log_are_replaced_and_the_log_holds_only_its_level(call, tmp_path):

@@ -7,8 +7,10 @@ import os
 import sys
 import time
 import warnings
+import wave
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import liptrace
@@ -18,6 +20,7 @@ from liptrace.core.text import printable
 
 if TYPE_CHECKING:
     from liptrace.core.files import OutputFile
+    from liptrace.cues.rhubarb import Cue
 
 RHUBARB_VERSION = "1.14.0"
 LEVELS = ("trace", "debug", "info", "warn", "error", "fatal")
@@ -32,6 +35,11 @@ def _level(name: str) -> str:
     return name.lower().replace("warning", "warn")
 
 
+def _optional_shapes(letters: str) -> str:
+    """Rhubarb lets the list name the basic shapes too."""
+    return "".join(letter for letter in letters.upper() if letter not in "ABCDEF")
+
+
 def _parser() -> _Parser:
     parser = _Parser(prog="liptrace-rhubarb", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
@@ -41,10 +49,22 @@ def _parser() -> _Parser:
     add("-o", "--output", help="Write here, not to the screen. An existing file is replaced.")
     add("-d", "--dialogFile", help="What is said, in English.")
     add("-r", "--recognizer", help="Ignored: one model serves every language.")
-    add("--extendedShapes", nargs="?", const="", default="GHX", help="The optional shapes to use.")
+    add(
+        "--extendedShapes",
+        nargs="?",
+        const="",
+        default="GHX",
+        type=_optional_shapes,
+        help="The optional shapes to use.",
+    )
     add("--datFrameRate", type=float, default=24, help="The frame rate of a dat file.")
     add("--datUsePrestonBlair", action="store_true", help="Use Preston Blair's names in it.")
-    add("-q", "--quiet", action="store_true", help="Print nothing but errors.")
+    add(
+        "-q",
+        "--quiet",
+        action="store_true",
+        help="Print no JSON, only what --consoleLevel asks for.",
+    )
     add("--machineReadable", action="store_true", help="Make each line of standard error JSON.")
     add("--consoleLevel", type=_level, choices=LEVELS, default="error")
     add("--logFile", help="Write the log here. An existing file is replaced.")
@@ -73,12 +93,10 @@ class Reporter(logging.Handler):
             now = time.strftime("%Y-%m-%d %H:%M:%S")
             self._log.append(f"[{now}] [{level.title()}] {printable(message)}\n")
         is_asked = rank >= LEVELS.index(settings.consoleLevel)
-        if settings.machineReadable and (is_asked or kind != "log"):
+        if settings.machineReadable and not settings.quiet and (is_asked or kind != "log"):
             log = {"level": level.title(), "message": message}
             print(json.dumps({"type": kind, **more, "log": log}), file=sys.stderr, flush=True)
-        elif (
-            not settings.machineReadable and is_asked and (kind == "failure" or not settings.quiet)
-        ):
+        elif is_asked:
             print(f"[{level.title()}] {printable(message)}", file=sys.stderr)
 
     def progress(self, done_s: float, total_s: float | None) -> None:
@@ -93,29 +111,45 @@ class Reporter(logging.Handler):
             self.log_file.write_text("".join(self._log))
 
 
+def _is_empty_wav(path: Path) -> bool:
+    """The header of an unfinished recording counts no samples either, but they follow it."""
+    with suppress(OSError, EOFError, RuntimeError, wave.Error), path.open("rb") as file:
+        return not wave.Wave_read(file).getnframes() and not file.read(1)
+    return False
+
+
+def _find_cues(settings: argparse.Namespace, reporter: Reporter) -> "Sequence[Cue]":
+    from liptrace.cues.job import estimate_lips
+    from liptrace.cues.rhubarb import Cue
+
+    path, script = Path(settings.input), settings.dialogFile or None
+    # Rhubarb animates a placeholder that has no samples.
+    if path.is_file() and _is_empty_wav(path):
+        return [Cue(0, 0, "X")]
+    with warnings.catch_warnings(record=True) as caught:
+        lips = estimate_lips(settings.input, script=script, on_progress=reporter.progress)
+    for note in (*(str(warning.message) for warning in caught), *lips.notes):
+        reporter.event("log", "warn", note)
+    return lips.cues
+
+
 def _animate(settings: argparse.Namespace, reporter: Reporter) -> None:
     from liptrace.core.files import OutputFile
-    from liptrace.cues.files import printer
-    from liptrace.cues.job import estimate_lips
+    from liptrace.cues.rhubarb import CueStyle, cue_text
 
-    inputs, script = (settings.input, settings.dialogFile), settings.dialogFile or None
+    inputs = settings.input, settings.dialogFile
     if settings.logFile:
         kept = (*inputs, settings.output)
         reporter.log_file = OutputFile(settings.logFile, None, inputs=kept, force=True)
     output = settings.output and OutputFile(settings.output, None, inputs=inputs, force=True)
-    with warnings.catch_warnings(record=True) as caught:
-        lips = estimate_lips(
-            settings.input,
-            script=script,
-            extended_shapes=settings.extendedShapes,
-            dat_rate_hz=settings.datFrameRate,
-            dat_preston_blair=settings.datUsePrestonBlair,
-            on_progress=reporter.progress,
-        )
-    for note in (*(str(warning.message) for warning in caught), *lips.notes):
-        reporter.event("log", "warn", note)
+    # As in Rhubarb, the frame rate is checked only where it is used.
+    is_dat = settings.exportFormat == "dat"
+    dat_style = (settings.datFrameRate, settings.datUsePrestonBlair) if is_dat else ()
+    style = CueStyle(settings.extendedShapes, *dat_style)
+    # A plug-in holds the last shape for ever, and Rhubarb's is a rest.
+    cues = style.end_at_rest(_find_cues(settings, reporter))
     reporter.progress(1, 1)
-    text = "".join(printer(settings.exportFormat)(lips))
+    text = cue_text(settings.exportFormat, cues, Path(settings.input), style)
     if output:
         output.write_text(text)
     else:

@@ -15,6 +15,7 @@ from liptrace.core.text import printable
 CENTISECONDS_PER_S = 100
 BASIC_EQUIVALENTS = {"G": "A", "H": "C", "X": "A"}
 DAT_RATES_HZ = (24, 100)
+CLOSING_REST_CS = 5
 PRESTON_BLAIR_NAMES = {
     "A": "MBP",
     "B": "etc",
@@ -70,6 +71,14 @@ class CueStyle:
         runs = [(shape, list(run)) for shape, run in groupby(cues, lambda c: self.drawn(c.shape))]
         return [Cue(run[0].start_s, run[-1].end_s, shape) for shape, run in runs]
 
+    def end_at_rest(self, cues: Sequence[Cue]) -> list[Cue]:
+        """With a last cue of rest, which takes at most half of the cue that was last."""
+        *earlier, last = cues
+        start_cs, end_cs = (round(time_s * CENTISECONDS_PER_S) for time_s in last[:2])
+        rest_s = max(end_cs - CLOSING_REST_CS, (start_cs + end_cs) // 2) / CENTISECONDS_PER_S
+        kept = [last._replace(end_s=rest_s)] if rest_s > last.start_s else []
+        return self.restrict([*earlier, *kept, Cue(rest_s, last.end_s, "X")])
+
 
 def cue_text(file_format: str, cues: Sequence[Cue], sound_file: Path, style: CueStyle) -> str:
     """A whole "tsv", "dat", "json" or "xml" file, for one cue or more."""
@@ -78,6 +87,8 @@ def cue_text(file_format: str, cues: Sequence[Cue], sound_file: Path, style: Cue
     if file_format == "xml":
         return _xml(cues, sound_file.absolute())
     closing = Cue(cues[-1].end_s, cues[-1].end_s, style.drawn("X"))
+    # A sound of no length has the closing row alone.
+    cues = [cue for cue in cues if cue.end_s > cue.start_s]
     if file_format == "dat":
         return _dat(cues, closing, style)
     return "".join(f"{cue.start_s:.2f}\t{cue.shape}\n" for cue in (*cues, closing))
@@ -89,7 +100,7 @@ def _dat(cues: Sequence[Cue], closing: Cue, style: CueStyle) -> str:
         return 1 + math.floor(style.dat_rate_hz * centiseconds / CENTISECONDS_PER_S)
 
     shapes = {frame: next(run).shape for frame, run in groupby(cues, frame_of)}
-    shapes[max(frame_of(closing), max(shapes) + 1)] = closing.shape
+    shapes[max(frame_of(closing), max(shapes, default=0) + 1)] = closing.shape
     names = PRESTON_BLAIR_NAMES if style.dat_preston_blair else {}
     rows = (f"{frame} {names.get(shape, shape)}\n" for frame, shape in shapes.items())
     return "MohoSwitch1\n" + "".join(rows)
