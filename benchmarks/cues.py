@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.io import wavfile
 
 import liptrace
 from benchmarks.lips import correlation
@@ -37,6 +38,7 @@ NOISE_DB = 10
 # Seven sentences on, the speaker is often the same, but the words never are.
 WRONG_SCRIPT = 7
 SHAPE_HEADINGS = ("A: p, b, m", "G: f, v", "E and F: rounded")
+REST_HEADING = "X: in silence, in speech"
 # The folder that holds each kind of sound in `sound_sets`.
 FOLDERS = {
     "music": "free-music",
@@ -103,6 +105,19 @@ def _scores_row(label: str, paths: Sequence[Path], cues_of_each: Iterable[Sequen
     return label, *("{:.3f} ({:.2f}, {:.2f})".format(*each) for each in scores)
 
 
+def _clean_row(label: str, paths: Sequence[Path], cues_of_each: Sequence[Sequence[Cue]]) -> Row:
+    """With the time at rest around the sentences and within them. Short pauses count as neither."""
+    in_silence: list[bool] = []
+    in_speech: list[bool] = []
+    for path, cues in zip(paths, cues_of_each, strict=True):
+        for start_s, end_s, phone in read_marks(path.with_suffix(".phn")):
+            if phone not in ("pau", "epi"):
+                is_rest = _shapes_at(cues, np.arange(start_s, end_s, 0.01)) == "X"
+                (in_silence if phone == "h#" else in_speech).extend(is_rest)
+    at_rest = f"{np.mean(in_silence):.0%}, {np.mean(in_speech):.1%}"
+    return *_scores_row(label, paths, cues_of_each), at_rest
+
+
 def _with_scripts(run: Run, shift: int) -> list[LipEstimate]:
     """Each sentence with the script of the one that many places before it."""
     paths, script = run.files(TIMIT), run.scratch / "script.txt"
@@ -123,24 +138,25 @@ def _rhubarb_cues(run: Run, wav: Path, *options: object) -> Sequence[Cue]:
 
 def shapes(run: Run) -> Table:
     paths = run.files(TIMIT)
-    yield "F1 (shown, right)", *SHAPE_HEADINGS
-    yield _scores_row("The sound alone", paths, map(_our_cues, paths))
+    yield "F1 (shown, right)", *SHAPE_HEADINGS, REST_HEADING
+    yield _clean_row("The sound alone", paths, list(map(_our_cues, paths)))
     for label, shift in (("With the script", 0), ("With another sentence's script", WRONG_SCRIPT)):
-        yield _scores_row(label, paths, (lips.cues for lips in _with_scripts(run, shift)))
+        yield _clean_row(label, paths, [lips.cues for lips in _with_scripts(run, shift)])
 
 
 def rhubarb_shapes(run: Run) -> Table:
     def cues_of(path: Path, recogniser: str, has_script: bool) -> Sequence[Cue]:
-        wav = write_wav(run.scratch / "sentence.wav", read_sound(path))
+        # At the recording's own level, which `write_wav` would change.
+        wavfile.write(wav := run.scratch / "sentence.wav", SAMPLE_RATE_HZ, read_sound(path))
         script = ("-d", write_script(run.scratch / "script.txt", path)) if has_script else ()
         return _rhubarb_cues(run, wav, "-r", recogniser, *script)
 
     paths = run.files(TIMIT)
-    yield "Rhubarb's F1 (shown, right)", *SHAPE_HEADINGS
+    yield "Rhubarb's F1 (shown, right)", *SHAPE_HEADINGS, REST_HEADING
     for name, recogniser in (("Default", "pocketSphinx"), ("Phonetic", "phonetic")):
         for label, has_script in (("the sound alone", False), ("with the script", True)):
-            found = (cues_of(path, recogniser, has_script) for path in paths)
-            yield _scores_row(f"{name} recogniser, {label}", paths, found)
+            found = [cues_of(path, recogniser, has_script) for path in paths]
+            yield _clean_row(f"{name} recogniser, {label}", paths, found)
 
 
 def _noisy_rows(run: Run, cues_of: Callable[[Path], Sequence[Cue]]) -> Table:
