@@ -198,6 +198,19 @@ def test_av_hubert(finished, pieces, talk):
     assert sorted(lines(out / "dict.wrd.txt")) == ["▁BLUE 1", "▁RED 1", "▁SET 1"]
 
 
+def test_a_label_has_all_that_was_said_or_there_is_none(finished):
+    talks, out, _ = finished
+    (talks / "b.txt").write_text("Star Wars: a new hope")
+    (talks / "s1/a.txt").write_text("Sam Roe: Up 50%.")
+    unfiltered(talks, out, preset="av-hubert", workers=1, prune=True)
+    assert lines(out / "train.wrd") == ["up 50%"]
+    assert not (out / "text/b.txt").exists()
+    liptrace.process_corpus(talks, out, preset="av-hubert", workers=1)
+    (row,) = (row for row in table_rows(out, "clip") if row["clip"] == "b")
+    assert (row["reason"], row["text"]) == ("text unclear", "")
+    assert row["detail"].startswith("'Star Wars:' may be a speaker's name")
+
+
 def test_talking_face(finished, talk):
     talks, out, _ = finished
     unfiltered(talks / "s1/a.mp4", out, preset="talking-face", size_px=128, prune=True)

@@ -27,6 +27,7 @@ def read(tmp_path):
 
 def label(transcript):
     said = transcript.text or " ".join(entry.label for entry in transcript.entries)
+    assert transcript.doubt_in(said) is None
     return CorpusLayout("av-hubert").label(said)
 
 
@@ -39,13 +40,13 @@ def label(transcript):
         [">> DR. O'NEIL: PICK GREEN", ">> NOW"],
         ["- SAM: Pick green\n- [laughs] EVE: now"],
         ["[SPEAKER_00]: Pick", "[SPEAKER_00]: green\n[SPEAKER_01]: now"],
-        ["Eve van Dijk (she/her): pick green now"],
+        ["Eve van Dijk (she/her): Pick green now"],
         ["sam's iPad: pick", "eve: green", "sam's iPad: now"],
         ["Sam Roe:\n{\\an8}Pick<br>green *sighs* now {LG}"],
         ["<u>Pick</u> green now", "Pick green now", "Pick <u>green</u> now"],
         ['<font color="red">Pick</font> green', 'Pick <font color="red">green</font>', "now"],
         ["pick", "pick", "pick\ngreen", "green", "green\nnow"],
-        ["SAM: pick", "SAM: pick\ngreen", "SAM: pick\ngreen\nnow"],
+        ["SAM: Pick", "SAM: Pick\ngreen", "SAM: Pick\ngreen\nnow"],
         ["Pick", "Pick gr", "Pick green", "Pick green now"],
         ["speaker_0: pick green", "speaker_1: now"],
         ["spk_0: pick green now"],
@@ -53,12 +54,12 @@ def label(transcript):
         ["Al Li: pick", "14155550123: green", "+1 (415) 555-0124: now"],
         ["sam.roe@example.com: pick green now"],
         ["Sam Roe - Acme Corp: pick green", "Al Li | Acme: now"],
-        ["Dr. Maria Elena Garcia Lopez: pick green now"],
+        ["Dr. Maria Elena Garcia Lopez: Pick green now"],
         ["Al Li: pick", "sam roe: green", "He Wei: now"],
         ["Roe, Sam: Pick green", "Conference Room 2: now"],
         ["SAM:pick green", "AL:now"],
         [">> SAM: pick green >> AL: now"],
-        [">> Sam Roe - Acme: pick green >> now"],
+        [">> Sam Roe - Acme: Pick green >> now"],
         ["- SAM: pick green - AL: now"],
         ["- Pick green. - AL: Now."],
         ["Pick green. MR. ROE: Now."],
@@ -158,6 +159,13 @@ def test_plain_transcripts(read, text):
         (".txt", "At 10:30\nwe go (or so I was told)", "at 10 30 we go or so i was told"),
         (".txt", "It’s 1,000 well-known 'cafés'", "it's 1000 well known cafés"),
         (".txt", "नमस्ते दुनिया।", "नमस्ते दुनिया"),
+        (".srt", srt("Guess what.", "Star Wars: a new hope"), "guess what star wars a new hope"),
+        (".txt", "I saw it. Star Wars: a new hope.", "i saw it star wars a new hope"),
+        (".srt", srt("(pause) Go (pause) on"), "go on"),
+        (".txt", "Up 50% to $3.5, or €1,25!", "up 50% to $3.5 or €1,25"),
+        (".txt", "R&D & C++; 2 + 2 = 4, at -5 °C", "r&d & c++ 2 + 2 = 4 at -5 °c"),
+        (".txt", "#1 in 5-10 km/h, al@roe.org", "#1 in 5-10 km/h al@roe.org"),
+        (".txt", "# la la # === U.S.A.™ ~ so / ok...go → 😀", "la la u s a so ok go"),
     ],
 )
 def test_what_was_said_stays(read, suffix, text, said):
@@ -167,9 +175,6 @@ def test_what_was_said_stays(read, suffix, text, said):
 @pytest.mark.parametrize(
     ("suffix", "text", "cause"),
     [
-        (".srt", srt("sam roe: go"), "'sam roe:', which may be a speaker's name or be said"),
-        (".txt", "Achtung: los", "'Achtung:', which may be"),
-        (".json", '{"text": "Achtung: los"}', "'Achtung:', which may be"),
         (".srt", srt("Thank you.", "Thank you. Next."), "said once or twice"),
         (".lab", "0 2500000 sil\n2500000 4000000 p", "has times in it"),
         (".txt", "My notes\n0.0\t1.5\tpick green\n1.5\t3.0\tnow", "has times in it"),
@@ -178,6 +183,49 @@ def test_what_was_said_stays(read, suffix, text, said):
 def test_an_ambiguous_file_gives_a_reason_and_no_label(read, suffix, text, cause):
     with pytest.raises(InputError, match=cause):
         read(suffix, text)
+
+
+@pytest.mark.parametrize(
+    ("captions", "phrase", "clear"),
+    [
+        (["Star Wars: a new hope"], "Star Wars:", []),
+        (["Star Wars: A New Hope", "Go."], "Star Wars:", ["Go."]),
+        (["STAR WARS: A NEW HOPE"], "STAR WARS:", []),
+        (["NASA: the early years"], "NASA:", []),
+        (["Go.", "Star Wars: The best one."], "Star Wars:", ["Go."]),
+        (["Star Wars: The best.", "I love Star Wars."], "Star Wars:", ["I love Star Wars."]),
+        (["Star Wars: A New Hope", "Star Wars: Return of the Jedi"], "Star Wars:", []),
+        (["Go.", "Tip: Rest.", "Stop.", "Tip: Eat."], "Tip:", ["Go.", "Stop."]),
+        (
+            ["AL: Go.", "BO: No.", "AL: Yes.", "Star Wars: a hope"],
+            "Star Wars:",
+            ["Go.", "No.", "Yes."],
+        ),
+        (["AL: Go to NASA.", "No.", "NASA: The end."], "NASA:", ["Go to NASA.", "No."]),
+        (["Al Li: Go.", "Bo Li: I saw it. Star Wars: The best."], "Star Wars:", ["Go."]),
+        (["Al Li: Go.", "Bo Li: I asked Al Li: why?"], "Al Li:", ["Go."]),
+        (["sam roe: go"], "sam roe:", []),
+        (["Achtung : los"], "Achtung :", []),
+        (["注意：走吧"], "注意：", []),
+        (["New York\nis big"], "New York", []),
+        (["I went (by bus) home", "(door slams) Go."], "(by bus)", ["Go."]),
+        (["Go.", "(It was late.)"], "(It was late.)", ["Go."]),
+    ],
+)
+def test_what_may_have_been_said_spoils_only_its_own_caption(read, captions, phrase, clear):
+    transcript = read(".srt", srt(*captions))
+    doubts = {entry.label: transcript.doubt_in(entry.label) for entry in transcript.entries}
+    assert [text for text, doubt in doubts.items() if not doubt] == clear
+    assert all(doubt.startswith(f"{phrase!r} may be") for doubt in doubts.values() if doubt)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [(".txt", "Star Wars: a new hope"), (".json", '{"text": "Star Wars: a new hope"}')],
+)
+def test_every_kind_of_transcript_has_its_doubts(read, suffix, text):
+    transcript = read(suffix, text)
+    assert "or else remove the colon" in transcript.doubt_in(transcript.text)
 
 
 def test_a_highlight_may_pause_between_words(read):

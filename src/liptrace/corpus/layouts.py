@@ -53,7 +53,8 @@ class CorpusLayout:
         """The text as the preset's models are trained on it."""
         if self.preset not in LIP_READING_PRESETS:
             return text
-        return without_punctuation(text.upper() if self.preset == "auto-avsr" else text.lower())
+        words = without_punctuation(text)
+        return words.upper() if self.preset == "auto-avsr" else words.lower()
 
     def write_musetalk_meta(self, path: Path, clip: str, points: Array, side_px: int) -> None:
         """MuseTalk's description of a clip. `points` are (frames, 68, 2), in the crop's pixels."""

@@ -26,7 +26,7 @@ from liptrace.corpus.settings import as_plain
 from liptrace.corpus.task import Recipe, Task, TaskResult
 
 # Raised whenever the same weights would give other clips or columns.
-REVISION = 5
+REVISION = 6
 
 
 class Plan:

@@ -1,11 +1,16 @@
-"""Tells speakers' names from speech, by their look and by how the rest of the file is written."""
+"""Tells speakers' names from speech, by their look and by how the rest of the file is written.
+
+What could be either stays in the text, and is added to the caller's `unclear` phrases.
+"""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 MOST_NAME_WORDS = 6
+# The points of `_evidence` that make a label a name.
+LEAST_EVIDENCE = 2
 _NAME_PARTS = {"van", "von", "de", "der", "den", "da", "di", "del", "la", "le", "bin", "al"}
 # A phrase with one of these words leads into what follows its colon.
 _SPEECH_WORD = re.compile(
@@ -14,11 +19,13 @@ _SPEECH_WORD = re.compile(
     r"|finally|step|rule|chapter|part|number|example)(?![\w.@])|[说說问問]$",
     re.IGNORECASE,
 )
-# What programs call a speaker: speaker_0, iPhone, an e-mail address or a telephone number.
-_IDENTIFIER = re.compile(
-    r"[^\s_@]+[_@]\S+|[a-z]+[A-Z\d]\S*|\+?\d(?:[ -]*[\d*]){6,}"
-    r"|(?i:(?:speaker|spk) ?\d+|unknown(?: speaker)?)"
+# What programs call a speaker, and nobody says: speaker_0, Speaker 1, or a telephone number.
+_GENERATED = re.compile(
+    r"[^\s_@]+[_@]\S+|\+?\d(?:[ -]*[\d*]){6,}|(?i:(?:speaker|spk) ?\d+|unknown(?: speaker)?)"
 )
+# Also a device or an account, such as iPhone or sam42.
+_IDENTIFIER = re.compile(rf"{_GENERATED.pattern}|[a-z]+[A-Z\d]\S*")
+_TWO_WORDS = re.compile(r"\W*([\w'’]+) (?:(?:an?|the|of|and|in|on|to) )*([\w'’]+)")
 _LABEL = re.compile(r"([\w+][^:：!?;\"“”]{0,70}?) *(?::(?![\d/])|：) *")
 _TURN_MARK = re.compile(r"^(?:[-–—](?!\d)|>>+) *")
 # Where another turn may start within a line: not after a title or an initial.
@@ -28,8 +35,19 @@ _BOUNDARY = re.compile(
 )
 
 
-class AmbiguousTextError(ValueError):
-    """A transcript can be read in two ways. The message says how, and what would settle it."""
+class _Turn(NamedTuple):
+    """A part of a line where a name could start. `mark` joins it to the part before."""
+
+    mark: str
+    text: str
+
+    @property
+    def label(self) -> str:
+        return _label(self.text)
+
+    @property
+    def speech(self) -> str:
+        return _LABEL.sub("", self.text, 1) if self.label else self.text
 
 
 def is_name(text: str) -> bool:
@@ -51,7 +69,22 @@ def _starts_a_name(word: str) -> bool:
     return not word[0].islower() or bool(_IDENTIFIER.fullmatch(word))
 
 
-def without_headings(blocks: list[list[str]]) -> list[list[str]]:
+def _first_letter(text: str) -> str:
+    return next(filter(str.isalnum, text), "")
+
+
+def _is_title(text: str) -> bool:
+    """Whether it starts as `A New Hope` and `Return of the Jedi` do, and a sentence seldom does."""
+    words = found.groups() if (found := _TWO_WORDS.match(text)) else ("", "")
+    is_capitalised = all(word[:1].isupper() for word in words) and not text.isupper()
+    return is_capitalised and not re.match(r"[A-Z]\b", words[1])
+
+
+def _starts_a_sentence(text: str) -> bool:
+    return not _first_letter(text).islower() and not _is_title(text)
+
+
+def without_headings(blocks: list[list[str]], unclear: set[str]) -> list[list[str]]:
     """Drops the names that stand on a line of their own, above a caption or a paragraph."""
     headed = [block for block in blocks if block[1:] and _may_head(*block[:2])]
     # One capitalised word may be the start of a sentence, unless a sentence starts below it.
@@ -59,7 +92,15 @@ def without_headings(blocks: list[list[str]]) -> list[list[str]]:
         len(headed) > 1 and all(block[1][0].isupper() for block in headed)
     )
     is_habit = is_evident and 2 * len(headed) > sum(map(bool, blocks))
-    names = {block[0] for block in headed if is_habit}
+    heads = [(block[0], block[1]) for block in headed if is_habit]
+    # A sentence starts below a name, except in a file that shows that it writes no capitals there.
+    is_uncased = any(_GENERATED.fullmatch(line) and below.islower() for line, below in heads)
+    names = {
+        line
+        for line, below in heads
+        if is_uncased or _GENERATED.fullmatch(line) or _starts_a_sentence(below)
+    }
+    unclear.update(line for line, _ in heads if line not in names)
     # A screenplay names its speakers in capitals, among lines that have no heading.
     is_screenplay = any(_is_cast_name(*block[:2]) for block in headed)
     return [
@@ -81,26 +122,27 @@ def _is_cast_name(line: str, below: str) -> bool:
     return line.isupper() and below[:1].isupper() and _may_head(line, below)
 
 
-def without_labels(captions: Sequence[Sequence[str]]) -> list[list[str]]:
+def without_labels(captions: Sequence[Sequence[str]], unclear: set[str]) -> list[list[str]]:
     """Drops `SAM:` and `Sam Roe:` wherever a turn starts, and the marks of a new turn."""
     turns = [[list(_turns(line)) for line in caption] for caption in captions]
-    lines = list(dict.fromkeys(line[0][1] for caption in turns for line in caption))
-    openings = list(dict.fromkeys(caption[0][0][1] for caption in turns if caption))
-    names = _names(list(filter(None, lines)), list(filter(None, openings)))
-    later = {_label(turn) for caption in turns for line in caption for _, turn in line[1:]}
-    names |= {label for label in later if is_name(label) and (names or is_full_name(label))}
+    names, doubtful = _judge_labels([caption for caption in turns if caption])
+    unclear.update(f"{label}{colon}" for label in doubtful for colon in (":", " :", "："))
     # Once "Speaker 1" is known, "Speaker 2" needs no full stop before it.
     known = {re.sub(r"\d+", "0", name) for name in names if is_full_name(name)}
 
     def unless_known(found: re.Match[str]) -> str:
-        words = re.sub(r"\d+", "0", found[1]).split(" ")
-        first = next((i for i in range(len(words)) if " ".join(words[i:]) in known), None)
-        return found[0] if first is None else " ".join([*found[1].split(" ")[:first], ""])
+        words = found[1].split(" ")
+        for first in range(len(words)):
+            if re.sub(r"\d+", "0", name := " ".join(words[first:])) in known:
+                if _GENERATED.fullmatch(name) or (name.isupper() and not found.string.isupper()):
+                    return " ".join([*words[:first], ""])
+                unclear.add(f"{name}:")  # As in "I asked Sam Roe: why?"
+        return found[0]
 
-    def said(line: list[tuple[str, str]]) -> str:
+    def said(line: list[_Turn]) -> str:
         parts = [
-            " " + _LABEL.sub("", turn, 1) if _label(turn) in names else mark + turn
-            for mark, turn in line
+            " " + turn.speech if turn.label in names else turn.mark * bool(index) + turn.text
+            for index, turn in enumerate(line)
         ]
         text = re.sub(r"(?<!\S)((?:[^\s:]+ ){0,2}[^\s:]+): ", unless_known, "".join(parts))
         return " ".join(text.replace(">>", " ").split())
@@ -108,19 +150,18 @@ def without_labels(captions: Sequence[Sequence[str]]) -> list[list[str]]:
     return [[text for line in caption if (text := said(line))] for caption in turns]
 
 
-def _turns(line: str) -> Iterator[tuple[str, str]]:
-    """Splits a line wherever a name could start. Each part comes with what joins it to the last."""
+def _turns(line: str) -> Iterator[_Turn]:
     first = _TURN_MARK.sub("", line)
     # The dash of "Sam Roe - Acme:" belongs to the name.
     label = _label(line.lstrip("> "))
     is_whole = is_name(label) and not _BOUNDARY.search(re.sub("[-–—]", "", label))
-    start, mark = 0, ""
+    start, mark = 0, line.removesuffix(first)
     for boundary in _BOUNDARY.finditer(first, len(label) if is_whole else 0):
-        yield mark, first[start : boundary.start()]
+        yield _Turn(mark, first[start : boundary.start()])
         found = _TURN_MARK.match(first[boundary.end() : boundary.end() + 8])
         start = boundary.end() + (found.end() if found else 0)
         mark = first[boundary.start() : start]
-    yield mark, first[start:]
+    yield _Turn(mark, first[start:])
 
 
 def _label(turn: str) -> str:
@@ -128,39 +169,81 @@ def _label(turn: str) -> str:
     return found[1] if (found := _LABEL.match(turn)) else ""
 
 
-def _names(lines: list[str], openings: list[str]) -> set[str]:
-    """The labels that are names, given a file's distinct lines and those that open a caption."""
-    counts = Counter(filter(None, map(_label, lines)))
-    plausible = {label for label in counts if not _SPEECH_WORD.search(label)}
-    # Where most lines have a label and labels come back, a name may have any style: "sam's phone".
-    if 2 * counts.total() > len(lines) and counts.total() > len(counts) and plausible:
-        return {
-            label for label, n in counts.items() if label in plausible or n > 1 or label.istitle()
-        }
-    # Likewise where every caption has one.
-    firsts = set(map(_label, openings))
-    is_throughout = (
-        len(firsts) > 1 and "" not in firsts and 2 * len(firsts & plausible) >= len(firsts)
-    )
-    names = (
-        {label for label in firsts if label in plausible or label.istitle()}
-        if is_throughout
-        else set()
-    )
-    # In a script without capitals, any short phrase looks like a name; only a name comes back.
-    names |= {
-        label
-        for label in plausible
-        if is_full_name(label)
-        or (counts[label] > 1 and (is_name(label) or label.lower() == label.upper()))
+def _judge_labels(captions: list[list[list[_Turn]]]) -> tuple[set[str], set[str]]:
+    """The labels that are names, and those that may be. All others were said."""
+    turns = [turn for caption in captions for line in caption for turn in line if turn.text]
+    uses: dict[str, list[_Turn]] = {}
+    # Rolling captions show a turn several times, as it grows.
+    for turn, after in pairwise([*sorted(set(turns), key=lambda t: t.text), _Turn("", "")]):
+        if turn.label and not after.text.startswith(turn.text):
+            uses.setdefault(turn.label, []).append(turn)
+    if not uses:
+        return set(), set()
+    opening = turns[0].label
+    # In a script without capitals, any short phrase looks like a name.
+    points = {
+        label: _evidence(label, own, is_opening=label == opening)
+        for label, own in uses.items()
+        if is_name(label) or (_is_caseless(label) and not _SPEECH_WORD.search(label))
     }
-    opening = _label(lines[0]) if lines else ""
-    if not names and opening in plausible and len(opening.split()) <= 2:
-        if is_name(opening) and not _LABEL.sub("", lines[0], 1)[:1].islower():
-            names = {opening}
-        elif is_name(opening) or len(lines) == 1:
-            raise AmbiguousTextError(
-                f"starts with {opening + ':'!r}, which may be a speaker's name or be said: "
-                "put a name in [brackets], or else remove the colon"
-            )
-    return names and names | set(filter(is_name, counts))
+    # A file that names one speaker is likely to name others.
+    backed = {label for label, (support, _) in points.items() if support >= LEAST_EVIDENCE}
+    names = _habitual_labels(captions, uses) | set(filter(_GENERATED.fullmatch, uses))
+    backed |= names
+    is_exchange = len(captions) == 1 and len(uses) > 1 and all(turn.label for turn in turns)
+    said = {word for turn in turns for word in re.findall(r"\w+", turn.speech)}
+    doubtful = set()
+    for label, (support, against) in points.items():
+        has_company = len(backed) > (label in backed)
+        support += has_company + is_exchange
+        against += said.issuperset(re.findall(r"\w+", label))
+        if support - against >= LEAST_EVIDENCE:
+            names.add(label)
+        elif support or not (_is_caseless(label) or _first_letter(uses[label][0].speech).islower()):
+            doubtful.add(label)
+    if len(turns) == 1 and 0 < len(opening.split()) <= 2 and not _SPEECH_WORD.search(opening):
+        doubtful.add(opening)
+    return names, doubtful - names
+
+
+def _is_caseless(label: str) -> bool:
+    return label.lower() == label.upper()
+
+
+def _evidence(label: str, uses: list[_Turn], *, is_opening: bool) -> tuple[int, int]:
+    """The points for and against a label's being a name, from the turns that it starts."""
+    stands_out = label.isupper() and not all(turn.speech.isupper() for turn in uses)
+    is_marked = label.isupper() and any(turn.mark.strip() for turn in uses)
+    # One word in capitals may be an acronym.
+    support = 2 * is_opening + (len(uses) > 1) + is_marked + stands_out * (1 + (" " in label))
+    if _is_caseless(label) or (label.isupper() and not stands_out):
+        return support, 1
+    # After a title's colon the sentence goes on, or the capitals do. After a name, one starts.
+    is_new_sentence = any(
+        _first_letter(turn.speech).isupper() if stands_out else _starts_a_sentence(turn.speech)
+        for turn in uses
+    )
+    return support, 0 if is_new_sentence else 2
+
+
+def _habitual_labels(captions: list[list[list[_Turn]]], uses: dict[str, list[_Turn]]) -> set[str]:
+    """Where a file labels nearly everything, a name may have any style, as in "sam's phone"."""
+    if all(_is_title(turn.speech) for own in uses.values() for turn in own):
+        return set()
+    lines = {line[0].text: line[0].label for caption in captions for line in caption}
+    labels = list(filter(None, lines.values()))
+    returning = {label for label in labels if len(uses.get(label, ())) > 1}
+    plausible = {label for label in labels if not _SPEECH_WORD.search(label)}
+    names = returning if 2 * len(labels) > len(lines) and plausible else set()
+    firsts = {caption[0][0].label for caption in captions}
+    is_throughout = "" not in firsts and len(firsts) + len(firsts & returning) > 1
+    if is_throughout and 2 * len(firsts & plausible) >= len(firsts):
+        # Where a sentence starts after every regular name, it must after a rare one too.
+        is_cased = returning and all(_starts_a_sentence(t.speech) for n in names for t in uses[n])
+        names |= {
+            label
+            for label in firsts & uses.keys()
+            if (label in plausible or label.istitle())
+            and not (is_cased and is_name(label) and not _starts_a_sentence(uses[label][0].speech))
+        }
+    return names

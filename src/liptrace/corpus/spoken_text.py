@@ -28,6 +28,14 @@ _TIME_OF_DAY = re.compile(r"[1-9]\d?:\d\d")
 _UNSAID_TIME = re.compile(r"#?(?<![\w:])(?:\d\d|0)(?:[:;]\d\d){2,3}(?:[.,-]\d+)?#?|^00:\d\d\b")
 # In prose, a longer parenthesis is read aloud.
 MOST_NOTE_WORDS = 3
+# A line's start or end that is longer than this is no speaker's heading.
+LONGEST_HEADING = 80
+# Signs that are read aloud, besides those of currencies. Some are only beside a number or a word.
+_SPOKEN_SIGN = re.compile(
+    r"[%‰٪％&＆@＠°℃℉±×÷−§№√∞≈≠≤≥]|(?<![+=])[+=＋＝]{1,2}(?![+=])"
+    r"|(?<=\d)[.,*^–-](?=\d)|(?<!\S)[.–-](?=\d)|[<>~](?= ?\d)|(?<=\d )[*/](?= \d)"
+    r"|(?<=\w)/(?=\w)|#(?=\w)|(?<=\b[A-G])#|(?<=\w\w)\.(?=[a-z]{2})"
+)
 
 
 def without_markup(text: str) -> str:
@@ -35,23 +43,56 @@ def without_markup(text: str) -> str:
     return unicodedata.normalize("NFC", TAG.sub("", _RUBY.sub("", text)).translate(_INVISIBLE))
 
 
-def spoken_lines(captions: Sequence[str]) -> list[list[str]]:
-    """The lines of each of a file's captions, without markup, notes, times and speakers' names."""
-    texts = (_NOTE.sub(_blank, _plain(caption)) for caption in captions)
-    return without_labels(without_headings([_tidy(text.split("\n")) for text in texts]))
+def spoken_lines(captions: Sequence[str], unclear: set[str]) -> list[list[str]]:
+    """The lines of each of a file's captions, without markup, notes, times and speakers' names.
+
+    A phrase that may or may not have been said stays, and is added to `unclear`.
+    """
+    texts = _without_notes([_plain(caption) for caption in captions], unclear, is_prose=False)
+    blocks = without_headings([_tidy(text.split("\n")) for text in texts], unclear)
+    return without_labels(blocks, unclear)
 
 
-def spoken_prose(text: str) -> str:
-    """A plain transcript on one line, without notes, timestamps and speakers' names."""
-
-    def unless_read_aloud(note: re.Match[str]) -> str:
-        is_long = note[0][0] == "(" and len(note[0].split()) > MOST_NOTE_WORDS
-        return note[0] if is_long else _blank(note)
-
-    lines = _without_stamps(_NOTE.sub(unless_read_aloud, _plain(text)).split("\n"))
-    paragraphs = without_headings([_tidy(list(run)) for _, run in groupby(lines, bool)])
-    said = without_labels([[line] for paragraph in paragraphs for line in paragraph])
+def spoken_prose(text: str, unclear: set[str]) -> str:
+    """A plain transcript on one line, and otherwise as `spoken_lines`."""
+    (text,) = _without_notes([_plain(text)], unclear, is_prose=True)
+    lines = _without_stamps(text.split("\n"))
+    paragraphs = without_headings([_tidy(list(run)) for _, run in groupby(lines, bool)], unclear)
+    said = without_labels([[line] for paragraph in paragraphs for line in paragraph], unclear)
     return " ".join(line for lines in said for line in lines)
+
+
+def _without_notes(texts: list[str], unclear: set[str], *, is_prose: bool) -> list[str]:
+    # What the file uses as a note in one place is a note everywhere.
+    found = (note for text in texts for note in _NOTE.finditer(text))
+    notes = {note[0][1:-1].lower() for note in found if not _may_be_said(note)}
+
+    def unless_said(note: re.Match[str]) -> str:
+        if is_prose and note[0][0] == "(" and len(note[0].split()) > MOST_NOTE_WORDS:
+            return note[0]
+        if note[0][1:-1].lower() in notes:
+            return _blank(note)
+        # Its first line is enough to find it by, however the captions are joined.
+        unclear.add(" ".join(note[0].partition("\n")[0].split()))
+        return note[0]
+
+    return [_NOTE.sub(unless_said, text) for text in texts]
+
+
+def _may_be_said(note: re.Match[str]) -> bool:
+    """Whether it is a parenthesis that is a sentence or lies within one, and names no sound."""
+    inside = re.sub(_CLOCK, "", note[0][1:-1])
+    if note[0][0] not in "(（" or note[2] or _SOUND.search(inside) or not re.search(r"\w", inside):
+        return False
+    before = note.string[max(note.start() - LONGEST_HEADING, 0) : note.start()]
+    after = note.string[note.end() : note.end() + LONGEST_HEADING].partition("\n")[0]
+    before = re.sub(_CLOCK, "", before).rstrip(" ")
+    if is_name(line := before.rpartition("\n")[2].strip()) and not re.search(r"[^\W\d]", after):
+        return False
+    is_within = re.search(r"[\w,]\Z", line) or (
+        re.search(r"[\w,]\n\Z", before) and after.lstrip()[:1].islower()
+    )
+    return bool(is_within or re.search(r" \w+[.!?]$", inside))
 
 
 def _plain(text: str) -> str:
@@ -104,7 +145,16 @@ def _without_stamps(lines: list[str]) -> list[str]:
 
 
 def without_punctuation(text: str) -> str:
-    """Letters, digits and the apostrophes within words, as speech recognisers are trained on."""
+    """Letters, digits, the apostrophes within words, and the signs that are read aloud.
+
+    Like numbers, signs are not spelt out, since their words and their order depend on the language.
+    """
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text.replace("’", "'").replace("ʼ", "'"))
-    kept = (c if c in "'\u200c\u200d" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
-    return " ".join(filter(None, (word.strip("'") for word in "".join(kept).split())))
+    signs = {at for found in _SPOKEN_SIGN.finditer(text) for at in range(*found.span())}
+
+    def is_kept(at: int, character: str) -> bool:
+        is_spelling = unicodedata.category(character).startswith(("L", "M", "N", "Sc"))
+        return is_spelling or at in signs or character in "'\u200c\u200d"
+
+    kept = "".join(c if is_kept(at, c) else " " for at, c in enumerate(text))
+    return " ".join(filter(None, (word.strip("'") for word in kept.split())))

@@ -4,7 +4,6 @@ import re
 from itertools import accumulate, pairwise
 
 from liptrace.core.errors import AnyPath, InputError
-from liptrace.corpus.speaker_names import AmbiguousTextError
 from liptrace.corpus.spoken_text import TAG, spoken_lines, without_markup
 from liptrace.formats.text_file import read_text
 from liptrace.formats.textgrid import Interval
@@ -28,7 +27,11 @@ LEAST_ROLLING_SHARE = 0.25
 LEAST_GROWING_SHARE = 0.5
 
 
-def read_subtitles(path: AnyPath) -> list[Interval]:
+class AmbiguousTextError(ValueError):
+    """A transcript can be read in two ways. The message says how, and what would settle it."""
+
+
+def read_subtitles(path: AnyPath, unclear: set[str]) -> list[Interval]:
     """In order of time, each on one line. Entries in which nothing is said are left out."""
     text = read_text(path, "subtitles")
     lines = [line.strip() for line in text.split("\n")]
@@ -43,13 +46,13 @@ def read_subtitles(path: AnyPath) -> list[Interval]:
         if stray := next((i for i, line in enumerate(body) if _is_a_time(line)), None):
             raise InputError(path, f"has a time with no --> after line {at + 1}: {body[stray]}")
         cues.append(Interval("subtitles", "\n".join(filter(None, body)), start_s, end_s))
-    return _without_repeats(sorted(cues, key=lambda cue: cue.start_s))
+    return _without_repeats(sorted(cues, key=lambda cue: cue.start_s), unclear)
 
 
-def _without_repeats(cues: list[Interval]) -> list[Interval]:
+def _without_repeats(cues: list[Interval], unclear: set[str]) -> list[Interval]:
     """Gives each word once, where captions roll up, grow, or highlight one word after another."""
     cues = list({(*cue[2:], without_markup(cue.label)): cue for cue in cues}.values())
-    shown = spoken_lines([cue.label for cue in cues])
+    shown = spoken_lines([cue.label for cue in cues], unclear)
     repeats = _rolled_repeats(shown)
     entries: list[Interval] = []
     for index, (cue, lines, repeat) in enumerate(zip(cues, shown, repeats, strict=True)):

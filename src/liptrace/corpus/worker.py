@@ -133,6 +133,9 @@ class _ClipMaker:
             clip.row["clip"] = (
                 stem if is_whole(self._transcript, settings) else f"{stem}_{number:02}"
             )
+            if doubt := self._transcript and self._transcript.doubt_in(cut.text or ""):
+                detail = "; ".join(filter(None, [clip.row.get("detail"), doubt]))
+                clip.row.update(text=None, flaw=clip.row.get("flaw", "text unclear"), detail=detail)
             self._report()
         return clips
 
