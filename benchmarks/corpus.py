@@ -4,11 +4,13 @@ import random
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from benchmarks import trials
 from benchmarks.run import FIGURES, Run, Table, share
 from benchmarks.trials import LRS3, RIGHT_MS, TRIALS, VOXCELEB2
 from liptrace import process_corpus
+from liptrace.core.arrays import Floats
 from testkit import corpus_outputs as outputs
 from testkit import published_crops as published
 from testkit.faults import call, excerpt, replaced_sound
@@ -22,8 +24,10 @@ FAULTY_RECORDINGS = 12
 def crosstalk(run: Run) -> Table:
     every = trials.clips(run, LRS3, VOXCELEB2, side_px=SIDE_PX).values()
     clips = [clip for clip in every if len(clip.times) >= 50]
-    names = "One voice", "Two voices, both faces seen", "Two voices, one face seen"
-    clean, seen, unseen = folders = [run.scratch / name for name in names]
+    names = ["One voice", "Two voices, both faces seen", "Two voices, one face seen"]
+    names += ["Two voices, and the unseen one pauses"]
+    rng = np.random.default_rng(0)
+    clean, seen, unseen, pausing = folders = [run.scratch / name for name in names]
     for folder in folders:
         folder.mkdir()
     for number, clip in enumerate(clips):
@@ -36,6 +40,10 @@ def crosstalk(run: Run) -> Table:
         sound = sum(0.05 * voice / voice.std() for voice in voices)
         write_clip(seen / f"{a}-{b}.mp4", side_by_side(clips[a], clips[b], sound))
         write_clip(unseen / f"{a}-{b}.mp4", replace(clips[a].keeping(slice(count)), sound=sound))
+    for a, clip in enumerate(clips):
+        other = _with_pauses(clips[(a + len(clips) // 2) % len(clips)].sound, len(clip.sound), rng)
+        sound = 0.05 * (clip.sound / clip.sound.std() + other)
+        write_clip(pausing / f"{a}.mp4", replace(clip, sound=sound))
     yield "Recordings", "Time that is kept", "Seconds that are dropped, by reason"
     for folder in folders:
         summary = process_corpus(folder, run.scratch / f"{folder.name}, cut").summary
@@ -43,6 +51,15 @@ def crosstalk(run: Run) -> Table:
         reasons = sorted(dropped_s, key=dropped_s.get, reverse=True)[:3]
         kept = f"{1 - sum(dropped_s.values()) / input_s:z.1%} of {input_s:.0f} s"
         yield folder.name, kept, ", ".join(f"`{why}` {dropped_s[why]:.1f}" for why in reasons)
+
+
+def _with_pauses(voice: Floats, length: int, rng: np.random.Generator) -> Floats:
+    """Phrases of 0.7 to 2 s at a loudness of 1, between pauses of 0.4 to 1.5 s."""
+    seconds = rng.uniform((0.7, 0.4), (2, 1.5), (length // RATE_HZ + 1, 2))
+    edges = np.cumsum(seconds.ravel() * RATE_HZ)
+    is_on = np.searchsorted(edges, np.arange(length)) % 2 == 0
+    fades = uniform_filter1d(is_on.astype(float), RATE_HZ // 50)
+    return np.resize(voice, length) / voice.std() * fades
 
 
 def faults(run: Run) -> Table:

@@ -211,6 +211,13 @@ def test_a_label_has_all_that_was_said_or_there_is_none(finished):
     assert row["detail"].startswith("'Star Wars:' may be a speaker's name")
 
 
+def test_an_offset_beyond_the_range_is_named_with_its_remedy(sources, tmp_path):
+    done = process_corpus(sources / "late.mp4", tmp_path / "out", max_offset_s=0.1, workers=1)
+    assert {row["reason"] for row in table_rows(done.folder, "input")} == {"offset too large"}
+    assert list(done.summary["dropped_s"]) == ["offset too large"]
+    assert "raise --max-offset" in done.summary["notes"][-1]
+
+
 def test_talking_face(finished, talk):
     talks, out, _ = finished
     unfiltered(talks / "s1/a.mp4", out, preset="talking-face", size_px=128, prune=True)

@@ -165,7 +165,11 @@ def test_plain_transcripts(read, text):
         (".txt", "Up 50% to $3.5, or €1,25!", "up 50% to $3.5 or €1,25"),
         (".txt", "R&D & C++; 2 + 2 = 4, at -5 °C", "r&d & c++ 2 + 2 = 4 at -5 °c"),
         (".txt", "#1 in 5-10 km/h, al@roe.org", "#1 in 5-10 km/h al@roe.org"),
-        (".txt", "# la la # === U.S.A.™ ~ so / ok...go → 😀", "la la u s a so ok go"),
+        (
+            ".txt",
+            "# la la # === U.S.A.™ ~ so / ok...go → 👩\u200d🔬 9 ㎡",
+            "la la u s a so ok go 9 ㎡",
+        ),
     ],
 )
 def test_what_was_said_stays(read, suffix, text, said):

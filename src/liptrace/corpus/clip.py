@@ -12,7 +12,7 @@ from liptrace.core.offsets import OffsetCurve
 from liptrace.core.track import Track, tracks_to_archive
 from liptrace.corpus.alignment import UnalignableError, crop_matrices, face_widths_px, filled
 from liptrace.corpus.cutting import Cut, face_of
-from liptrace.corpus.rows import NO_FACE, Row
+from liptrace.corpus.rows import NO_FACE, OUT_OF_RANGE, Row
 from liptrace.corpus.settings import ClipSettings, as_plain
 from liptrace.corpus.survey import SpeakerTrack, Survey
 from liptrace.features.pose import POSE_NAMES, head_pose_deg
@@ -128,6 +128,8 @@ def _sound(
         row |= _rounded(score=scores.mean())
     if is_speech.any():
         row |= _rounded(overlap_share=survey.is_overlap[face.first : face.stop][is_speech].mean())
+    if sync.is_out_of_range:
+        row |= {"flaw": OUT_OF_RANGE}
     if sync.curve:
         offsets_ms = sync.curve.offset_ms_at(start_s + duration_s * np.array([0, 0.5, 0.999]))
         middle_ms, half_ms = offsets_ms[1], sync.half_interval_ms

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from liptrace.core.arrays import runs_of
-from liptrace.corpus.rows import MISMATCHED, NO_FACE, Row
+from liptrace.corpus.rows import MISMATCHED, NO_FACE, OUT_OF_RANGE, Row
 from liptrace.corpus.survey import Survey
 
 # A stretch with less speech than this is a pause, and the rest only the edges of its neighbours.
@@ -26,6 +26,10 @@ def gap_rows(survey: Survey, clips: Sequence[Row], *, is_transcribed: bool) -> l
         yield from (
             (*run, "mouth hidden") for run in runs_of(is_left & survey.has_face & ~has_lips)
         )
+        if survey.sync.is_out_of_range:
+            # Every other reason would come from setting the lips against the wrong sound.
+            yield from ((*run, OUT_OF_RANGE) for run in runs_of(is_left & has_lips))
+            return
         for first, stop in runs_of(is_left & has_lips & survey.is_mismatched):
             is_crosstalk = survey.is_overlap[first:stop].mean() > 0.5
             yield first, stop, "others speak" if is_crosstalk else MISMATCHED

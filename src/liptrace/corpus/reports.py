@@ -13,7 +13,7 @@ from liptrace.corpus.ledger import REPORTS, Entry, Ledger, digest
 from liptrace.corpus.manifests import ManifestClip, Manifests
 from liptrace.corpus.page import corpus_page
 from liptrace.corpus.plan import Plan
-from liptrace.corpus.rows import KEPT, Row
+from liptrace.corpus.rows import KEPT, OUT_OF_RANGE, Row
 from liptrace.corpus.settings import as_plain
 from liptrace.corpus.splits import Splits
 from liptrace.corpus.table import write_table
@@ -64,6 +64,10 @@ class Reports:
         recipe, tally, kept = self.plan.recipe, Tally(), list[ManifestClip]()
         write_table(table := self.ledger.scratch / self.table, self._rows(tally, kept))
         manifests, notes = self.manifests.contents(kept)
+        if count := tally.input_reasons[OUT_OF_RANGE]:
+            which = f"inputs whose sound is over {recipe.settings.max_offset_s:g} s from the lips"
+            remedy = "raise --max-offset above the offsets in the table's detail column"
+            notes.append(f"{which}: {count}; {remedy}, with --prune or another folder")
         summary = {
             **stamp("corpus"),
             **tally.to_json(self.plan.errors),

@@ -27,6 +27,7 @@ MOST_PADDED_S = 0.5
 MOST_OTHERS_S = 0.5
 NO_FACE = "no face"
 MISMATCHED = "sound mismatched"
+OUT_OF_RANGE = "offset too large"
 KEPT = "kept"
 
 

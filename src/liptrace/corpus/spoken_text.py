@@ -32,7 +32,7 @@ MOST_NOTE_WORDS = 3
 LONGEST_HEADING = 80
 # Signs that are read aloud, besides those of currencies. Some are only beside a number or a word.
 _SPOKEN_SIGN = re.compile(
-    r"[%‰٪％&＆@＠°℃℉±×÷−§№√∞≈≠≤≥]|(?<![+=])[+=＋＝]{1,2}(?![+=])"
+    r"[%‰٪％&＆@＠°℃℉±×÷−§№√∞≈≠≤≥\u3300-\u33ff]|(?<![+=])[+=＋＝]{1,2}(?![+=])"
     r"|(?<=\d)[.,*^–-](?=\d)|(?<!\S)[.–-](?=\d)|[<>~](?= ?\d)|(?<=\d )[*/](?= \d)"
     r"|(?<=\w)/(?=\w)|#(?=\w)|(?<=\b[A-G])#|(?<=\w\w)\.(?=[a-z]{2})"
 )
@@ -157,4 +157,5 @@ def without_punctuation(text: str) -> str:
         return is_spelling or at in signs or character in "'\u200c\u200d"
 
     kept = "".join(c if is_kept(at, c) else " " for at, c in enumerate(text))
-    return " ".join(filter(None, (word.strip("'") for word in kept.split())))
+    # An emoji leaves its joiners behind, which are no word.
+    return " ".join(word.strip("'") for word in kept.split() if word.strip("'\u200d\ufe0f"))

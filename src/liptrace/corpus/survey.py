@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from liptrace.core.archive import Archive
@@ -12,17 +11,13 @@ from liptrace.core.arrays import Array, Floats, runs_of
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.scheme import IBUG_68
 from liptrace.core.track import Track, tracks_from_archive, tracks_to_archive
+from liptrace.corpus.crosstalk import is_crosstalk
 from liptrace.corpus.settings import LONGEST_GAP_S
 from liptrace.sync.result import SyncResult
 
 # Containers round their times to a millisecond.
 TIME_ROUNDING_S = 0.0015
 SHORTEST_OVERLAP_S = 0.5
-# Speech is crosstalk where two voices are heard in this share of it, within this window. One voice
-# in an echoing room, or over music, can reach 0.8.
-LEAST_CROSSTALK_SHARE, CROSSTALK_WINDOW_S = 0.9, 3.0
-# An equally loud voice about halves a face's score. Above this, other voices are only background.
-MOST_CROSSTALK_SCORE = 0.8
 # A face that is found again has moved by less than this share of its size.
 MOST_REJOINED_MOVE = 0.4
 _BY_FRAME = ("times", "has_face", "cuts", "voice", "two_voices", "loudness", "is_mismatched")
@@ -39,13 +34,15 @@ class MeasuredSync:
     confidence: float = 0.0
     reason: str | None = None
     remark: str | None = None
+    is_out_of_range: bool = False
 
     @classmethod
     def of(cls, sync: SyncResult) -> "MeasuredSync":
         low_ms, high_ms = sync.interval_ms or (0, 0)
         remark = sync.verdict() if sync.curve and sync.kind != "constant" else sync.reason
         half_ms = float(high_ms - low_ms) / 2
-        return cls(sync.curve, sync.offset_ms, half_ms, float(sync.confidence), sync.reason, remark)
+        measured = sync.curve, sync.offset_ms, half_ms, float(sync.confidence)
+        return cls(*measured, sync.reason, remark, sync.reason_code == "out_of_range")
 
     @property
     def is_off(self) -> bool:
@@ -123,28 +120,8 @@ class Survey:
     @cached_property
     def is_overlap(self) -> Array:
         """For each frame, whether two faces are seen to speak, or two voices are heard."""
-        # Two voices sound together only now and then, and one voice can seem two for a moment.
-        size = (round(CROSSTALK_WINDOW_S / self.period_s) | 1, 1)
-        both, any_voice = (
-            cv2.blur(p[None], size)[0] for p in (self.two_voices * self.voice, self.voice)
-        )
-        shares, is_overlap = both / (any_voice + 1e-6), self._speaker_counts > 1
-        # The window is half full where the crosstalk begins and ends.
-        for start, stop in runs_of(shares > 0.5):
-            if shares[start:stop].max() > LEAST_CROSSTALK_SHARE:
-                is_overlap[start:stop] |= self._best_score(start, stop) <= MOST_CROSSTALK_SCORE
-        return is_overlap
-
-    def _best_score(self, first: int, stop: int) -> float:
-        """The highest mean score of any face's speech in these frames, or 0."""
-        best = 0.0
-        for face in self.faces_during(first, stop):
-            own = slice(max(first - face.first, 0), stop - face.first)
-            scores = face.scores[own][face.speaking[own] > 0.5]
-            # A face that is heard for only a part of the time says little about the rest.
-            if 2 * len(scores := scores[np.isfinite(scores)]) > stop - first:
-                best = max(best, float(scores.mean()))
-        return best
+        counts = self._speaker_counts
+        return (counts > 1) | is_crosstalk(self.times, self.voice, self.two_voices, counts > 0)
 
     @cached_property
     def breaks_s(self) -> Floats:

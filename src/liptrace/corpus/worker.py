@@ -16,7 +16,7 @@ from liptrace.corpus.crops import CropRequest, make_crops
 from liptrace.corpus.cutting import is_whole, plan_cuts
 from liptrace.corpus.gaps import gap_rows
 from liptrace.corpus.picture_cache import PictureCache
-from liptrace.corpus.rows import NO_FACE, Row, failed, judged, why_rejected
+from liptrace.corpus.rows import NO_FACE, OUT_OF_RANGE, Row, failed, judged, why_rejected
 from liptrace.corpus.scanning import survey_recording
 from liptrace.corpus.survey import Survey
 from liptrace.corpus.task import Recipe, Task, TaskResult, scratch_folder
@@ -176,6 +176,7 @@ def _input_row(survey: Survey, gaps: list[Row]) -> Row:
     """Its verdict stands only if there are no clips."""
     sync, (start_s, end_s) = survey.sync, survey.span_s
     reason = "mouth hidden" if survey.has_face.any() else NO_FACE
+    reason = OUT_OF_RANGE if sync.is_out_of_range else reason
     row: Row = {"status": "rejected", "reason": reason, "kept_s": 0.0}
     row |= {"start_s": round(start_s, 3), "duration_s": round(end_s - start_s, 3), "gaps": gaps}
     row["detail"] = "; ".join(filter(None, [survey.damage, sync.remark])) or None
