@@ -85,25 +85,28 @@ def test_what_no_clip_covers_has_a_row_with_its_reason():
 
 
 def test_a_second_voice_off_screen_is_cut_out():
-    found = rows(survey(face(0, 12), two_voices=(4, 8)))
+    drowned = replace(face(0, 12), scores=np.full(300, 0.4))
+    found = rows(survey(drowned, two_voices=(4, 8)))
     assert [why_rejected(row, ANY_POSE) for row in found] == [None, "others speak", None]
     # Its ends are uncertain, so it costs about half a second on each side.
     assert [row["start_s"] for row in found] == pytest.approx([0, 3.5, 8.5], abs=0.2)
 
 
 @pytest.mark.parametrize(
-    "two_voices",
-    [np.full(len(TIMES), 0.8), 1.0 * (abs(TIMES - 10) < 0.15)],
-    ids=["echo", "a moment"],
+    ("two_voices", "score"),
+    [(0.8, 0.5), (abs(TIMES - 10) < 0.15, 0.5), (1, 1.1)],
+    ids=["echo", "a moment", "crowd"],
 )
-def test_one_voice_that_seems_two_is_kept(two_voices):
-    found = replace(survey(face(0, 12)), two_voices=two_voices)
+def test_one_voice_that_seems_two_is_kept(two_voices, score):
+    shown = replace(face(0, 12), scores=np.full(300, score))
+    found = replace(survey(shown, voice=(0, 12)), two_voices=two_voices * np.ones(len(TIMES)))
     assert [why_rejected(row, ANY_POSE) for row in rows(found)] == [None]
 
 
 def test_voices_that_overlap_only_in_bursts_are_crosstalk_from_the_first_to_the_last():
     bursts = 0.99 * ((TIMES % 2 < 0.6) & (TIMES >= 4) & (TIMES < 13))
-    found = rows(replace(survey(face(0, 16)), two_voices=bursts))
+    shown = replace(face(0, 16), scores=1.3 - 0.7 * bursts[:400])
+    found = rows(replace(survey(shown), two_voices=bursts))
     assert [why_rejected(row, ANY_POSE) for row in found] == [None, "others speak", None]
     assert [row["start_s"] for row in found] == pytest.approx([0, 3.5, 13.1], abs=0.2)
 

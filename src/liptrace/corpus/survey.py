@@ -120,8 +120,12 @@ class Survey:
     @cached_property
     def is_overlap(self) -> Array:
         """For each frame, whether two faces are seen to speak, or two voices are heard."""
-        counts = self._speaker_counts
-        return (counts > 1) | is_crosstalk(self.times, self.voice, self.two_voices, counts > 0)
+        counts, scores = self._speaker_counts, np.full(len(self.times), np.nan)
+        for face in self.faces:
+            own = scores[face.first : face.stop]
+            np.fmax(own, face.scores, out=own, where=face.speaking > 0.5)
+        is_heard = is_crosstalk(self.times, self.voice, self.two_voices, counts > 0, scores)
+        return (counts > 1) | is_heard
 
     @cached_property
     def breaks_s(self) -> Floats:
