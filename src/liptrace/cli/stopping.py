@@ -16,7 +16,7 @@ class _Stop(SystemExit):
 def _stop(number: int, _frame: object) -> None:
     # PyAV drops about one in fifty of the exceptions that are raised inside it, so this one
     # repeats its signal if it is dropped. A method in Python would get that signal, and lose it.
-    repeat = staticmethod(partial(interrupt_main, number))
+    repeat = staticmethod(partial(interrupt_main, signal.Signals(number)))
     raise type("Stop", (_Stop,), {"number": number, "__del__": repeat})(128 + number)
 
 

@@ -223,7 +223,8 @@ def _evidence(label: str, uses: list[_Turn], *, is_opening: bool) -> tuple[int, 
         _first_letter(turn.speech).isupper() if stands_out else _starts_a_sentence(turn.speech)
         for turn in uses
     )
-    return support, 0 if is_new_sentence else 2
+    # Captioners put names in capitals, whatever follows.
+    return support, 0 if is_new_sentence else 2 - stands_out
 
 
 def _habitual_labels(captions: list[list[list[_Turn]]], uses: dict[str, list[_Turn]]) -> set[str]:
