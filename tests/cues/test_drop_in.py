@@ -77,9 +77,10 @@ def keep_samples(count):
 
 def test_a_line_that_is_cut_off_ends_at_rest(call):
     path = keep_samples(lambda count: count // 2)
-    assert (last := estimate_lips(path).cues[-1]).shape != "X"
     cues = json.loads(call("-f", "json", path)[1])["mouthCues"]
-    assert ([cue["value"] for cue in cues[-2:]], cues[-1]["end"]) == ([last.shape, "X"], last.end_s)
+    assert [tuple(cue.values()) for cue in cues] == estimate_lips(path).cues
+    assert cues[-1]["value"] == "X"
+    assert cues[-1]["end"] - cues[-1]["start"] < 0.11
 
 
 def test_a_wav_without_samples_gives_rhubarbs_one_rest(call):

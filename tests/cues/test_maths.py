@@ -49,19 +49,23 @@ def test_cues_tile_the_sound_and_never_flicker(seed, centiseconds):
     probabilities = rng.dirichlet(np.full(len(CLASSES), 0.02), centiseconds // 2 + 1)
     cues = timing.choose_cues(probabilities, centiseconds / 100)
     assert [cue.start_s for cue in cues] == [0, *(cue.end_s for cue in cues[:-1])]
-    assert cues[-1].end_s == centiseconds / 100
+    assert (cues[-1].end_s, cues[-1].shape) == (centiseconds / 100, "X")
     assert min(cue.end_s - cue.start_s for cue in cues) > 0.0799
 
 
 def test_a_brief_closure_is_kept_and_a_blip_is_not():
-    assert shapes_of("D" * 10 + "AA" + "D" * 10) == "DAD"
-    assert shapes_of("D" * 10 + "B" + "D" * 10) == "D"
+    assert shapes_of("D" * 10 + "AA" + "D" * 10) == "DADX"
+    assert shapes_of("D" * 10 + "B" + "D" * 10) == "DX"
 
 
 def test_only_a_real_pause_rests():
-    assert shapes_of("D" * 10 + "X" * 5 + "D" * 10) == "D"
-    assert shapes_of("D" * 10 + "X" * 20 + "D" * 10) == "DXD"
+    assert shapes_of("D" * 10 + "X" * 5 + "D" * 10) == "DX"
+    assert shapes_of("D" * 10 + "X" * 20 + "D" * 10) == "DXDX"
     assert shapes_of("X" * 30 + "D" * 6 + "X" * 30) == "XDX"
+
+
+def test_a_brief_silence_at_either_end_rests():
+    assert shapes_of("X" * 5 + "D" * 10 + "X" * 5) == "XDX"
 
 
 def test_visemes_add_up_to_one_and_follow_the_phones():

@@ -39,21 +39,6 @@ def test_dat_closes_after_a_frame_that_is_taken():
     assert cue_text("dat", [Cue(0, 0.03, "B")], SOUND, CueStyle()) == "MohoSwitch1\n1 B\n2 X\n"
 
 
-@pytest.mark.parametrize(
-    ("last", "shapes", "ending"),
-    [
-        (Cue(0.47, 1, "D"), "X", [(0.47, 0.95, "D"), (0.95, 1, "X")]),
-        (Cue(0.47, 0.53, "D"), "", [(0.47, 0.5, "D"), (0.5, 0.53, "A")]),
-        (Cue(0.47, 0.48, "D"), "X", [(0.47, 0.48, "X")]),
-        (Cue(0.47, 1, "X"), "X", [(0.47, 1, "X")]),
-        (Cue(0.47, 1, "A"), "", [(0.47, 1, "A")]),
-    ],
-)
-def test_the_last_cue_makes_room_for_a_rest(last, shapes, ending):
-    first = Cue(0, 0.47, "B")
-    assert CueStyle(shapes).end_at_rest([first, last]) == [first, *ending]
-
-
 @given(st.text(st.characters() | st.sampled_from('<&">\n\x01\udcff'), min_size=1))
 def test_json_and_xml_read_back_under_any_name(name):
     path = Path(name).absolute()

@@ -146,8 +146,7 @@ def _animate(settings: argparse.Namespace, reporter: Reporter) -> None:
     is_dat = settings.exportFormat == "dat"
     dat_style = (settings.datFrameRate, settings.datUsePrestonBlair) if is_dat else ()
     style = CueStyle(settings.extendedShapes, *dat_style)
-    # A plug-in holds the last shape for ever, and Rhubarb's is a rest.
-    cues = style.end_at_rest(_find_cues(settings, reporter))
+    cues = style.restrict(_find_cues(settings, reporter))
     reporter.progress(1, 1)
     text = cue_text(settings.exportFormat, cues, Path(settings.input), style)
     if output:

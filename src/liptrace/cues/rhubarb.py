@@ -15,7 +15,6 @@ from liptrace.core.text import printable
 CENTISECONDS_PER_S = 100
 BASIC_EQUIVALENTS = {"G": "A", "H": "C", "X": "A"}
 DAT_RATES_HZ = (24, 100)
-CLOSING_REST_CS = 5
 PRESTON_BLAIR_NAMES = {
     "A": "MBP",
     "B": "etc",
@@ -70,14 +69,6 @@ class CueStyle:
         """In the character's shapes, with neighbours that have become alike joined."""
         runs = [(shape, list(run)) for shape, run in groupby(cues, lambda c: self.drawn(c.shape))]
         return [Cue(run[0].start_s, run[-1].end_s, shape) for shape, run in runs]
-
-    def end_at_rest(self, cues: Sequence[Cue]) -> list[Cue]:
-        """With a last cue of rest, which takes at most half of the cue that was last."""
-        *earlier, last = cues
-        start_cs, end_cs = (round(time_s * CENTISECONDS_PER_S) for time_s in last[:2])
-        rest_s = max(end_cs - CLOSING_REST_CS, (start_cs + end_cs) // 2) / CENTISECONDS_PER_S
-        kept = [last._replace(end_s=rest_s)] if rest_s > last.start_s else []
-        return self.restrict([*earlier, *kept, Cue(rest_s, last.end_s, "X")])
 
 
 def cue_text(file_format: str, cues: Sequence[Cue], sound_file: Path, style: CueStyle) -> str:

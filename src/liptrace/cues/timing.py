@@ -24,9 +24,11 @@ CHANGE_COST = 0.8
 
 def pauses(probabilities: Floats) -> Floats:
     """(hops,): the probability of a real pause, which a brief silence is not."""
-    voice = 1 - probabilities[:, [NO_VOICE]].astype(np.float32)
+    # A silence at either end is a pause, however soon the file cuts it off.
+    margin = SHORTEST_PAUSE_HOPS
+    voice = np.pad(1 - probabilities[:, [NO_VOICE]].astype(np.float32), ((margin, margin), (0, 0)))
     bridged: Array = cv2.morphologyEx(voice, cv2.MORPH_CLOSE, np.ones((SHORTEST_PAUSE_HOPS, 1)))
-    return 1 - bridged[:, 0]
+    return 1 - bridged[margin:-margin, 0]
 
 
 def choose_cues(probabilities: Floats, duration_s: float) -> list[Cue]:
@@ -45,7 +47,10 @@ def choose_cues(probabilities: Floats, duration_s: float) -> list[Cue]:
         one[:-LEAD_HOPS] = one[LEAD_HOPS:]
     # A last hop that the sound does not fill would leave a cue too short.
     whole_hops = round(duration_s * CENTISECONDS_PER_S) * HOP_RATE_HZ // CENTISECONDS_PER_S
-    runs = best_runs(scores[:whole_hops]) or [(0, REST)]
+    scores = scores[:whole_hops]
+    # A rig holds the last shape for ever, so it must be a rest.
+    scores[-1:, :REST] = -np.inf
+    runs = best_runs(scores) or [(0, REST)]
     starts_s = [start / HOP_RATE_HZ for start, _ in runs]
     spans = zip(starts_s, [*starts_s[1:], duration_s], runs, strict=True)
     return [Cue(start_s, end_s, SHAPES[shape]) for start_s, end_s, (_, shape) in spans]
