@@ -55,6 +55,7 @@ COSTS = (
 )
 # A smaller gain in the search's loss is one programme's luck.
 LEAST_GAIN = 0.004
+SHORT_CLIP_S = 4.0
 SEQUENCE_CELLS = 100
 HIDDEN_UNITS = 8
 
@@ -213,7 +214,7 @@ def timelines(
         signals = programme.signals
         timeline = SyncTimeline(signals.faces, signals.sound, account, levels, signals.span_s)
         states, is_clear = [], []
-        for activity in timeline.activities:
+        for activity, features in zip(timeline.activities, timeline.features, strict=True):
             face = activity.cells.face
             takes = [take for take in programme.takes if take.track == face.track.id]
             times = (np.array(face.cells) + 0.5) * CELL_S
@@ -221,19 +222,26 @@ def timelines(
             _, starts_s, ends_s, state, true_ms, clear = np.array(takes)[at].T
             true_ms += 1000 * account.slope * (times - (starts_s + ends_s) / 2)
             used_ms = activity.cells.lags[:: len(activity.cells.lags) // len(times)] * LAG_MS
-            is_astray = (state == HEARD) & (
-                np.abs(used_ms - model.zero_ms - true_ms) > 2 * RIGHT_MS
-            )
-            states.append(np.where(is_astray, UNHEARD, state).astype(int))
+            is_astray = np.abs(used_ms - model.zero_ms - true_ms) > 2 * RIGHT_MS
+            # Words that the offset moves out of the file must not teach that silence is a match.
+            heard_s = times - true_ms / 1000
+            features[(heard_s < signals.span_s[0]) | (heard_s > signals.span_s[1])] = 0
+            states.append(np.where(is_astray & (state == HEARD), UNHEARD, state).astype(int))
             is_clear.append(clear > 0)
         yield programme, timeline, states, is_clear
 
 
 def fit_states(found: list[Searched], model: SyncModel) -> SyncModel:
     """Maximum likelihood of the conditional random field, on pieces of tracks."""
+    # In a short clip the best wrong lag looks like a weak match, and would teach that it is none.
+    telling = [
+        (programme, account, levels)
+        for programme, account, levels in found
+        if levels[0].confidence >= LEAST_CONFIDENCE or programme.signals.span_s[1] > SHORT_CLIP_S
+    ]
     pieces = [
         (features[start:][:SEQUENCE_CELLS], own[start:][:SEQUENCE_CELLS])
-        for _, timeline, states, _ in timelines(found, model)
+        for _, timeline, states, _ in timelines(telling, model)
         for features, own in zip(timeline.features, states, strict=True)
         for start in range(0, len(own), SEQUENCE_CELLS)
     ]
@@ -245,7 +253,7 @@ def fit_states(found: list[Searched], model: SyncModel) -> SyncModel:
     weights = torch.zeros(3, features.shape[1] + HIDDEN_UNITS, requires_grad=True)
     transitions = (4 * torch.eye(3) - 4).requires_grad_()
     optimiser = torch.optim.LBFGS(
-        [hidden, weights, transitions], max_iter=200, history_size=40, line_search_fn="strong_wolfe"
+        [hidden, weights, transitions], max_iter=500, history_size=40, line_search_fn="strong_wolfe"
     )
 
     def loss() -> torch.Tensor:
@@ -283,6 +291,11 @@ def fit_mismatches(found: list[Searched], model: SyncModel) -> SyncModel:
         index_of = {id(one.cells): index for index, one in enumerate(timeline.activities)}
         handicaps += [one.cells.face.handicaps.mean(axis=0) for one in timeline.activities]
         is_clear += [own.all() for own in clear]
+        # A large offset moves a short clip's own sound out of it, so it is an example of nothing.
+        most_ms = 1000 * programme.signals.span_s[1] / 3
+        is_example = programme.has_fault or not any(
+            abs(take.offset_ms) > most_ms for take in programme.takes
+        )
         for turns, own in timeline.unheard(matched):
             turn = max(turns, key=lambda turn: turn.stop - turn.start)
             index, middle_s = index_of[id(turn.cells)], (turn.start + turn.stop) / 2 * CELL_S
@@ -291,10 +304,9 @@ def fit_mismatches(found: list[Searched], model: SyncModel) -> SyncModel:
             others = (t for t in programme.takes if t.track != track and t.state == HEARD)
             is_true = (states[index][turn.own_cells] == UNHEARD).mean() > 0.5
             is_true &= not any(take.start_s <= middle_s < take.end_s for take in others)
-            # Lips at an offset that was missed are neither a fault's example nor a false alarm.
-            if clear[index].all() and (programme.has_fault or not is_true):
+            if clear[index].all() and is_example:
                 features.append(own)
-                labels.append(is_true)
+                labels.append(is_true and programme.has_fault)
                 owners.append(-1 if programme.has_fault else owner)
     # False alarms are few, and would swing freer weights from one seed to the next.
     weights = fit_logistic(features, labels, freedom=0.5)
@@ -318,13 +330,12 @@ def simulate(
     return [programme for programme in made if programme.signals.faces]
 
 
-def fit(programmes: list[Programme], model: SyncModel) -> SyncModel:
+def fit_search(programmes: list[Programme], model: SyncModel) -> SyncModel:
     stages: list[Callable[[list[Programme], SyncModel], SyncModel]]
     stages = [fit_likelihood, fit_copies, fit_confidence, fit_costs, fit_confidence]
     for stage in stages:
         model = stage(programmes, model)
-    found = searched(programmes, model)
-    return fit_mismatches(found, fit_states(found, model))
+    return model
 
 
 def save(model: SyncModel, path: Path) -> None:
@@ -340,6 +351,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--programmes", type=int, default=3000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--keep-search", action="store_true", help="fit only states and mismatches")
     arguments = parser.parse_args()
     target, cache = staged("timeline.json"), arguments.work / "sync-sources"
     held_out = load_sources(held_out_paths(arguments.data), cache)
@@ -348,9 +360,11 @@ def main() -> None:
     )
     model = fit_zero(in_sync, fitted_model())
     sources = list(brought_into_sync(held_out, model))
-    save(
-        fit(simulate(sources, in_sync, model, arguments.programmes, arguments.seed), model), target
-    )
+    programmes = simulate(sources, in_sync, model, arguments.programmes, arguments.seed)
+    if not arguments.keep_search:
+        model = fit_search(programmes, model)
+    found = searched(programmes, model)
+    save(fit_mismatches(found, fit_states(found, model)), target)
 
 
 if __name__ == "__main__":

@@ -171,9 +171,10 @@ def fit(
     does the same operations, all on `DEVICE`; a GPU then replays them, which is faster.
     `step_dtype` is the precision in which Muon orthogonalises its steps.
     """
-    inner = [p for p in net.parameters() if p.ndim > 1 and p[0].numel() >= len(p)]
+    trained = [p for p in net.parameters() if p.requires_grad]
+    inner = [p for p in trained if p.ndim > 1 and p[0].numel() >= len(p)]
     inner = [p for p in inner if not getattr(p, "starts_at_zero", False)]
-    rest = [p for p in net.parameters() if all(p is not q for q in inner)]
+    rest = [p for p in trained if all(p is not q for q in inner)]
     optimisers = (
         Muon(inner, rate, decay, step_dtype),
         torch.optim.Adam(rest, rate / 4, (0.9, 0.99)),

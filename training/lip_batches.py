@@ -107,6 +107,7 @@ class LipBank:
         pieces = self.draw(count)
         moves = self._expressions(pieces) * 1.4 * sometimes(count, 0.65)[..., None]
         moves = torch.where(sometimes(count, 0.2)[..., None], self._slow_motion(pieces), moves)
+        moves = moves + self._tremble(pieces) * sometimes(count, 0.35)[..., None]
         return self._filmed(pieces, self._listening[None], 0, moves)
 
     def _filmed(
@@ -161,9 +162,25 @@ class LipBank:
         """The face's own speech, far too slow to be speech."""
         count = len(pieces.clip)
         at = uniform(count, 0, 0.7) * self._counts[pieces.clip]
-        at = at + ramp(LIP_HOPS) * uniform(count, 0.015, 0.07)
+        return self._played(pieces, at + ramp(LIP_HOPS) * uniform(count, 0.015, 0.07))
+
+    def _tremble(self, pieces: Pieces) -> Tensor:
+        """A few frames of the face's speech, back and forth, as in chewing or a stalled call."""
+        count = len(pieces.clip)
+        frames = uniform(count, 0, 2.1).exp().floor()
+        moved = ramp(LIP_HOPS) * uniform(count, 0.15, 0.6) + uniform(count, 0, 20)
+        at = (uniform(count, 0, 0.9) * self._counts[pieces.clip]).floor()
+        at = at + (moved % (2 * frames) - frames).abs()
+        # A longer loop at its full size would be a syllable, said over and over.
+        return (
+            self._played(pieces, at) * (uniform(count, 0.5, 2.5) / frames).clamp(max=1)[..., None]
+        )
+
+    def _played(self, pieces: Pieces, at: Tensor) -> Tensor:
+        """How the lips move through these fractional frames of their clips."""
+        at = torch.where(sometimes(len(at), 0.7), at, at.round())
         index = (self._firsts[pieces.clip] + at.long()).clamp(max=self._talking.shape[1] - 2)
-        share = at.frac() * sometimes(count, 0.7)
+        share = at.frac()
         values = self._talking[0, index].lerp(self._talking[0, index + 1], share[..., None])
         return (values - values[:, :1]).nan_to_num()
 

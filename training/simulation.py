@@ -27,6 +27,7 @@ KINDS = {
     "drift": 0.02,
     "doubled": 0.02,
 }
+SURROUNDINGS = {"quiet": 0.54, "music": 0.14, "babble": 0.14, "room": 0.12, "noise": 0.06}
 
 
 class Take(NamedTuple):
@@ -242,9 +243,9 @@ class Studio:
             self._take(face, rows, HEARD, self._voice(face.source, rows, shift_ms))
 
     def _listen(self, face: _Face, count: int, *, may_mouth: bool) -> None:
-        """A listener holds a pause, trembles between two frames, moves slowly, or mouths."""
+        """A listener holds a pause, trembles, moves slowly, reacts now and then, or mouths."""
         rng, length = self.rng, face.source.frame_count
-        manner = rng.choice(["still", "trembling", "slow", "mouthing"][: 3 + may_mouth])
+        manner = rng.choice(["still", "trembling", "slow", "reacting", "mouthing"][: 4 + may_mouth])
         if manner == "still":
             motion = np.nan_to_num(
                 np.abs(np.diff(face.source.faces["clean"][1], axis=0)).mean(axis=1)
@@ -255,8 +256,14 @@ class Studio:
         elif manner == "trembling":
             rows = rng.integers(length - 2) + np.arange(count) // rng.integers(1, 4) % 2.0
         else:
-            speed = rng.choice([-1, 1]) * (rng.uniform(0.03, 0.2) if manner == "slow" else 1)
-            at = rng.integers(length) + speed * np.arange(count)
+            speeds = np.full(count, rng.uniform(0.03, 0.2) if manner == "slow" else 1.0)
+            if manner == "reacting":
+                # A laugh or a word of agreement looks like speech, for under a second.
+                period = rng.integers(2 * FRAME_RATE_HZ, 8 * FRAME_RATE_HZ)
+                speeds[(rng.integers(period) + np.arange(count)) % period > rng.uniform(5, 22)] = (
+                    0.02
+                )
+            at = rng.integers(length) + rng.choice([-1, 1]) * np.cumsum(speeds)
             rows = np.abs(at % (2 * length - 2) - length + 1)
         self._take(face, rows, UNHEARD if manner == "mouthing" else SILENT)
 
@@ -293,7 +300,7 @@ class Studio:
 
     def _in_surroundings(self, sound: Floats, is_short: bool) -> Floats:
         rng = self.rng
-        kind = rng.choice(["quiet", "music", "babble", "room"], p=[0.6, 0.14, 0.14, 0.12])
+        kind = rng.choice(list(SURROUNDINGS), p=list(SURROUNDINGS.values()))
         level_db = rng.uniform(-15, 0)
         # Only a short clip is in doubt in a loud crowd, so those need more examples.
         if is_short and rng.random() < 0.2:
@@ -307,6 +314,10 @@ class Studio:
         if kind == "quiet":
             return sound + rng.normal(0, 10 ** rng.uniform(-7, -3), len(sound))
         pieces = [self.music[rng.integers(len(self.music))]]
+        if kind == "noise":
+            spectrum = np.fft.rfft(rng.normal(size=2**16))
+            tilt = (20 + np.arange(len(spectrum))) ** -rng.uniform(0, 0.7)
+            pieces, level_db = [np.fft.irfft(spectrum * tilt)], rng.uniform(-5, 12)
         if kind == "babble":
             pieces = [self._stranger(len(sound)) for _ in range(6)]
         noise = sum(

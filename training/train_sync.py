@@ -102,7 +102,10 @@ class Videos:
         """Pieces for `lips.talkers`, with their waves and labels."""
         pieces = self.lips.draw(count)
         place = self.lips.sound_place(pieces, self._sound.starts)
-        return pieces, self._sound.read(place), self._sound.labels(place)
+        return pieces, self._sound.read(place), self.labels(pieces)
+
+    def labels(self, pieces: Pieces) -> Labels:
+        return self._sound.labels(self.lips.sound_place(pieces, self._sound.starts))
 
 
 def lag_scores(lips: Tensor, is_seen: Tensor, sound: Tensor) -> Tensor:
@@ -146,6 +149,15 @@ def overlap_loss(logits: Tensor, truth: Tensor) -> Tensor:
     return 1.5 * detection_loss(logits, truth, (truth == 0) + 0.4 * (truth == 1))
 
 
+def talking_loss(logits: Tensor, is_turn: Tensor, is_seen: Tensor) -> Tensor:
+    """The pieces of `logits` are those of the talkers, who have turns, and then the listeners'."""
+    talkers, listeners = len(is_turn), logits.shape[-2] - len(is_turn)
+    is_talking = functional.pad(is_turn.float(), (0, 0, 0, listeners))
+    # As much weight for silent faces as for talking ones, so that the logit holds no prior.
+    weights = torch.where(ramp(len(is_talking))[:, None] < talkers, 1, 0.7 * talkers / listeners)
+    return detection_loss(logits, is_talking, is_seen * weights)
+
+
 def lip_losses(
     towers: Towers,
     recipe: Recipe,
@@ -166,13 +178,10 @@ def lip_losses(
     is_seen, is_talker_seen = lips[:, :, HEARD, -1], talkers[:, :, HEARD, -1]
     scores = lag_scores(seen.embedding[:, :count], is_talker_seen, sound[:, None])
     naming = -(seen.phones[:, :count].log_softmax(3) * phones).sum(3)
-    is_talking = functional.pad(is_turn.float(), (0, 0, 0, recipe.listeners))
-    # As much weight for silent faces as for talking ones, so that the logit holds no prior.
-    weights = torch.where(ramp(len(is_talking))[:, None] < count, 1, 0.7 * count / recipe.listeners)
     return (
         match_loss(scores, is_talker_seen)
         + recipe.seen_phones * weighted_mean(naming, is_talker_seen)
-        + recipe.detectors * detection_loss(seen.talking, is_talking, is_seen * weights)
+        + recipe.detectors * talking_loss(seen.talking, is_turn, is_seen)
     )
 
 

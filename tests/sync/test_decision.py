@@ -46,7 +46,7 @@ def planted(seconds, *offsets_ms_at, seed=0, matches=lambda t, face: t >= 0, sou
         faces.append(FaceSignals(track, HopSeries(0, lips), talking, speed, track.times))
     embedding = HopSeries(0, np.pad(0.35 * sound, ((0, 0), (0, 1)), constant_values=-0.17))
     speech, overlap = (HopSeries(0, np.full((len(sound), 1), value)) for value in (1.0, 0.0))
-    heard = SoundEmbedding(embedding, speech, overlap)
+    heard = SoundEmbedding(embedding, speech, overlap, speech)
     return Signals([face.track for face in faces], faces, heard, NO_COPY, (0, seconds))
 
 

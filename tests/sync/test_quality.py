@@ -27,7 +27,7 @@ def score(lips, sound, speech=1.0, expected_ms=0):
         return HopSeries(0, np.pad(values, ((0, 0), (0, 1)), constant_values=1).astype(np.float32))
 
     heard = HopSeries(0, np.zeros((len(sound), 1)) + np.reshape(speech, (-1, 1)))
-    embedding = SoundEmbedding(series(sound), heard, heard)
+    embedding = SoundEmbedding(series(sound), heard, heard, heard)
     return score_cells([series(lips)], embedding, OffsetCurve.constant(expected_ms))
 
 

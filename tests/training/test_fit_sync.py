@@ -20,7 +20,9 @@ def test_the_sync_model_is_fitted_and_saved(tmp_path, monkeypatch):
     monkeypatch.setattr(fit_sync, "KINDS", dict.fromkeys(kinds, 1 / len(kinds)))
     people = [replace(demo, person=str(number)) for number in range(12)]
     stranger = replace(demo, sound=demo.sound[::-1])
-    fitted = fit_sync.fit(fit_sync.simulate(people, [stranger], model, 40, seed=3), model)
+    programmes = fit_sync.simulate(people, [stranger], model, 40, seed=3)
+    found = fit_sync.searched(programmes, fitted := fit_sync.fit_search(programmes, model))
+    fitted = fit_sync.fit_mismatches(found, fit_sync.fit_states(found, fitted))
     fit_sync.save(fitted, tmp_path / "timeline.json")
     assert fitted.state_weights != model.state_weights
     assert all(np.isfinite(value).all() for value in asdict(fitted).values())

@@ -87,6 +87,7 @@ class Cells:
     chance_spread: Floats
     speech: Floats
     overlap: Floats
+    loudness: Floats
     talking: Floats
     speed: Floats
 
@@ -98,13 +99,14 @@ class Cells:
             _cell_means(hop_scores(lips, sound.embedding, hops, lags + away))
             for away in (0, *CHANCE_LAGS)
         )
+        heard = sound.speech, sound.overlap, sound.loudness
         return cls(
             face,
             lags,
             _cell_means(lips.between(hops[0], hops[-1] + 1)[:, -1]),
             own - np.mean(chance, axis=0),
             np.std(chance, axis=0),
-            *(_cell_means(values_at(one, hops - lags)) for one in (sound.speech, sound.overlap)),
+            *(_cell_means(values_at(one, hops - lags)) for one in heard),
             *(_cell_means(values_at(one, hops)) for one in (face.talking, face.speed)),
         )
 
@@ -114,6 +116,11 @@ class Cells:
         sums = np.r_[0, np.cumsum(gains)]
         stop = int((sums - np.minimum.accumulate(sums)).argmax())
         return slice(int(sums[: stop + 1].argmin()), stop)
+
+    @property
+    def drowned(self) -> Floats:
+        """Lips that talk in a noise, in which their speech may well go unheard."""
+        return self.talking * (1 - self.speech) * self.loudness
 
     @property
     def may_talk(self) -> Array:
@@ -156,12 +163,15 @@ def state_features(faces: Sequence[Cells]) -> list[Floats]:
 
 def _features(cells: Cells, rival: Floats, strength: float) -> Floats:
     speech, talking, overlap = cells.speech, cells.talking, cells.overlap
-    excess, spread = 2 * np.tanh(2 * cells.excess), 4 * cells.chance_spread * speech
+    # Few faces in the fit do better, so beyond this the network would be guessing.
+    excess = 2 * np.tanh(2 * cells.excess.clip(max=FULL_EXCESS))
+    spread = 4 * cells.chance_spread * speech
     still, rival = np.exp(-10 * cells.speed), np.tanh(4 * rival) * speech
     columns = [
         *(np.ones(len(speech)), speech, talking, talking * speech, still, still * speech),
         *(excess, excess * speech, spread, overlap, rival, rival * overlap),
         *(strength * speech, strength * excess, strength * talking * (1 - speech)),
+        cells.drowned,
         *(handicap * talking * speech for handicap in cells.face.handicaps.T),
         *(handicap * talking for handicap in cells.face.handicaps.T),
     ]
@@ -206,19 +216,14 @@ class Activity:
         """(cells, 8) for `mismatch_features`. `rivals` counts the other faces that talk."""
         cells, talking = self.cells, self.cells.talking * self.cells.seen
         against = self.log_odds[:, [UNHEARD]] - self.log_odds[:, [HEARD, SILENT]]
-        contested, hops = rivals.clip(max=1) * cells.speech, cells.face.hops
-        # Speech goes through ever new shapes, where a tremble or a chew stays about one.
-        lips = cells.face.embedding.between(hops[0], hops[-1] + 1)[:, :-1]
-        shapes = lips.reshape(len(talking), CELL_HOPS, -1).mean(axis=1)
-        change = np.linalg.norm(np.diff(shapes, axis=0, prepend=shapes[:1]), axis=1)
         sums = [talking, against, talking * cells.speech, cells.excess, cells.chance_spread**2]
-        return np.column_stack([*sums, contested, np.log(change + 0.05)])
+        return np.column_stack([*sums, rivals.clip(max=1) * cells.speech, cells.drowned])
 
 
 def mismatch_features(measures: Floats, *, is_offset_known: bool) -> list[float]:
     """What decides whether a stretch of unheard talking is clear enough to be called a fault."""
     talking, against_heard, against_silent, voiced, excess, variance = measures[:, :6].sum(axis=0)
-    contested, change = measures[:, 6:].mean(axis=0)
+    contested, drowned = measures[:, 6:].mean(axis=0)
     voiced_share, z_score = voiced / (talking + 1e-3), excess / np.sqrt(variance + 1e-6)
     return [
         np.log((talking + 1) * CELL_S),
@@ -228,5 +233,5 @@ def mismatch_features(measures: Floats, *, is_offset_known: bool) -> list[float]
         # Lips that match less well than elsewhere, but clearly better than chance, are no fault.
         max(z_score - 2, 0) * voiced_share * is_offset_known,
         contested,
-        change,
+        drowned,
     ]

@@ -22,6 +22,8 @@ from liptrace.sync.signals import (
 # Two microphones in one room: evidence per hop for a correlation of 1, and the break-even one.
 ECHO_GAIN = 0.8
 ECHO_BREAK_EVEN = 0.15
+# A sound this far below the speech is quiet. Natural log of power.
+LOUDNESS_RANGE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +31,14 @@ class SoundEmbedding:
     """What is heard at each hop.
 
     `speech` is (n, 1), the probability of speech; `overlap` is (n, 1), the probability that two or
-    more voices are heard at once.
+    more voices are heard at once. `loudness` is (n, 1): from 0 for a sound far below the speech of
+    this recording, to 1 for one that is as loud and could drown it.
     """
 
     embedding: HopSeries
     speech: HopSeries
     overlap: HopSeries
+    loudness: HopSeries
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,14 @@ def embed_sound(spectrogram: MelSpectrogram) -> SoundEmbedding:
         return np.hstack([embedding, sigmoid(outputs[:, -2:])])
 
     rows = in_chunks(-(-len(log_mel) // ROWS_PER_HOP), embed)
-    return SoundEmbedding(*(HopSeries(first, part) for part in np.split(rows, [-2, -1], axis=1)))
+    embedding, speech, overlap = np.split(rows, [-2, -1], axis=1)
+    # The bands' mean lets a hum or a rumble, which drowns nothing, count for little.
+    levels = log_mel[::ROWS_PER_HOP].mean(axis=1, keepdims=True)
+    usual = np.median(levels[speech > 0.5]) if (speech > 0.5).any() else np.inf
+    loudness = (1 + (levels - usual) / LOUDNESS_RANGE).clip(0, 1).astype(np.float32)
+    return SoundEmbedding(
+        *(HopSeries(first, one) for one in (embedding, speech, overlap, loudness))
+    )
 
 
 def embed_onsets(spectrogram: MelSpectrogram, *, as_reference: bool) -> HopSeries:
