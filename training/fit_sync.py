@@ -42,8 +42,9 @@ from training.sounds import synthetic_music
 from training.sync_sources import FRAME_RATE_HZ, Source, load_sources
 
 RIGHT_MS = RESOLUTION_LAGS * LAG_MS
-# Of programmes with no fault, noisy and hard ones included, this share may be accused of one.
-FALSE_ALARM_SHARE = 0.015
+# Of all programmes, noisy and hard ones included, these shares may hold a false accusation: with
+# no offset found, and with one.
+FALSE_ALARM_SHARES = (0.009, 0.005)
 # The parameters of the search that have no likelihood of their own.
 COSTS = (
     "own_person_cost",
@@ -307,13 +308,17 @@ def fit_mismatches(found: list[Searched], model: SyncModel) -> SyncModel:
             if clear[index].all() and is_example:
                 features.append(own)
                 labels.append(is_true and programme.has_fault)
-                owners.append(-1 if programme.has_fault else owner)
+                owners.append(-1 if labels[-1] else owner)
     # False alarms are few, and would swing freer weights from one seed to the next.
     weights = fit_logistic(features, labels, freedom=0.5)
-    worst = np.full(len(found) + 1, -np.inf)
-    np.maximum.at(worst, owners, weights[0] + np.dot(features, weights[1:]))
-    allowed = round(FALSE_ALARM_SHARE * sum(not programme.has_fault for programme, _, _ in found))
-    weights[0] -= max(np.sort(worst[:-1])[-1 - allowed], 0)
+    # The last feature says that the offset is known. Those recordings get a threshold of their own,
+    # or the many short clips whose offset was missed would use up all the false alarms.
+    worst, is_known = np.full((2, len(found) + 1), -np.inf), np.array(features)[:, -1].astype(int)
+    np.maximum.at(worst, (is_known, owners), weights[0] + np.dot(features, weights[1:]))
+    allowed = np.round(np.multiply(FALSE_ALARM_SHARES, len(found))).astype(int)
+    unknown, known = np.sort(worst[:, :-1])[[0, 1], -1 - allowed].clip(0).tolist()
+    weights[0] -= unknown
+    weights[-1] += unknown - known
     clear_weights = fit_logistic(handicaps, is_clear, freedom=1)
     return replace(model, mismatch_weights=weights, clear_face_weights=clear_weights)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from liptrace.core.offsets import OffsetCurve, Segment
 from liptrace.core.track import Track
-from liptrace.sync.activity import FaceSignals, state_probabilities
+from liptrace.sync.activity import Cells, FaceSignals, state_probabilities
 from liptrace.sync.anchors import locate
 from liptrace.sync.coverage import covering
 from liptrace.sync.doubling import Copy
@@ -247,3 +247,9 @@ def test_people_who_share_a_side_are_named_by_their_pixels():
     offsets = (lambda _, ms=ms: ms for ms in (0, 0, 0, -300))
     result = measure(32, *offsets, matches=lambda t, face: t // 4 % 4 == face)
     assert "the person at x=600, y=0 is 3" in result.verdict()
+
+
+def test_a_run_of_evidence_does_not_reach_into_unheard_talking():
+    heard, ones = np.arange(30) < 10, np.ones(30)
+    cells = Cells(None, ones, ones, 0.2 * heard + 1e-3, ones, 1.0 * heard, *[ones] * 4)
+    assert cells.best_run(ones > 0) == slice(0, 10)

@@ -82,3 +82,11 @@ def test_only_held_pictures_count_as_repeats(demo):
     kept_s, _ = without_repeats(times, descriptors[np.arange(len(times)) // 4 * 4])
     assert np.median(np.diff(kept_s)) == pytest.approx(0.16)
     assert np.median((kept_s - times[0]) % 0.16) == pytest.approx(0.06)
+
+
+@pytest.mark.parametrize(("noise_share", "loudness"), [(0, 0), (1, 1)])
+def test_lost_sound_is_quiet_and_a_noise_that_drowns_speech_is_loud(talk, noise_share, loudness):
+    noise = noise_share * talk.sound.std() * np.random.default_rng(0).normal(size=5 * 16_000)
+    sound = embed_sound(mel_spectrogram(np.concatenate([talk.sound, noise], dtype=np.float32)))
+    assert sound.speech.values[-100:].max() < 0.5
+    assert sound.loudness.values[-100:-5] == pytest.approx(loudness)

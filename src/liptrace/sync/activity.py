@@ -112,7 +112,8 @@ class Cells:
 
     def best_run(self, is_allowed: Array) -> slice:
         """The consecutive cells that hold the most evidence of a match."""
-        gains = np.where(is_allowed, self.excess - FULL_EXCESS / 3 * self.speech, -1)
+        expected = FULL_EXCESS / 3 * np.maximum(self.speech, self.talking)
+        gains = np.where(is_allowed, self.excess - expected, -1)
         sums = np.r_[0, np.cumsum(gains)]
         stop = int((sums - np.minimum.accumulate(sums)).argmax())
         return slice(int(sums[: stop + 1].argmin()), stop)
@@ -234,4 +235,5 @@ def mismatch_features(measures: Floats, *, is_offset_known: bool) -> list[float]
         max(z_score - 2, 0) * voiced_share * is_offset_known,
         contested,
         drowned,
+        is_offset_known,
     ]
