@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import butter, sosfiltfilt
 
 from liptrace.gestures.kinematics import find_movements, smooth_curves
 from testkit.planted_gestures import Planted
@@ -48,3 +49,11 @@ def test_noise_gaps_and_cut_movements_give_nothing():
     values[(times > 5.2) & (times < 5.4)] = np.nan
     assert movements(times, values) == []
     assert movements(times[:1], values[:1]) == movements(times, values * np.nan) == []
+
+
+def test_the_low_pass_is_scipys_butterworth_run_both_ways():
+    times = np.arange(1000) / 500
+    values = np.random.default_rng(0).normal(size=1000).cumsum()
+    (curve,) = smooth_curves(times, values)
+    expected = sosfiltfilt(butter(3, 10, fs=500, output="sos"), values[:999], padlen=250)
+    assert curve.values == pytest.approx(expected, abs=0.002 * np.ptp(values))

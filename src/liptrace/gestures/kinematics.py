@@ -39,19 +39,28 @@ class Movement(NamedTuple):
 def smooth_curves(times: Floats, values: Floats, cutoff_hz: float = CUTOFF_HZ) -> list[Curve]:
     """Each unbroken stretch of frames, on a cubic spline and low-passed with no lag."""
     from scipy.interpolate import CubicSpline
-    from scipy.signal import butter, sosfiltfilt
 
     longest_s = _LONGEST_GAP_PERIODS * usual_period_s(times)
     is_known = np.isfinite(values) & (np.diff(times, prepend=-np.inf) > 0)
     times, values = times[is_known], values[is_known]
-    low_pass, curves = butter(_FILTER_ORDER, cutoff_hz, fs=CURVE_RATE_HZ, output="sos"), []
+    curves = []
     for start, stop in pairwise([0, *np.flatnonzero(np.diff(times) > longest_s) + 1, len(times)]):
         if stop - start >= _FEWEST_FRAMES:
             fine = np.arange(times[start], times[stop - 1], 1 / CURVE_RATE_HZ)
             spline = CubicSpline(times[start:stop], values[start:stop], bc_type="natural")(fine)
-            padding = min(len(fine) - 1, CURVE_RATE_HZ // 4)
-            curves.append(Curve(fine, sosfiltfilt(low_pass, spline, padlen=padding)))
+            curves.append(Curve(fine, _low_passed(spline, cutoff_hz)))
     return curves
+
+
+def _low_passed(values: Floats, cutoff_hz: float) -> Floats:
+    """A Butterworth filter, run both ways. Importing SciPy's would take longer than a short job."""
+    trend = np.linspace(values[0], values[-1], len(values))
+    # Turned about each end, the curve repeats with no jump and no kink.
+    turned = np.r_[values - trend, (trend - values)[-2:0:-1]]
+    gains = 1 / (
+        1 + (np.fft.rfftfreq(len(turned), 1 / CURVE_RATE_HZ) / cutoff_hz) ** (2 * _FILTER_ORDER)
+    )
+    return trend + np.fft.irfft(np.fft.rfft(turned) * gains, len(turned))[: len(values)]
 
 
 def find_movements(curve: Curve, least_amplitude: float) -> list[Movement]:

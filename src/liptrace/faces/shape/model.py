@@ -16,6 +16,7 @@ from liptrace.core.errors import AnyPath, InputError, UsageError
 from liptrace.core.files import OutputFile, check_suffix
 from liptrace.core.frame import Frame
 from liptrace.core.scheme import PointScheme
+from liptrace.core.threads import single_threaded
 from liptrace.faces.crops import Pose
 from liptrace.faces.shape.energy import Energy, cross_validate
 from liptrace.faces.shape.examples import Example, fit_layers, usual_box
@@ -111,6 +112,7 @@ class ShapeModel:
         return cls.from_examples(found.layout, found.examples(), method)
 
     @classmethod
+    @single_threaded()
     def from_examples(
         cls, layout: PartLayout, examples: Sequence[Example], method: str = "regression"
     ) -> "ShapeModel":
