@@ -4,6 +4,7 @@ SOURCES is a folder with a checkout of each repository that docs/cues.md lists, 
 repository's name, and with the Debian packages unpacked in `debian`.
 """
 
+import csv
 import gzip
 import math
 import re
@@ -56,12 +57,33 @@ def librispeech(sources: Path) -> Iterator[Source]:
         yield Source(path, path.stem.split("-")[0])
 
 
+def mini_librispeech(sources: Path) -> Iterator[Source]:
+    for listing in sorted(sources.glob("Voice-Age/LibriSpeech/train-clean-5/*/*/*.trans.txt")):
+        for name, text in re.findall(r"^(\S+) (.+)$", listing.read_text(), re.MULTILINE):
+            yield Source(listing.with_name(f"{name}.flac"), name.split("-")[0], text)
+
+
+def common_voice(sources: Path) -> Iterator[Source]:
+    folder = sources / "myrepo/asr"
+    with (folder / "cv-valid-dev.csv").open(encoding="utf-8") as listing:
+        for row in csv.DictReader(listing):
+            yield Source(folder / row["filename"], "", row["text"])
+
+
 def an4(sources: Path) -> Iterator[Source]:
     lines = "".join(path.read_text() for path in sources.glob("an4/etc/*.transcription"))
     texts = {name: text for text, name in re.findall(r"(?:<s>)?([A-Z' ]+).*\((.+)\)", lines)}
     for path in sorted(sources.glob("an4/wav/*/*/*.wav")):
         if path.stem in texts:
             yield Source(path, path.parent.name, texts[path.stem])
+
+
+def learners(sources: Path) -> Iterator[Source]:
+    """Children and adults who are learning English."""
+    folder = sources / "speechocean762"
+    lines = "".join(path.read_text() for path in sorted(folder.glob("*/text")))
+    for name, text in re.findall(r"^(\d+)\s+(.+)$", lines, re.MULTILINE):
+        yield Source(folder / f"WAVE/SPEAKER{name[1:5]}/{name}.WAV", name[1:5], text)
 
 
 def commands(sources: Path, *, held_out: bool = False) -> Iterator[Source]:

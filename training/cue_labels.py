@@ -30,6 +30,8 @@ from training.voices import Voice
 RECOGNISER = "facebook/wav2vec2-base-960h"
 FLITE_VOICES = ("slt", "rms", "awb", "kal16")
 FLITE_PHONES = {"PAU": "", "AX": "AH", "AXR": "ER"}
+# What learners of English often say in place of a phone.
+ACCENT = {"V": "W F", "TH": "S", "DH": "D Z", "Z": "S"}
 MUSIC_S = 70
 KEPT_SILENCE_ROWS = 20
 # The nearest English phone to each IPA symbol, by the look of the lips where that differs.
@@ -103,7 +105,7 @@ class Aligner:
         decoder, entries = self._decoder, list(self._entries(text, language))
         # Digital silence is unlike anything that the model knows.
         dither = np.random.default_rng(0).normal(0, 1.5, len(sound))
-        data = (sound / np.abs(sound).max() * 20_000 + dither).astype(np.int16).tobytes()
+        data = (sound / (np.abs(sound).max() + 1e-9) * 20_000 + dither).astype(np.int16).tobytes()
         try:
             for prepare in (
                 partial(decoder.set_align_text, " ".join(entries)),
@@ -131,6 +133,16 @@ def whole_rows(sound: Floats) -> Floats:
 
 def spoken(source: Source, aligner: Aligner, language: str = "en-us") -> Labelled | None:
     return aligned(read_sound(source.path), source.text, aligner, language)
+
+
+def accented(source: Source, aligner: Aligner) -> Labelled | None:
+    if not (labelled := spoken(source, aligner)):
+        return None
+    sound, allowed = labelled
+    for meant, said in ACCENT.items():
+        others = sum(1 << PHONES.index(phone) for phone in said.split())
+        allowed[allowed == 1 << PHONES.index(meant)] |= others
+    return sound, allowed
 
 
 def aligned(sound: Floats, text: str, aligner: Aligner, language: str) -> Labelled | None:
@@ -242,6 +254,9 @@ def main() -> None:
         "rooms": (sound_sets.rooms(root), voiceless, 10),
         "singing": (sound_sets.singing(root), sung, 20),
         "librispeech": (sound_sets.librispeech(root), speech, 70),
+        "mini_librispeech": (sound_sets.mini_librispeech(root), speech, 240),
+        "common_voice": (sound_sets.common_voice(root), speech, 260),
+        "learners": (sound_sets.learners(root), partial(accented, aligner=aligner), 180),
         "an4": (sound_sets.an4(root), speech, 35),
         "commands": (sound_sets.commands(root), speech, 25),
         "wake_words": (sound_sets.wake_words(root), speech, 20),

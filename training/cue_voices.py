@@ -34,24 +34,27 @@ from training.fitting import DEVICE
 
 # How often each set of voices is drawn, against the others.
 SHARES = {
-    "librispeech": 0.42,
-    "synthetic": 0.1,
-    "flite": 0.3,
-    "an4": 0.06,
-    "commands": 0.05,
-    "wake_words": 0.03,
-    "english": 0.06,
-    "german": 0.05,
-    "dutch": 0.04,
+    "librispeech": 0.2,
+    "mini_librispeech": 0.28,
+    "common_voice": 0.32,
+    "learners": 0.08,
+    "synthetic": 0.03,
+    "flite": 0.04,
+    "an4": 0.025,
+    "commands": 0.045,
+    "wake_words": 0.015,
+    "english": 0.02,
+    "german": 0.03,
+    "dutch": 0.025,
     "spanish": 0.01,
-    "french": 0.04,
-    "italian": 0.05,
-    "russian": 0.03,
+    "french": 0.02,
+    "italian": 0.025,
+    "russian": 0.02,
     "singing": 0.06,
 }
 BACKGROUNDS = ("music", "notes", "noises", "rooms")
 RESYNTHESISED_SHARE = 0.15
-VOICELESS_SHARE = 0.11
+VOICELESS_SHARE = 0.2
 FASTEST_TEMPO = 1.2
 ROWS = int(PIECE_ROWS / FASTEST_TEMPO) // 2 * 2
 GLIDE_SHARE = 0.35
@@ -204,9 +207,9 @@ def hiss(count: int) -> Tensor:
 
 
 def shuffled(power: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """Most examples are cut between phones and reordered, so that none is learnt by heart."""
+    """Half of them are cut between phones and reordered, so that none is learnt by heart."""
     count = len(labels)
-    is_cut = torch.rand_like(power[..., 0]) < uniform(count, -0.1, 0.35)
+    is_cut = torch.rand_like(power[..., 0]) < uniform(count, -0.25, 0.25)
     parts = (is_cut & (labels != labels.roll(1, 1))).cumsum(1)
     order = normal(count, PIECE_ROWS + 1).gather(1, parts).argsort(dim=1, stable=True)
     return power.gather(1, order[..., None].expand_as(power)), labels.gather(1, order)

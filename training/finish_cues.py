@@ -19,15 +19,18 @@ from training.train_cues import PhoneNet
 CALIBRATION_PIECES = 48
 # The first layer is smaller. Rounding its weights would cost accuracy in noise and music.
 FEWEST_QUANTISED_WEIGHTS = 2000
+# The first member reads speech best. The others keep it from taking music for a voice.
+FIRST_WEIGHT = 2
 
 
 class Ensemble(nn.ModuleList):
-    """The probabilities of its members' mean logits, and the first member's hidden layer."""
+    """The probabilities of its members' weighted logits, and the first member's hidden layer."""
 
     def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
         levelled = self[0].levelled(log_mel)
         logits, hidden = zip(*(member.layers(levelled) for member in self), strict=True)
-        return torch.stack(logits).mean(0).softmax(2), hidden[0]
+        total = sum(logits[1:], FIRST_WEIGHT * logits[0])
+        return (total / (FIRST_WEIGHT + len(self) - 1)).softmax(2), hidden[0]
 
 
 def main() -> None:

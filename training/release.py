@@ -53,7 +53,10 @@ def keep_checkpoint(name: str, checkpoint: Path, data: list[str], **more: object
     # Running variances can exceed half precision's range.
     half |= {k: state["net"][k] for k, v in half.items() if not v.isfinite().all()}
     torch.save({"net": half}, folder / f"{name}.pt")
-    manifest = {"data": data, "steps": state["step"], "seed": state["seed"], **more}
+    if "step" in state:
+        manifest = {"data": data, "steps": state["step"], "seed": state["seed"], **more}
+    else:  # It was kept before, and has not been trained since.
+        manifest = json.loads(checkpoint.with_suffix(".json").read_text())
     (folder / f"{name}.json").write_text(json.dumps(manifest, indent=1) + "\n")
 
 

@@ -23,8 +23,8 @@ CHANNELS = 192
 DILATIONS = (1, 1, 2, 1, 4, 1, 2, 8, 1, 16, 2, 1)
 # After four blocks, the network still knows how a phone was said.
 HIDDEN_DEPTH = 10
-VOICE_PIECES = 26_000
-DROPOUT = 0.2
+VOICE_PIECES = 44_000
+DROPOUT = 0.1
 LABEL_SMOOTHING = 0.02
 GROUPING_WEIGHTS = (0.5, 0.3, 0.8)
 PEAK_ROWS = 301
