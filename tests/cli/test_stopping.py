@@ -15,6 +15,8 @@ with stopping_on_signals():
         try:
             signal.raise_signal(number)
         except SystemExit:
+            if drops == 2:
+                raise ImportError("initialization failed")
             if not drops:
                 raise
         print("went", end=" ")
@@ -30,9 +32,9 @@ def run(number, *, drops=False, is_ignored=False):
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("drops", [False, True])
+@pytest.mark.parametrize("drops", [0, 1, 2])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_work_even_if_a_library_drops_its_exception(number, drops):
+def test_a_signal_ends_the_work_even_if_a_library_drops_or_replaces_its_exception(number, drops):
     done = run(number, drops=drops)
     assert (done.returncode, done.stderr) == (128 + number, "")
     assert "went on" not in done.stdout

@@ -133,6 +133,7 @@ def test_a_recorder_that_stops_early_leaves_a_mismatch(talk, tmp_path):
     assert result.offset_ms == pytest.approx(-20_000, abs=60)
     (span,) = result.mismatched
     assert (span.start_s, span.end_s) == pytest.approx((8.6, 17.3), abs=1.5)
+    assert "the separate recording covers only 0:00 to 0:09 of the picture" in result.notes
 
 
 def test_an_interruption_leaves_nothing_behind(talk, tmp_path):

@@ -253,3 +253,9 @@ def test_a_run_of_evidence_does_not_reach_into_unheard_talking():
     heard, ones = np.arange(30) < 10, np.ones(30)
     cells = Cells(None, ones, ones, 0.2 * heard + 1e-3, ones, 1.0 * heard, *[ones] * 4)
     assert cells.best_run(ones > 0) == slice(0, 10)
+
+
+def test_lips_that_talk_in_a_noise_are_unverified_and_not_quiet():
+    speech = HopSeries(0, 1.0 * (np.arange(500) < 250)[:, None])
+    spans, share = covering([Span(0, 5, "matched", 0, 0)], speech, None, (0, 10), [(5, 10)])
+    assert ([span.state for span in spans], share) == (["matched", "unverified"], 0.5)

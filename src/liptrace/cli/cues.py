@@ -10,6 +10,7 @@ from liptrace.cli import options
 from liptrace.cli.running import Printout, complain, run_each
 from liptrace.core.calls import Progress
 from liptrace.core.errors import UsageError
+from liptrace.core.text import count
 
 FOR_PLUG_INS = "liptrace-rhubarb takes all of Rhubarb's options"
 
@@ -138,7 +139,9 @@ def cues(
             return Printout({}, [])
         written = [f"wrote {target}" for target in (line.output, preview) if target]
         used = f", with the script {line.script}" if line.script else ""
-        return Printout({}, [f"{len(lips.cues)} cues in {lips.duration_s:.2f} s{used}", *written])
+        return Printout(
+            {}, [f"{count(len(lips.cues), 'cue')} in {lips.duration_s:.2f} s{used}", *written]
+        )
 
     # Only at the end, because the progress bar takes over standard output while it shows.
     run_each(list(lines), job, as_json, lambda: sys.stdout.writelines(to_print), quiet=quiet)

@@ -213,14 +213,18 @@ def _is_caseless(label: str) -> bool:
 def _evidence(label: str, uses: list[_Turn], *, is_opening: bool) -> tuple[int, int]:
     """The points for and against a label's being a name, from the turns that it starts."""
     stands_out = label.isupper() and not all(turn.speech.isupper() for turn in uses)
-    is_marked = label.isupper() and any(turn.mark.strip() for turn in uses)
+    marks = {turn.mark.strip() for turn in uses if label.isupper()}
+    # Broadcast captions, which may be all in capitals, name a speaker after ">>".
+    marked = 3 if ">>" in marks else any(marks)
     # One word in capitals may be an acronym.
-    support = 2 * is_opening + (len(uses) > 1) + is_marked + stands_out * (1 + (" " in label))
+    support = 2 * is_opening + (len(uses) > 1) + marked + stands_out * (1 + (" " in label))
     if _is_caseless(label) or (label.isupper() and not stands_out):
         return support, 1
     # After a title's colon the sentence goes on, or the capitals do. After a name, one starts.
     is_new_sentence = any(
-        _first_letter(turn.speech).isupper() if stands_out else _starts_a_sentence(turn.speech)
+        (_first_letter(turn.speech) or "A").isupper()
+        if stands_out
+        else _starts_a_sentence(turn.speech)
         for turn in uses
     )
     # Captioners put names in capitals, whatever follows.

@@ -90,7 +90,8 @@ def _may_be_said(note: re.Match[str]) -> bool:
     if is_name(line := before.rpartition("\n")[2].strip()) and not re.search(r"[^\W\d]", after):
         return False
     is_within = re.search(r"[\w,]\Z", line) or (
-        re.search(r"[\w,]\n\Z", before) and after.lstrip()[:1].islower()
+        # The full stop of "U.S. (and Canada) agreed" ends no sentence.
+        re.search(r"([\w,]\n|\w\.\n?)\Z", before) and after.lstrip()[:1].islower()
     )
     return bool(is_within or re.search(r" \w+[.!?]$", inside))
 

@@ -1,6 +1,6 @@
 """Fills the time between the faces' spans with unverified and quiet ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -21,13 +21,19 @@ def covering(
     speech: HopSeries | None,
     curve: OffsetCurve | None,
     span_s: tuple[float, float],
+    drowned_s: Iterable[tuple[float, float]] = (),
 ) -> tuple[tuple[Span, ...], float | None]:
-    """The faces' spans with the rest of the picture filled in, and the share of speech matched."""
+    """The faces' spans with the rest of the picture filled in, and the share of speech matched.
+
+    Between each pair of times in `drowned_s`, lips talk in a noise, and that counts as speech.
+    """
     times = np.arange(span_s[0], max(span_s[1], span_s[0] + 1e-3), 1 / HOP_RATE_HZ)
     heard_s = curve.sound_times_s(times) if curve else times
     is_speech = (
         values_at(speech, heard_s * HOP_RATE_HZ) > 0.5 if speech else np.zeros(len(times), bool)
     )
+    for ends_s in drowned_s:
+        is_speech[slice(*np.searchsorted(times, ends_s))] = True
     filled: list[Span] = []
     reached_s, latest = span_s[0], None
     for span in [

@@ -219,7 +219,8 @@ def _result(
     # Lips that match well enough to give an offset, but nowhere clearly, are only weak.
     mismatched = timeline.mismatched(matched) if matched or not is_trusted else []
     own = [timeline.span(turn) for turn in (*matched, *mismatched)]
-    spans, share = covering(own, signals.sound.speech, curve if is_trusted else None, span_s)
+    known = curve if is_trusted else None
+    spans, share = covering(own, signals.sound.speech, known, span_s, timeline.drowned_s())
     faces = {track.id: _face(track) for track in signals.tracks}
     for turn, span in sorted(zip(matched, own, strict=False), key=lambda pair: pair[1].duration_s):
         assert turn.level and span.face is not None

@@ -22,11 +22,12 @@ from liptrace.sync.model import LAG_MS, LEAST_CONFIDENCE, fitted_model
 from liptrace.sync.result import SyncResult
 from liptrace.sync.search import best_account
 from liptrace.sync.signals import HOP_RATE_HZ
-from liptrace.sync.verdict import offset_in_words
+from liptrace.sync.verdict import clock_time, offset_in_words
 
 LOCATED_WITHIN_LAGS = 5 * HOP_RATE_HZ
 # The lips cannot tell an offset this small from none, so the sharper match of the sounds stands.
 AGREEING_MS = 25
+LEAST_UNCOVERED_S = 1.0
 
 
 def match_separate(
@@ -40,10 +41,24 @@ def match_separate(
     placed = match_sounds(camera, separate, span_s, anywhere=True)
     if placed is None or placed.curve is None:
         match = match_lips(lips, separate, span_s, max_offset_s, anywhere=True)
-        return replace(match, sync=replace(match.sync, is_separate=True))
+        return replace(match, sync=_as_separate(match.sync, separate, span_s))
     moved = _on_the_picture(separate, placed.curve, span_s, max_offset_s)
     match = match_lips(lips, moved, span_s, max_offset_s)
-    return Match(replace(_confirmed(placed, match.sync), is_separate=True), match.speakers)
+    return Match(_as_separate(_confirmed(placed, match.sync), separate, span_s), match.speakers)
+
+
+def _as_separate(
+    result: SyncResult, separate: MelSpectrogram, span_s: tuple[float, float]
+) -> SyncResult:
+    """With a note if the recorder started late or stopped early."""
+    notes = result.notes
+    if result.curve:
+        offsets_s = result.curve.offset_ms_at(np.array(span_s)) / 1000
+        start_s, end_s = (separate.times[[0, -1]] + offsets_s).clip(*span_s).tolist()
+        if np.ptp(span_s) - (end_s - start_s) > LEAST_UNCOVERED_S:
+            covered = f"{clock_time(start_s)} to {clock_time(end_s)}"
+            notes += (f"the separate recording covers only {covered} of the picture",)
+    return replace(result, notes=notes, is_separate=True)
 
 
 def _confirmed(placed: SyncResult, by_lips: SyncResult) -> SyncResult:

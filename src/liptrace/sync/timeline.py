@@ -173,6 +173,13 @@ class SyncTimeline:
             if logistic(turn.handicaps, model.clear_face_weights) > 0.5
         ]
 
+    def drowned_s(self) -> Iterator[tuple[float, float]]:
+        """The times between which a face talks, and is not heard over a noise."""
+        for one in self.activities:
+            first = one.cells.face.cells.start
+            for start, stop in runs_of((one.cells.drowned > 0.5) & (one.states[:, SILENT] < 0.5)):
+                yield (first + start) * CELL_S, (first + stop) * CELL_S
+
     def offset_ms(self, level: Level, time_s: float) -> float:
         lag_ms = float(self._lags(level, time_s * HOP_RATE_HZ)) * LAG_MS
         return round(lag_ms - self._account.evidence.model.zero_ms, 1)

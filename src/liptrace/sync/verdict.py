@@ -56,6 +56,8 @@ def mismatch_in_words(result: "SyncResult") -> str | None:
 def verdict_parts(result: "SyncResult", curve: OffsetCurve) -> list[str]:
     """What is said of the offset, the chief part first."""
     checked = _checked(result.verified_share)
+    if checked.startswith("all") and result.mismatched:
+        checked += " that is heard"
     if result.is_separate:
         parts = _recorder(result, curve)
         parts += [f"the lips confirm it in {checked}"] * bool(result.verified_share)
