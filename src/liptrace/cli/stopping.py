@@ -12,19 +12,14 @@ SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
     """Turns each signal into an exception, which removes scratch files on its way out."""
-    received: list[int] = []
-    has_ended = False
+    received: list[tuple[int, type]] = []
 
     def stop(number: int, _frame: object) -> None:
-        if has_ended:
-            # This is the repeat. Should the way out hang, the next signal ends it at once.
-            signal.signal(number, signal.SIG_DFL)
-            return
-        received.append(number)
         # PyAV drops about one in fifty of the exceptions that are raised inside it, so this one
         # repeats its signal if it is dropped. A method in Python would get that signal and lose it.
         repeat = staticmethod(partial(interrupt_main, signal.Signals(number)))
-        raise type("Stop", (SystemExit,), {"__del__": repeat})
+        received.append((number, kind := type("Stop", (SystemExit,), {"__del__": repeat})))
+        raise kind
 
     for number in (getattr(signal, name) for name in SIGNALS if hasattr(signal, name)):
         # Under nohup, or in the background, the caller has asked that it be ignored.
@@ -33,7 +28,8 @@ def stopping_on_signals() -> Iterator[None]:
     try:
         yield
     finally:
-        has_ended = True
+        for _, kind in received:
+            delattr(kind, "__del__")
         # A library that is being imported turns the exception into an error of its own.
         if received:
-            raise SystemExit(128 + received[0])
+            raise SystemExit(128 + received[0][0])
